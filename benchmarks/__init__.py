@@ -1,0 +1,1 @@
+"""Benchmarks. Each module has `rows()`; `python -m benchmarks` runs them."""

@@ -1,0 +1,1 @@
+"""A patient's case and its assessment, as values."""

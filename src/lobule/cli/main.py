@@ -1,0 +1,51 @@
+"""The `lobule` command, and the one place where it turns a failure into a message."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from lobule import __version__
+from lobule.cli import commands
+from lobule.core.errors import LobuleError, describe
+
+BAD_INPUT = 2
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"lobule {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """An open breast-pathology workbench. For research use only. Start with: lobule demo"""
+
+
+def build_app() -> typer.Typer:
+    # Rich's tracebacks show local variables, which hold patient data; its help is slow to load.
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        import_module(f"{commands.__name__}.{module.name}").register(app)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        build_app()(args=arguments, prog_name="lobule")
+    except (LobuleError, OSError) as error:
+        typer.echo(f"lobule: {describe(error)}", err=True)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,1 @@
+"""Stage, grade, risk and prognosis calculators."""

@@ -1,0 +1,1 @@
+"""Values, errors and file handling that every layer shares."""

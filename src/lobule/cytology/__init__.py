@@ -1,0 +1,1 @@
+"""Models of cytology tables, and the decisions that they give."""

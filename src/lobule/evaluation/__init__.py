@@ -1,0 +1,1 @@
+"""Metrics, intervals, splits and their plots."""

@@ -1,0 +1,1 @@
+"""Readers of slides and pictures."""

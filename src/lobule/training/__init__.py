@@ -1,0 +1,1 @@
+"""Making a network from labelled patches."""

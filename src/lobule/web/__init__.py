@@ -1,0 +1,1 @@
+"""The workbench in a browser, and its JSON API."""
