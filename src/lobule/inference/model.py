@@ -1,5 +1,6 @@
 """A patch classifier: an ONNX network and its card."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +34,7 @@ class PatchModel:
 
     @cached_property
     def _session(self) -> Any:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
         import onnxruntime
 
         return onnxruntime.InferenceSession(self.path)
