@@ -1,0 +1,77 @@
+"""What reproducing a paper takes and gives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lobule.core.files import write_whole
+from lobule.core.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Options:
+    """None stands for the paper's own setting."""
+
+    data: Path | None = None
+    repeats: int | None = None
+    epochs: int | None = None
+    patches: int | None = None
+    splits: Path | None = None
+    weights: Path | None = None
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class Row:
+    """A published figure beside ours, in the paper's unit. Either may be missing."""
+
+    name: str
+    published: float | None
+    measured: float | None
+    low: float | None = None
+    high: float | None = None
+    n: int | None = None
+    verdict: str = ""
+
+
+def compare(
+    name: str,
+    published: float | None,
+    measured: float | None,
+    tolerance: float = 0,
+    low: float | None = None,
+    high: float | None = None,
+    n: int | None = None,
+) -> Row:
+    """A row that is "reproduced" if the two figures lie within `tolerance` of each other."""
+    if measured is None:
+        verdict = "not measured"
+    elif published is None:
+        verdict = ""
+    elif abs(measured - published) <= tolerance:
+        verdict = "reproduced"
+    else:
+        verdict = "measured higher" if measured > published else "measured lower"
+    return Row(name, published, measured, low, high, n, verdict)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    title: str
+    data: str
+    rows: tuple[Row, ...]
+    verdict: str
+    notes: tuple[str, ...] = ()
+    figures: Mapping[str, "Figure"] = field(default_factory=dict, repr=False, compare=False)
+
+    def save_figures(self, folder: Path) -> list[Path]:
+        from lobule.core.charts import to_png
+
+        paths = {Path(folder, f"{name}.png"): figure for name, figure in self.figures.items()}
+        for path, figure in paths.items():
+            write_whole(path, to_png(figure))
+        return list(paths)
