@@ -1,0 +1,103 @@
+"""The table within a grid: its rows without titles and blanks, and its columns."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from lobule.core.errors import InputError
+from lobule.tables.grid import LINE, WIDTH
+from lobule.tables.header import Cells, locate, unique_names
+
+HEAD_ROWS = 60
+
+
+class HeaderError(InputError):
+    """The header has more or fewer names than the rows have cells."""
+
+
+@dataclass(frozen=True, eq=False)
+class Body:
+    rows: pl.DataFrame
+    header: Cells
+    """Empty if there is none."""
+    notes: Sequence[str]
+
+    def columns(self, names: Sequence[str] | None) -> tuple[pl.DataFrame, dict[int, str]]:
+        """The named columns, and what is wrong with each row that does not fit them."""
+        width = self._width(names)
+        header = [*(names or self.header), *[None] * width][:width]
+        # A margin left of a table, or a gap in it, is not a column.
+        is_gap = [
+            bool(self.header) and cell is None and not self.rows[str(at)].count()
+            for at, cell in enumerate(header)
+        ]
+        cells = self.rows.select(
+            pl.col(str(at)).alias(name)
+            for at, name in enumerate(unique_names(header))
+            if not is_gap[at]
+        )
+        spills = (pl.col(at).is_not_null() for at in _cell_columns(self.rows)[width:])
+        is_ragged = pl.any_horizontal(pl.col(WIDTH) < width, *spills)
+        ragged = self.rows.select(LINE, WIDTH, ragged=is_ragged).with_row_index().filter("ragged")
+        return cells, {
+            row: f"line {line} has {count} cells where the table has {width}"
+            for row, line, count, _ in ragged.iter_rows()
+        }
+
+    def _width(self, names: Sequence[str] | None) -> int:
+        widths = self.rows[WIDTH].head(1000)
+        usual = max(widths.mode())
+        if len(widths) < 4 and len(self.header) in widths:
+            usual = len(self.header)
+        # A stray cell past the header's end is a fault of its row, and not a column.
+        needed = [self.rows.height // 2 if 0 < len(self.header) <= at else 0 for at in range(usual)]
+        filled = _extent([self.rows[str(at)].count() > needed[at] for at in range(usual)])
+        if names is not None:
+            if not filled <= len(names) <= usual:
+                raise InputError(f"{len(names)} names were given for its {filled} columns")
+            return len(names)
+        named = _extent(self.header)
+        if self.header and (named > usual or filled > len(self.header)):
+            raise HeaderError(
+                f"the header has {named if named > usual else len(self.header)} names but the "
+                f"rows have {usual} cells, so columns would be shifted; correct the header"
+            )
+        return max(named, filled, 1)
+
+
+def find_body(grid: pl.DataFrame, header: Cells | None, expected: Collection[str]) -> Body:
+    columns = _cell_columns(grid)
+    is_blank = pl.all_horizontal(pl.col(columns).is_null())
+    is_comment = (pl.col(WIDTH) == 1) & pl.col("0").str.starts_with("# ")
+    grid = _without(grid, is_blank | is_comment)
+    if grid.is_empty():
+        raise InputError("it is empty")
+    notes = []
+    if header is None:
+        head = grid.head(HEAD_ROWS).select(columns).rows()
+        start, has_header = locate(head, expected)
+        if start:
+            notes.append(f"Skipped what stands above line {grid[LINE][start]} as a title.")
+        header = head[start][: grid[WIDTH][start]] if has_header else ()
+        grid = grid[start + has_header :]
+    if len(header) > 1 and len(columns) >= len(header):  # files joined end to end repeat it
+        same = (pl.col(str(at)).eq_missing(cell) for at, cell in enumerate(header[:3]))
+        if not all(cell is None or cell.isdigit() for cell in header):
+            grid = _without(grid, pl.all_horizontal(same))
+    if grid.is_empty():
+        raise InputError("it has a header but no rows")
+    return Body(grid, header, notes)
+
+
+def _cell_columns(grid: pl.DataFrame) -> list[str]:
+    return [str(at) for at in range(grid.width - 2)]
+
+
+def _extent(cells: Sequence[object]) -> int:
+    return max((at for at, cell in enumerate(cells, start=1) if cell), default=0)
+
+
+def _without(grid: pl.DataFrame, unwanted: pl.Expr) -> pl.DataFrame:
+    drop = grid.select(unwanted.fill_null(False)).to_series()
+    return grid.filter(~drop) if drop.any() else grid

@@ -1,0 +1,147 @@
+"""CSV and its relatives."""
+
+import _csv
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from lobule.core.errors import InputError
+from lobule.tables.grid import grid_from_cells, grid_from_rows, stripped
+from lobule.tables.limits import check_shape
+from lobule.tables.numbers import looks_numeric
+
+# In order of preference: where semicolons split the rows evenly, commas are decimal marks.
+SEPARATORS = ("\t", ";", "|", ",", " ")
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932"]
+HEAD_LINES = 60
+BLOCK_BYTES = 1 << 24
+
+
+def to_utf8(data: bytes) -> bytes:
+    """Text in any usual encoding as UTF-8, with one kind of line end."""
+    match = from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError("it is not a table; save it as CSV (UTF-8), xlsx, ARFF or Parquet")
+    text = str(match).lstrip("\ufeff").rstrip("\x1a")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.encode()
+
+
+def read_delimited(text: bytes) -> pl.DataFrame:
+    """The grid of a UTF-8 text."""
+    check_shape(text.count(b"\n"), 1)
+    head = re.match(rb"(?:\n*+[^\n]++\n?){0,%d}" % HEAD_LINES, text)
+    start = head.end() if head else 0
+    declared = re.match(rb'"?sep=([\t -~])"?[,;\t ]*\n', text, re.IGNORECASE)
+    separator = declared[1].decode() if declared else _separator(text[:start].decode())
+
+    grids = []
+    line = 2 if declared else 1
+    rows = width = 0
+    for block in _blocks(text, declared.end() if declared else 0, start):
+        count = block.count(b"\n") + (not block.endswith(b"\n"))
+        grid = _even_block(block, separator, line, count) if grids else None
+        grids.append(_any_block(block, separator, line) if grid is None else grid)
+        line += count
+        rows, width = rows + grids[-1].height, max(width, grids[-1].width - 2)
+        check_shape(rows, width)
+    return pl.concat(grids, how="diagonal") if grids else grid_from_rows([], [])
+
+
+def _separator(head: str) -> str:
+    def evenness(separator: str) -> int:
+        try:
+            rows = [row for row in _reader(head, separator, strict=False) if row]
+        except csv.Error:
+            return 0
+        if separator == " ":  # words in a sentence or a path are not columns
+            rows = [row if 2 * sum(map(looks_numeric, row)) > len(row) else [] for row in rows]
+        counts = Counter(len(row) for row in rows if len(row) > 1)
+        return max(counts.values()) if 2 * counts.total() >= len(rows) > 0 else 0
+
+    best = max(SEPARATORS, key=evenness)
+    return best if evenness(best) else ","
+
+
+def _blocks(text: bytes, start: int, first_end: int) -> Iterator[bytes]:
+    """Runs of whole rows, so that one odd row sends only its own run down the slow path."""
+    end = first_end
+    while start < len(text):
+        quotes = text.count(b'"', start, end) if text.find(b'"', start, end) >= 0 else 0
+        while quotes % 2 and end < len(text):
+            previous, end = end, text.find(b"\n", end) + 1 or len(text)
+            quotes += text.count(b'"', previous, end)
+        if end > start:
+            yield text[start:end]
+        start, end = end, text.find(b"\n", end + BLOCK_BYTES) + 1 or len(text)
+
+
+def _even_block(block: bytes, separator: str, first_line: int, count: int) -> pl.DataFrame | None:
+    """Read a block with Polars, if each of its lines is one row and all are equally wide."""
+    mark = separator.encode()
+    quoted = b'"' in block
+    if separator == " " or (quoted and not _plainly_quoted(block, separator)):
+        return None
+    check_shape(count, block.count(mark, 0, block.find(b"\n")) + 1)
+    try:
+        cells = pl.read_csv(block, has_header=False, separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    if cells.height != count:
+        return None
+    # Polars pads a short row with nulls, which would hide shifted columns.
+    if cells[:, -1].has_nulls():
+        inside = (
+            cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)
+            if quoted
+            else ()
+        )
+        if block.count(mark) - sum(inside) != count * (cells.width - 1):
+            return None
+    spaces = (space for space in (b" ", b"\t", b"\v", b"\f") if space != mark)
+    if quoted or not block.isascii() or any(space in block for space in spaces):
+        cells = stripped(cells)
+    return grid_from_cells(cells, first_line)
+
+
+def _plainly_quoted(block: bytes, separator: str) -> bool:
+    """Whether quotes only enclose whole cells, which every CSV parser reads alike."""
+    mark = f"\\x{ord(separator):02x}"
+    cell = f'("([^"]|"")*"|[^"{mark}]*)'
+    return pl.Series(block.decode().split("\n")).str.contains(f"^{cell}({mark}{cell})*$").all()
+
+
+def _any_block(block: bytes, separator: str, first_line: int) -> pl.DataFrame:
+    # A space after a closing quote is common, and harmless.
+    mark = re.escape(separator)
+    text = re.sub(f'(?<=[^{mark}"\\s])" +(?={mark}|\\n|$)', '"', block.decode())
+    reader = _reader(text, separator, strict=True)
+    rows, lines = [], []
+    line = first_line
+    try:
+        for row in reader:
+            if row:
+                rows.append(row)
+                lines.append(line)
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise InputError(f"line {line} has a quote that is not closed, or a huge cell") from error
+    return grid_from_rows(rows, lines)
+
+
+def _reader(text: str, separator: str, strict: bool) -> "_csv.Reader":
+    lines = io.StringIO(text, newline="\n")
+    return csv.reader(
+        (line.replace("\t", " ").strip() for line in lines) if separator == " " else lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+    )

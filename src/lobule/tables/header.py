@@ -1,0 +1,82 @@
+"""Finding where a table starts, and whether its first row holds names."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from lobule.tables.numbers import MISSING_MARKS, looks_numeric
+
+Cells = Sequence[str | None]
+
+
+def name_key(name: str) -> str:
+    """A name without case, accents, spaces or punctuation: "Patient_ID" gives "patientid"."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
+
+
+def locate(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, bool]:
+    """The index of the table's first row, and whether that row is a header."""
+    keys = {name_key(name) for name in expected}
+    hits = [sum(name_key(cell) in keys for cell in row if cell) for row in rows]
+    filled = [sum(cell is not None for cell in row) for row in rows]
+    if any(hits):
+        return max(range(len(rows)), key=lambda at: (hits[at], min(filled[at], 2))), True
+
+    usual = sorted(filled)[len(filled) * 3 // 4]
+    start = next(
+        at
+        for at, row in enumerate(rows)
+        if 2 * filled[at] > usual or 2 * _numbers(row) > max(filled[at], 2)
+    )
+    # A title with commas in it, or a row of group headings, can be nearly as full as the header.
+    while (
+        start + 2 < len(rows)
+        and filled[start + 1] > filled[start]
+        and rows[start][0] is not None
+        and not _numbers(rows[start + 1])
+        and _numbers(rows[start + 2])
+    ):
+        start += 1
+    return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def unique_names(header: Cells) -> list[str]:
+    names: dict[str, None] = {}
+    for at, cell in enumerate(header, start=1):
+        name = " ".join((cell or "").split()) or unnamed(at)
+        if (name.startswith("^") and name.endswith("$")) or name == "*":  # patterns, to Polars
+            name = f"({name})"
+        while name in names:
+            name = f"{name} ({unnamed(at)})"
+        names[name] = None
+    return list(names)
+
+
+def unnamed(position: int) -> str:
+    return f"column {position}"
+
+
+def _numbers(row: Cells) -> int:
+    return sum(looks_numeric(cell) for cell in row if cell)
+
+
+def _known(cells: Cells) -> list[str]:
+    return [cell for cell in cells if cell and cell.lower() not in MISSING_MARKS]
+
+
+def _is_header(row: Cells, below: Sequence[Cells]) -> bool:
+    cells = _known(row)
+    if len(cells) > 3 and cells == [str(at) for at in range(len(cells))]:  # as pandas names them
+        return True
+    if below:
+        columns = [_known(column) for column in zip(*below, strict=True)]
+        cells = _known(
+            [
+                cell
+                for cell, column in zip(row, columns, strict=True)
+                if 2 * _numbers(column) > len(column)
+            ]
+        )
+        if not cells:
+            return not any(map(_numbers, below)) or len(_known(row)) > 2
+    return 2 * _numbers(cells) <= len(cells)
