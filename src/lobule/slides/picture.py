@@ -1,0 +1,131 @@
+"""Plain pictures, which have to be decoded whole."""
+
+import io
+import math
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageCms, ImageOps
+
+from lobule.core.errors import InputError, describe
+from lobule.slides.reader import Box, Level, Reader
+from lobule.slides.samples import to_bytes, white_level
+from lobule.slides.scale import MICRONS_PER_INCH, from_density
+from lobule.slides.slide import on_white
+
+MAX_PICTURE_PIXELS = 170_000_000
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "JPEG2000")
+_PNG_DEPTH_BYTE = 24
+
+
+def read_picture(path: Path | str) -> NDArray[np.uint8]:
+    """A picture as upright 8-bit RGB, white where it is transparent."""
+    path = Path(path)
+    with _opened(path) as image:
+        return np.asarray(on_white(_decoded(image, path)))
+
+
+class PictureReader(Reader):
+    """A JPEG decodes faster at a half, a quarter or an eighth of its size: those are its levels."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        self._decoded: dict[int, Image.Image] = {}
+        self.files = (path,)
+        with _opened(path) as image:
+            self.format = str(image.format).lower()
+            is_jpeg = self.format in ("jpeg", "mpo")
+            (width, height), dpi = image.size, image.info.get("dpi", (0, 0))
+            if is_jpeg and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+                width, height = height, width
+            self.icc_profile = image.info.get("icc_profile")
+        self.stated_scale = from_density(dpi, MICRONS_PER_INCH, "the picture's resolution")
+        if not is_jpeg:
+            width, height = self._level(1).size
+        self.levels = tuple(
+            Level(math.ceil(width / factor), math.ceil(height / factor), factor)
+            for factor in (1, 2, 4, 8)
+            if factor == 1 or (is_jpeg and min(width, height) >= 64 * factor)
+        )
+        self._level(int(self.levels[-1].downsample))  # damage shows now, and not in mid-work
+
+    def read(self, level: int, box: Box) -> Image.Image:
+        image = self._level(int(self.levels[level].downsample))
+        return image.crop((box.x, box.y, box.x + box.width, box.y + box.height))
+
+    def close(self) -> None:
+        self._decoded.clear()
+
+    def _level(self, factor: int) -> Image.Image:
+        with self._lock:
+            if factor not in self._decoded:
+                with _opened(self._path) as image:
+                    image.draft(None, (image.width // factor, image.height // factor))
+                    self._decoded[factor] = _decoded(image, self._path)
+            return self._decoded[factor]
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = InputError(
+        f"{path.name} is too large: a plain picture may have {MAX_PICTURE_PIXELS // 10**6} million "
+        "pixels; save it as a tiled TIFF"
+    )
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            image = Image.open(file, formats=_FORMATS)
+            if image.width * image.height > MAX_PICTURE_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+        except Image.DecompressionBombError:
+            raise too_large from None
+        except Image.UnidentifiedImageError:
+            raise InputError(f"{path.name} is damaged, or is not a slide or a picture") from None
+        except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+            raise InputError(f"{path.name} is damaged or truncated: {describe(error)}") from error
+
+
+def _decoded(image: Image.Image, path: Path) -> Image.Image:
+    image.load()
+    if (samples := _deep_samples(image, path)) is not None:
+        exif = image.getexif().tobytes()
+        image = Image.fromarray(to_bytes(samples, white_level(samples)))
+        image.info["exif"] = exif
+    ImageOps.exif_transpose(image, in_place=True)
+    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+        # Printing inks are far from 255 minus RGB, which is all that `convert` knows.
+        srgb = ImageCms.createProfile("sRGB")
+        image = ImageCms.ImageCmsTransform(
+            ImageCms.ImageCmsProfile(io.BytesIO(profile)),
+            ImageCms.ImageCmsProfile(srgb),
+            "CMYK",
+            "RGB",
+        ).apply(image)
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def _deep_samples(image: Image.Image, path: Path) -> NDArray | None:
+    """Samples of more than 8 bits. Of colour ones, Pillow keeps only the high byte."""
+    if image.mode.startswith(("I", "F")):
+        return np.asarray(image)
+    if image.format == "PNG":
+        with path.open("rb") as file:
+            if file.read(_PNG_DEPTH_BYTE + 1)[-1] == 16:
+                import imagecodecs
+
+                return imagecodecs.png_decode(path.read_bytes())
+    if image.format == "TIFF" and image.mode == "RGB":
+        bits = image.getexif().get(ExifTags.Base.BitsPerSample, (8,))
+        if max(bits) > 8:
+            import tifffile
+
+            samples = tifffile.imread(path, key=0)
+            return samples if samples.shape[-1] == 3 else np.moveaxis(samples, 0, -1)
+    return None

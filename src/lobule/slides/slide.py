@@ -1,0 +1,196 @@
+"""One slide, whatever its format, read at any resolution in bounded blocks."""
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms
+
+from lobule.slides.reader import Box, Reader, UnreadableAreaError
+from lobule.slides.scale import Scale, ScaleError, why_unusable
+
+SYNTHETIC_MARK = "Lobule synthetic phantom"
+
+_BLOCK_PX = 1024
+_SMALLEST_RETRY_PX = 128
+# Scanners' levels miss round factors by a little; reading the next finer one costs 4 to 16 times.
+_LEVEL_TOLERANCE = 1.06
+_LANCZOS_RADIUS = 3
+
+Area = tuple[float, float, float, float]
+"""x, y, width and height."""
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """An area of a slide. `rgb` is white wherever it is `unscanned` or `unread` (damaged)."""
+
+    rgb: NDArray[np.uint8]
+    unscanned: NDArray[np.bool_]
+    unread: NDArray[np.bool_]
+
+
+def blocks(box: Box, side: int) -> Iterator[Box]:
+    for y in range(box.y, box.y + box.height, side):
+        for x in range(box.x, box.x + box.width, side):
+            yield Box(x, y, min(side, box.x + box.width - x), min(side, box.y + box.height - y))
+
+
+def on_white(image: Image.Image) -> Image.Image:
+    if image.mode == "RGB":
+        return image
+    white = Image.new("RGB", image.size, "white")
+    white.paste(image, mask=image)
+    return white
+
+
+class Slide:
+    """Coordinates are (x, y) in level-0 pixels. Several threads may read at once."""
+
+    def __init__(self, path: Path, reader: Reader, given: Scale | None = None) -> None:
+        self._reader = reader
+        self.path = path
+        self.format = reader.format
+        self.files = reader.files
+        self.levels = reader.levels
+        self.width, self.height, _ = reader.levels[0]
+        self.bounds = reader.bounds or Box(0, 0, self.width, self.height)
+        self.synthetic = SYNTHETIC_MARK in reader.description
+        self.has_colour_profile = bool(reader.icc_profile)
+        self.stated_scale = stated = reader.stated_scale
+        self.scale = given or (stated if stated and stated.is_plausible else None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def require_scale(self) -> Scale:
+        if self.scale is None:
+            raise ScaleError(f"{self.path.name} {why_unusable(self.stated_scale)}")
+        return self.scale
+
+    def level_for(self, downsample: float) -> int:
+        """The coarsest level that still holds the detail of this downsample."""
+        limit = downsample * _LEVEL_TOLERANCE
+        return max((n for n, level in enumerate(self.levels) if level[2] <= limit), default=0)
+
+    def read(self, area: Area, size: tuple[int, int]) -> Pixels:
+        """`area` resampled to `size`, in the colours that the file stores."""
+        x, y, width, height = area
+        level = self.level_for(min(width / size[0], height / size[1]))
+        downsample = self.levels[level].downsample
+        step_x, step_y = width / size[0] / downsample, height / size[1] / downsample
+        shape = size[::-1]
+        pixels = Pixels(
+            np.full((*shape, 3), 255, np.uint8), np.ones(shape, bool), np.zeros(shape, bool)
+        )
+        # Only pixels whose centres lie on the slide are read.
+        left, right = _inside(x, width / size[0], size[0], self.width)
+        top, bottom = _inside(y, height / size[1], size[1], self.height)
+        for part in blocks(Box(left, top, right - left, bottom - top), _BLOCK_PX):
+            source = (
+                x / downsample + part.x * step_x,
+                y / downsample + part.y * step_y,
+                part.width * step_x,
+                part.height * step_y,
+            )
+            rgb, gaps = self._resampled(level, source, (part.width, part.height))
+            place = np.s_[part.y : part.y + part.height, part.x : part.x + part.width]
+            pixels.rgb[place] = rgb
+            pixels.unscanned[place] = False if gaps is None else gaps[..., 0] > 127
+            if gaps is not None:
+                pixels.unread[place] = gaps[..., 1] > 127
+        return pixels
+
+    def display(self, area: Area, size: tuple[int, int]) -> Image.Image:
+        return self.to_srgb(Image.fromarray(self.read(area, size).rgb))
+
+    def to_srgb(self, image: Image.Image) -> Image.Image:
+        """Stored colours as a screen should show them."""
+        return self._display_transform.apply(image) if self._display_transform else image
+
+    @cached_property
+    def _display_transform(self) -> ImageCms.ImageCmsTransform | None:
+        if not self._reader.icc_profile:
+            return None
+        try:
+            profile = ImageCms.getOpenProfile(io.BytesIO(self._reader.icc_profile))
+            return ImageCms.buildTransform(
+                profile, ImageCms.createProfile("sRGB"), "RGB", "RGB", flags=ImageCms.Flags.NOCACHE
+            )
+        except ImageCms.PyCMSError:  # damaged, or for greyscale or CMYK
+            return None
+
+    def _resampled(
+        self, level: int, area: Area, size: tuple[int, int]
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8] | None]:
+        """Whole factors are averaged away block by block, and a Lanczos filter does the rest."""
+        x, y, width, height = area
+        step = min(width / size[0], height / size[1])
+        factor = max(1, int(step / 1.5))
+        is_exact = (width, height) == size and x % 1 == y % 1 == 0
+        margin = 0 if is_exact else _LANCZOS_RADIUS * max(step, 1)
+        left, right = _span(x - margin, x + width + margin, factor, self.levels[level].width)
+        top, bottom = _span(y - margin, y + height + margin, factor, self.levels[level].height)
+        rgb, gaps = self._reduced(level, Box(left, top, right - left, bottom - top), factor)
+        corners = np.array([x - left, y - top, x + width - left, y + height - top]) / factor
+        x0, y0, x1, y1 = corners.clip(0, rgb.size * 2).tolist()
+        box = (x0, y0, x1, y1)
+        return (
+            np.asarray(rgb.resize(size, Image.Resampling.LANCZOS, box)),
+            None if gaps is None else np.asarray(gaps.resize(size, Image.Resampling.BILINEAR, box)),
+        )
+
+    def _reduced(self, level: int, box: Box, factor: int) -> tuple[Image.Image, Image.Image | None]:
+        """The colours and, if there are any, the gaps: unscanned in red, unread in green."""
+        size = (math.ceil(box.width / factor), math.ceil(box.height / factor))
+        rgb, gaps = Image.new("RGB", size, "white"), None
+        side = factor * max(1, round((_BLOCK_PX + 64) / factor))
+        for part, image in self._pieces(level, box, side, factor):
+            corner = ((part.x - box.x) // factor, (part.y - box.y) // factor)
+            if image is not None:
+                rgb.paste(on_white(image).reduce(factor), corner)
+                if image.mode == "RGB" or image.getchannel("A").getextrema()[0] == 255:
+                    continue
+            gap = Image.new("RGB", part[2:], "lime" if image is None else "red")
+            if image is not None:
+                gap.paste("black", mask=image)
+            gaps = gaps or Image.new("RGB", size)
+            gaps.paste(gap.reduce(factor), corner)
+        return rgb, gaps
+
+    def _pieces(
+        self, level: int, box: Box, side: int, factor: int
+    ) -> Iterator[tuple[Box, Image.Image | None]]:
+        """Blocks of the level. One that fails is split, so that a bad tile costs little more."""
+        for part in blocks(box, side):
+            try:
+                yield part, self._reader.read(level, part)
+            except UnreadableAreaError:
+                half = factor * math.ceil(side / 2 / factor)
+                if _SMALLEST_RETRY_PX <= half < side:
+                    yield from self._pieces(level, part, half, factor)
+                else:
+                    yield part, None
+
+
+def _inside(start: float, step: float, count: int, limit: int) -> tuple[int, int]:
+    first, last = (math.ceil((edge - start) / step - 0.5) for edge in (0, limit))
+    return max(first, 0), min(last, count)
+
+
+def _span(start: float, stop: float, factor: int, limit: int) -> tuple[int, int]:
+    """The multiples of `factor` around a stretch, so that neighbouring reads average alike."""
+    first = min(max(math.floor(start / factor), 0), (limit - 1) // factor) * factor
+    return first, min(math.ceil(stop / factor) * factor, limit)
