@@ -1,1 +1,58 @@
 """Stage, grade, risk and prognosis calculators."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from lobule.clinical.fields import FieldError
+from lobule.clinical.inputs import FORMS
+
+if TYPE_CHECKING:
+    from lobule.clinical.calculation import Calculation
+    from lobule.clinical.engine import Calculator
+
+__all__ = [
+    "FORMS",
+    "anatomic_stage",
+    "calculate",
+    "gail_risk",
+    "nottingham_grade",
+    "nottingham_prognostic_index",
+    "predict_survival",
+]
+
+
+def calculator(name: str, version: object = None) -> "Calculator":
+    # Imported on first use: the command line reads `FORMS` at start-up, and NumPy is slow to load.
+    if name not in FORMS:
+        raise FieldError("calculator", f"no calculator {name!r}: choose {', '.join(FORMS)}")
+    versions = FORMS[name].versions
+    chosen = str(version or "").strip().lower().removeprefix("v") or next(iter(versions), "")
+    if chosen and chosen not in versions:
+        offered = " or ".join(versions) or "none, as it has only one"
+        raise FieldError("version", f"{name} has no version {chosen}: choose {offered}")
+    return import_module(f"{__name__}.{name}").CALCULATORS[chosen]
+
+
+def calculate(name: str, /, version: object = None, **inputs: Any) -> "Calculation":
+    """One patient's result. `FORMS[name].fields` lists the inputs."""
+    return calculator(name, version).one(inputs)
+
+
+def anatomic_stage(t: Any = None, n: Any = None, m: Any = None, **inputs: Any) -> "Calculation":
+    return calculate("stage", t=t, n=n, m=m, **inputs)
+
+
+def nottingham_grade(**inputs: Any) -> "Calculation":
+    return calculate("grade", **inputs)
+
+
+def nottingham_prognostic_index(**inputs: Any) -> "Calculation":
+    return calculate("npi", **inputs)
+
+
+def gail_risk(**inputs: Any) -> "Calculation":
+    return calculate("gail", **inputs)
+
+
+def predict_survival(**inputs: Any) -> "Calculation":
+    return calculate("predict", **inputs)

@@ -1,0 +1,103 @@
+"""`lobule calculate`: one command per calculator, made from its form."""
+
+from collections.abc import Callable
+from inspect import Signature
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from lobule.cli.calculations import field_option, option, print_calculation
+from lobule.cli.output import note, print_json
+from lobule.clinical import FORMS, calculate
+from lobule.clinical.fields import Form
+from lobule.core.errors import InputError
+from lobule.core.notice import RESEARCH_USE
+
+
+def _one(
+    name: str, inputs: dict[str, Any], version: str | None, chart: Path | None, json: bool
+) -> None:
+    if chart and chart.suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"{chart.name}: a chart's name must end in .png or .svg")
+    result = calculate(name, version, **inputs)
+    if chart and result.chart:
+        from lobule.clinical.chart import draw
+        from lobule.core.charts import to_png, to_svg
+        from lobule.core.files import write_whole
+
+        encode = to_png if chart.suffix.lower() == ".png" else to_svg
+        write_whole(chart, encode(draw(result.chart)))
+    if json:
+        explanation = {key: value for key, value in vars(result).items() if key != "values"}
+        print_json({**result.values, **explanation, "notice": RESEARCH_USE})
+    else:
+        print_calculation(result)
+        typer.echo(f"\n{RESEARCH_USE}")
+
+
+def _cohort(
+    form: Form, table: Path, out: Path, inputs: dict[str, Any], version: str | None, json: bool
+) -> None:
+    from lobule.tables.writing import check_destination, write_table
+    from lobule.workflows.calculate import calculate_table
+
+    check_destination(out, [table])
+    result = calculate_table(form.name, table, version, **inputs)
+    write_table(result.frame, out, [table])
+    for text in result.notes:
+        note(text)
+    rows = result.frame.height
+    if json:
+        print_json(
+            {"rows": rows, "refused": result.refused, "version": result.version, "out": str(out)}
+        )
+    else:
+        title = f"{form.title} {result.version}".strip()
+        refused = f", {result.refused:,} refused (see `reason`)" if result.refused else ""
+        typer.echo(f"{title}: {rows - result.refused:,} rows answered{refused}, in {out}")
+        typer.echo(f"Source: {form.source}\n{RESEARCH_USE}")
+    if result.refused:
+        raise typer.Exit(1)
+
+
+def _command(form: Form) -> Callable[..., None]:
+    def run(
+        table: Path | None,
+        out: Path | None,
+        json: bool,
+        version: str | None = None,
+        chart: Path | None = None,
+        **options: str | None,
+    ) -> None:
+        inputs = {name: value for name, value in options.items() if value is not None}
+        if table and out and not chart:
+            _cohort(form, table, out, inputs, version, json)
+        elif table or out:
+            raise InputError("a cohort takes both --table FILE and --out FILE.csv, and no --chart")
+        else:
+            _one(form.name, inputs, version, chart, json)
+
+    options = [field_option(field) for field in form.fields]
+    if form.versions:
+        offered = f"{' or '.join(form.versions)}. [default: {form.versions[0]}]"
+        options.append(option("version", str | None, "--version", help=offered))
+    if form.name in ("gail", "predict"):
+        options.append(option("chart", Path | None, "--chart", help="Draw it, as .png or .svg."))
+    options += [
+        option(
+            "table", Path | None, "--table", help="A cohort, with columns named as the options."
+        ),
+        option("out", Path | None, "--out", help="Where the cohort's results go."),
+        option("json", bool, "--json", default=False, help="Print the result as JSON."),
+    ]
+    run.__signature__ = Signature(options)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in options}
+    return run
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Stage, grade, NPI, Gail risk and PREDICT.", no_args_is_help=True)
+    for form in FORMS.values():
+        group.command(form.name, help=form.summary, no_args_is_help=True)(_command(form))
+    app.add_typer(group, name="calculate")

@@ -1,0 +1,123 @@
+"""A calculator over a table of patients."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from lobule.clinical.engine import Calculator, Refusals
+from lobule.clinical.fields import Field, FieldError, by_field, match_names, plain
+from lobule.core.errors import InputError
+from lobule.tables.sheet import Sheet
+
+_DECIMALS = 10
+_QUOTED_FAULTS = 50  # different bad values per column that are quoted in their rows' reasons
+
+
+@dataclass(frozen=True)
+class CohortResult:
+    frame: pl.DataFrame
+    """Every row as it came, then the results, then `reason` for a refused row."""
+    refused: int
+    version: str
+    notes: tuple[str, ...]
+
+
+def calculate_cohort(
+    calculator: Calculator, sheet: Sheet, for_all: Mapping[str, object]
+) -> CohortResult:
+    """`for_all` are inputs that have no column, and hold for every row."""
+    form, cells = calculator.form, sheet.cells
+    names = match_names(form.fields, cells.columns)
+    common = by_field(form.fields, for_all)
+    for name in sorted(common.keys() & names.keys()):
+        raise FieldError(name, f"{name} is given both as an option and as a column: keep one")
+    stated = names.keys() | common.keys()
+    missing = [field.name for field in form.fields if field.required and field.name not in stated]
+    if missing or not names:
+        wanted = ", ".join(missing or (field.name for field in form.fields))
+        raise InputError(f"{sheet.name} lacks the columns that {form.title} reads: {wanted}")
+    refusals = Refusals(np.zeros(cells.height, np.int32))
+    for row, fault in sheet.faults.items():
+        refusals.which[row] = len(refusals.reasons)
+        refusals.reasons.append(("", fault))
+    numbers = cells.select(pl.col(names.values()).cast(pl.Float64, strict=False))
+    columns = {
+        field.name: _read_column(field, cells[name], numbers[name], refusals)
+        if (name := names.get(field.name))
+        else np.full(cells.height, field.read(common.get(field.name)))
+        for field in form.fields
+    }
+    results = _results(calculator, calculator.run(columns, refusals), refusals)
+    notes = list(sheet.notes)
+    absent = [f"{f.name}={f.default}" for f in form.fields if f.default and f.name not in stated]
+    if absent:
+        notes.append(f"Assumed, as they have no column: {', '.join(absent)}.")
+    frame = cells.rename(_out_of_the_way(cells.columns, results.columns)).hstack(results)
+    return CohortResult(
+        frame, int(np.count_nonzero(refusals.which)), calculator.version, tuple(notes)
+    )
+
+
+def _read_column(
+    field: Field, cells: pl.Series, numbers: pl.Series, refusals: Refusals
+) -> np.ndarray:
+    """Valid plain numbers pass as they are. Each other spelling is read once, by the field."""
+    values = numbers.to_numpy(writable=True)
+    unread = np.flatnonzero(np.isnan(values) | ~field.allows(values))
+    if unread.size == 0:
+        return values
+    texts = cells.gather(unread).cast(pl.String).fill_null("")
+    spellings = texts.unique(maintain_order=True)
+    meanings, faults = np.full(len(spellings), np.nan), np.zeros(len(spellings), np.int32)
+    limit = len(refusals.reasons) + _QUOTED_FAULTS
+    for place, spelling in enumerate(spellings):
+        try:
+            meanings[place] = field.read(spelling)
+        except FieldError as error:
+            if len(refusals.reasons) <= limit:
+                quoted = len(refusals.reasons) < limit
+                reason = str(error) if quoted else f"{field.name} must be {field.expected}"
+                refusals.reasons.append((field.name, reason))
+            faults[place] = len(refusals.reasons) - 1
+    places = texts.cast(pl.Enum(spellings)).to_physical().to_numpy()
+    values[unread] = meanings[places]
+    earlier = refusals.which[unread]
+    refusals.which[unread] = np.where(earlier > 0, earlier, faults[places])
+    return values
+
+
+def _results(
+    calculator: Calculator, results: dict[str, np.ndarray], refusals: Refusals
+) -> pl.DataFrame:
+    refused = np.flatnonzero(refusals.which)
+    columns = []
+    for name, values in results.items():
+        if values.dtype == object:
+            values[refused] = None
+            column = pl.Series(name, values.tolist(), pl.String)
+        else:
+            values[refused] = np.nan
+            column = pl.Series(name, values.round(_DECIMALS) + 0.0, nan_to_null=True)
+        columns.append(column.cast(pl.Int8) if name in calculator.whole else column)
+    if version := calculator.version:
+        rows = len(refusals.which)
+        columns.insert(
+            0, pl.repeat(version, rows, dtype=pl.Enum([version]), eager=True).alias("version")
+        )
+    reasons = pl.Series("reason", [reason or None for _, reason in refusals.reasons], pl.String)
+    return pl.DataFrame([*columns, reasons.gather(refusals.which)])
+
+
+def _out_of_the_way(inputs: list[str], results: list[str]) -> dict[str, str]:
+    """New names for the input columns that are called as a result is. None is overwritten."""
+    clashing, taken = {plain(name) for name in results}, set(inputs)
+    renamed = {}
+    for name in (name for name in inputs if plain(name) in clashing):
+        free = f"input_{name}"
+        while free in taken:
+            free = f"input_{free}"
+        taken.add(free)
+        renamed[name] = free
+    return renamed

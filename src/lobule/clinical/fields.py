@@ -1,0 +1,161 @@
+"""An input, described once for options, table columns and forms, and read as people type it."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from lobule.core.errors import InputError
+
+ABOVE_ZERO = 1e-9
+_BLANK = frozenset({"", "na", "n/a", "nan", "null"})
+_QUANTITY = r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*([a-z%]*)"
+
+
+class FieldError(InputError):
+    """A value that cannot be used. `field` names it, so that a form can show the message there."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+def plain(text: str) -> str:
+    """Text without the differences of case, spacing and punctuation that do not change a word."""
+    text = text.strip().casefold()
+    return re.sub(r"[\s_()\[\]/]|(?<=[a-z])[-,.]", "", text)
+
+
+class Choice(NamedTuple):
+    word: str
+    code: float
+    label: str = ""
+    also: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Field:
+    """A number within `limits`, one of `choices`, or either. Every value is held as a float."""
+
+    name: str
+    label: str
+    choices: tuple[Choice, ...] = ()
+    limits: tuple[float, float] | None = None
+    unit: str = ""
+    whole: bool = False
+    required: bool = False
+    default: str | None = None
+    help: str = ""
+    aliases: tuple[str, ...] = ()
+    coded: bool = True  # False where a code is only a place in the list, which no user should type
+    ignored: str = ""  # a pattern for the parts of a word that carry nothing, as in pT2(m)
+    advanced: bool = False
+
+    @cached_property
+    def _codes(self) -> dict[str, float]:
+        return {
+            plain(spelling): choice.code
+            for choice in self.choices
+            for spelling in (choice.word, choice.label, *choice.also)
+            if spelling
+        }
+
+    @property
+    def expected(self) -> str:
+        words = [choice.word for choice in self.choices]
+        if self.limits:
+            kind = "a whole number" if self.whole else "a number"
+            low = "above 0 and up" if self.limits[0] == ABOVE_ZERO else f"from {self.limits[0]:g}"
+            words.insert(0, f"{kind} {low} to {self.limits[1]:g} {self.unit}".strip())
+        return " or ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+    def allows(self, number: Any) -> Any:
+        """Whether a number is valid, or which of an array's numbers are."""
+        valid = number != number  # NaN stands for "not given"
+        if self.limits:
+            within = (number >= self.limits[0]) & (number <= self.limits[1])
+            valid |= (within & (number // 1 == number)) if self.whole else within
+        for choice in self.choices if self.coded else ():
+            valid |= number == choice.code
+        return valid
+
+    def is_stated(self, value: object) -> bool:
+        text = "" if value is None else str(value).strip().casefold()
+        return text not in _BLANK and (text != "unknown" or text in self._codes)
+
+    def read(self, value: object) -> float:
+        """The number or code that a value stands for: the default, or NaN, if it is blank."""
+        if not self.is_stated(value):
+            return math.nan if self.default is None else self.read(self.default)
+        text = str(value).strip().casefold()
+        word = plain(text)
+        for spelling in (word, re.sub(self.ignored, "", word)):
+            if spelling in self._codes:
+                return self._codes[spelling]
+        with suppress(ValueError):
+            number = self._number(text)
+            if self.allows(number):
+                return number
+        raise FieldError(self.name, self.complaint(str(value).strip()))
+
+    def _number(self, text: str) -> float:
+        if match := re.fullmatch(_QUANTITY, text):
+            number, unit = float(match[1].replace(",", ".")), match[2]
+            if unit in ("", self.unit.casefold()):
+                return number
+            if (unit, self.unit) == ("cm", "mm"):
+                return round(number * 10, 9)
+        raise ValueError
+
+    def complaint(self, value: str) -> str:
+        return f"{self.name} is {value[:40]!r}, but must be {self.expected}"
+
+    def word(self, number: float) -> str:
+        """The spelling of a value that is stored, and that `read` turns back into it."""
+        return next((c.word for c in self.choices if c.code == number), f"{number:.10g}")
+
+    def show(self, number: float) -> str:
+        shown = (c.label or c.word for c in self.choices if c.code == number)
+        return next(shown, f"{number:.10g} {self.unit}".strip())
+
+
+def match_names(fields: Iterable[Field], names: Iterable[str]) -> dict[str, str]:
+    """For each field that one of `names` stands for, that name."""
+    spelt: dict[str, list[str]] = {}
+    for name in names:
+        spelt.setdefault(plain(name), []).append(name)
+    matches = {}
+    for field in fields:
+        known = {plain(name) for name in (field.name, field.label, *field.aliases)}
+        known |= {name + plain(field.unit) for name in known}
+        found = spelt.get(plain(field.name)) or [n for k in sorted(known) for n in spelt.get(k, ())]
+        if len(found) > 1:
+            raise FieldError(field.name, f"{' and '.join(found)} both give {field.name}: keep one")
+        if found:
+            matches[field.name] = found[0]
+    return matches
+
+
+def by_field(fields: Iterable[Field], given: Mapping[str, object]) -> dict[str, object]:
+    """Values under their fields' own names. A misspelt name is an error, never a default."""
+    fields = tuple(fields)
+    names = match_names(fields, given)
+    for stranger in sorted(given.keys() - names.values()):
+        known = ", ".join(field.name for field in fields)
+        raise FieldError(stranger, f"there is no input {stranger!r}, or it is given twice: {known}")
+    return {field: given[name] for field, name in names.items()}
+
+
+@dataclass(frozen=True)
+class Form:
+    """What a calculator is and what it asks for. The first of `versions` is the default."""
+
+    name: str
+    title: str
+    summary: str
+    source: str
+    fields: tuple[Field, ...]
+    versions: tuple[str, ...] = ()

@@ -1,0 +1,329 @@
+"""Every calculator's inputs. Names and codes are those of the reference implementations."""
+
+from dataclasses import replace
+
+from lobule.clinical.fields import ABOVE_ZERO, Choice, Field, Form
+
+UNKNOWN_MARKER = 9
+UNKNOWN = 99
+NO_BIRTH = 98
+
+T_CATEGORIES = (
+    *("TX", "T0", "Tis", "T1", "T1mi", "T1a", "T1b", "T1c", "T2", "T3"),
+    *("T4", "T4a", "T4b", "T4c", "T4d"),
+)
+N_CATEGORIES = (
+    *("NX", "N0", "N0(i+)", "N0(mol+)", "N1mi", "N1", "N1a", "N1b", "N1c"),
+    *("N2", "N2a", "N2b", "N3", "N3a", "N3b", "N3c"),
+)
+M_CATEGORIES = ("MX", "M0", "M0(i+)", "M1")
+
+_UNKNOWN_WORDS = ("not known", "unk", "?", "not done", "not tested")
+_YES_NO = (
+    Choice("no", 0, also=("n", "false", "none")),
+    Choice("yes", 1, also=("y", "true")),
+)
+_STATUS = (
+    Choice("positive", 1, also=("pos", "+ve", "yes", "true")),
+    Choice("negative", 0, also=("neg", "-ve", "no", "false")),
+)
+
+
+def _yes_no(name: str, label: str, help: str = "", *, advanced: bool = False) -> Field:
+    return Field(name, label, _YES_NO, default="no", help=help, advanced=advanced)
+
+
+def _marker(name: str, label: str, help: str = "") -> Field:
+    unknown = Choice("unknown", UNKNOWN_MARKER, also=(*_UNKNOWN_WORDS, "equivocal"))
+    return Field(
+        name, label, (*_STATUS, unknown), default="unknown", help=help, aliases=(f"{name}_status",)
+    )
+
+
+def _category(name: str, words: tuple[str, ...], help: str) -> Field:
+    return Field(
+        name,
+        f"{name.upper()} category",
+        tuple(Choice(word, code, also=(word[1:],)) for code, word in enumerate(words)),
+        help=help,
+        aliases=(f"p{name}", f"{name}_stage"),
+        coded=False,
+        ignored=r"^[cp](?=[tnm])|(m|sn|f|dcis|paget)$",
+    )
+
+
+def _score(name: str, label: str, *meanings: str) -> Field:
+    choices = tuple(Choice(str(n), n, f"{n}: {text}") for n, text in enumerate(meanings, 1))
+    return Field(name, label, choices)
+
+
+def _or_unknown(name: str, label: str, limits: tuple[float, float], *more: Choice) -> Field:
+    choices = (*more, Choice("unknown", UNKNOWN, also=_UNKNOWN_WORDS))
+    counts = name.startswith("n_")
+    return Field(name, label, choices, limits, "" if counts else "years", counts, default="unknown")
+
+
+T = _category("t", T_CATEGORIES, "Or give the size. A c or p prefix is accepted.")
+N = _category("n", N_CATEGORIES, "Or give the positive nodes.")
+M = _category("m", M_CATEGORIES, "M0 means no sign of distant spread. It is never assumed.")
+SIZE = Field(
+    "size_mm",
+    "Invasive tumour size",
+    limits=(ABOVE_ZERO, 500),
+    unit="mm",
+    help="The largest invasive focus, never the sum.",
+    aliases=("tumour_size_mm", "tumor_size_mm"),
+)
+NODES = Field(
+    "nodes",
+    "Positive nodes",
+    (Choice("micro", 0.5, "one, micrometastases only", ("micrometastasis", "micrometastases")),),
+    (0, 100),
+    whole=True,
+    help="Axillary nodes (levels I and II) with a deposit over 0.2 mm.",
+    aliases=("nodes_positive",),
+)
+DEPOSIT = Field(
+    "deposit",
+    "Largest nodal deposit",
+    (
+        Choice("macro", 0, "macrometastasis, over 2 mm", ("macrometastasis",)),
+        Choice("micro", 1, "micrometastasis, up to 2 mm", ("micrometastasis",)),
+        Choice("itc", 2, "isolated tumour cells only"),
+        Choice("molecular", 3, "positive by RT-PCR only"),
+    ),
+    help="Positive nodes count as macrometastases unless this says otherwise.",
+    coded=False,
+)
+_GRADES = tuple(
+    Choice(str(n), n, also=("I" * n, f"G{n}", f"grade {n}", f"grade {'I' * n}")) for n in (1, 2, 3)
+)
+GRADE = Field(
+    "grade",
+    "Histological grade",
+    (*_GRADES, Choice("unknown", UNKNOWN_MARKER, also=(*_UNKNOWN_WORDS, "GX"))),
+    required=True,
+)
+SEX = Field(
+    "sex",
+    "Sex",
+    (Choice("female", 0, also=("f", "woman")), Choice("male", 1, also=("m", "man"))),
+    default="female",
+    aliases=("gender",),
+    coded=False,
+    advanced=True,
+)
+# What puts a tumour outside the scope of both prognostic models.
+_EARLY_CANCER = (
+    replace(T, help="In-situ disease is out of scope.", advanced=True),
+    replace(M, help="Metastatic disease is out of scope.", advanced=True),
+    _yes_no("neoadjuvant", "Treated before surgery", advanced=True),
+    _yes_no("recurrent", "Recurrent, or already treated for cancer", advanced=True),
+)
+
+STAGE = Form(
+    "stage",
+    "Anatomic stage",
+    "T from size, N from nodes, and the anatomic stage 0 to IV.",
+    "TNM system of the UICC and the AJCC, 8th edition, as given in the US National Cancer "
+    "Institute's Breast Cancer Treatment (PDQ), PMID 26389406, and SEER's coding notes.",
+    (
+        SIZE,
+        NODES,
+        M,
+        T,
+        N,
+        DEPOSIT,
+        Field(
+            "internal_mammary",
+            "Internal mammary nodes",
+            (
+                Choice("no", 0, "not involved", ("none", "negative")),
+                Choice("sentinel", 1, "found by sentinel biopsy only"),
+                Choice("clinical", 2, "seen on imaging or examination"),
+            ),
+            default="no",
+            coded=False,
+            advanced=True,
+        ),
+        _yes_no("infraclavicular", "Infraclavicular (level III) node positive", advanced=True),
+        _yes_no("supraclavicular", "Supraclavicular node positive", advanced=True),
+    ),
+)
+
+NOTTINGHAM = Form(
+    "grade",
+    "Nottingham grade",
+    "The histological grade of an invasive carcinoma, from tubules, nuclei and mitoses.",
+    "Elston CW, Ellis IO. Histopathology 1991;19:403-10. Mitotic limits: Pathology Reporting of "
+    "Breast Disease, NHS Cancer Screening Programmes and the Royal College of Pathologists, 2005.",
+    (
+        _score("tubule_score", "Tubule score", "over 75%", "10 to 75%", "under 10%"),
+        replace(
+            _score("nuclear_score", "Nuclear score", "small, alike", "moderately varied", "marked"),
+            aliases=("nuclei", "pleomorphism"),
+        ),
+        _score("mitotic_score", "Mitotic score", "low", "intermediate", "high"),
+        Field("tubule_pct", "Tumour forming tubules", (), (0, 100), "%", help="Or give the score."),
+        Field(
+            "mitotic_count",
+            "Mitoses in 10 high-power fields",
+            limits=(0, 2000),
+            whole=True,
+            help="With the field diameter. Or give the score.",
+        ),
+        Field("field_diameter_mm", "Field diameter", (), (0.4, 0.69), "mm"),
+    ),
+)
+
+NPI = Form(
+    "npi",
+    "Nottingham Prognostic Index",
+    "The prognostic group of an operable cancer, from size, nodes and grade.",
+    "Galea MH, et al. Breast Cancer Res Treat 1992;22:207-19. "
+    "Blamey RW, et al. Eur J Cancer 2007;43:1548-55.",
+    (replace(SIZE, required=True), replace(NODES, required=True), GRADE, *_EARLY_CANCER),
+)
+
+GAIL = Form(
+    "gail",
+    "Gail risk",
+    "Five-year and lifetime risk of invasive breast cancer, beside the average woman's.",
+    "Gail MH, et al. J Natl Cancer Inst 1989;81:1879-86 and 2007;99:1782-92; Costantino JP, et al. "
+    "1999;91:1541-8; Matsuno RK, et al. 2011;103:951-61; Banegas MP, et al. 2017;109(2). "
+    "Constants as in the R package BCRA 2.1.2.",
+    (
+        Field("age", "Age", (), (0, 120), "years", required=True, aliases=("age_start",)),
+        Field(
+            "race",
+            "Race or ethnicity",
+            (
+                Choice("white", 1, "White, not Hispanic"),
+                Choice("black", 2, "Black or African American", ("african american",)),
+                Choice("hispanic-us-born", 3, "Hispanic, born in the US", ("hispanic us",)),
+                Choice("hispanic-foreign-born", 5, "Hispanic, born abroad", ("hispanic foreign",)),
+                Choice("chinese", 6, "Chinese"),
+                Choice("japanese", 7, "Japanese"),
+                Choice("filipino", 8, "Filipino", ("filipina",)),
+                Choice("hawaiian", 9, "Hawaiian"),
+                Choice("other-pacific-islander", 10, "Other Pacific Islander"),
+                Choice("other-asian", 11, "Other Asian"),
+                Choice(
+                    "unknown",
+                    4,
+                    "Unknown, American Indian or Alaska Native",
+                    ("native american", "american indian", "alaska native", *_UNKNOWN_WORDS),
+                ),
+            ),
+            default="unknown",
+            aliases=("ethnicity",),
+        ),
+        replace(_or_unknown("age_menarche", "Age at first period", (1, 90)), aliases=("menarche",)),
+        replace(
+            _or_unknown(
+                "age_first_birth",
+                "Age at first live birth",
+                (10, 90),
+                Choice("none", NO_BIRTH, "no live birth", ("nulliparous", "no births", "never")),
+            ),
+            aliases=("first_birth",),
+        ),
+        replace(
+            _or_unknown("n_relatives", "Mother, sisters and daughters with breast cancer", (0, 30)),
+            aliases=("relatives",),
+        ),
+        replace(
+            _or_unknown("n_biopsies", "Earlier benign biopsies", (0, 50)), aliases=("biopsies",)
+        ),
+        Field(
+            "atypical_hyperplasia",
+            "Atypical hyperplasia in any biopsy",
+            (*_YES_NO, Choice("unknown", UNKNOWN, "unknown, or no biopsy", _UNKNOWN_WORDS)),
+            default="unknown",
+        ),
+        _yes_no("prior_cancer", "Past or present breast cancer, DCIS or LCIS"),
+        _yes_no("hereditary", "BRCA1, BRCA2 or another hereditary syndrome"),
+        _yes_no("chest_radiotherapy", "Chest radiotherapy for Hodgkin lymphoma"),
+        SEX,
+        Field(
+            "age_end",
+            "Project to age",
+            limits=(20, 90),
+            unit="years",
+            help="Five years on, if not given.",
+            advanced=True,
+        ),
+        _yes_no(
+            "any_age",
+            "Extrapolate to ages 20 to 89",
+            "The model's arithmetic beyond the ages 35 to 85 that it is offered for.",
+            advanced=True,
+        ),
+    ),
+)
+
+PREDICT = Form(
+    "predict",
+    "PREDICT Breast",
+    "Survival at 5, 10 and 15 years after surgery for early cancer, and each treatment's gain.",
+    "Version 2: Candido dos Reis FJ, et al. Breast Cancer Res 2017;19:58. "
+    "Version 3: Grootes I, Wishart GC, Pharoah PDP. npj Breast Cancer 2024;10:6.",
+    (
+        Field("age", "Age at diagnosis", (), (25, 85), "years", required=True),
+        replace(SIZE, required=True),
+        replace(NODES, required=True),
+        GRADE,
+        Field("er", "Oestrogen receptor", _STATUS, required=True, aliases=("er_status",)),
+        _marker("pr", "Progesterone receptor", "Version 3.1 only."),
+        _marker("her2", "HER2"),
+        _marker("ki67", "Ki-67", "Positive above 10%."),
+        Field(
+            "detection",
+            "Found by",
+            (
+                Choice("symptoms", 0, also=("symptomatic", "clinical")),
+                Choice("screening", 1, also=("screen", "screen-detected")),
+                Choice("unknown", 2, also=_UNKNOWN_WORDS),
+            ),
+            default="unknown",
+        ),
+        Field(
+            "smoker",
+            "Smokes now",
+            (
+                Choice("no", 0, also=("n", "false", "never", "former")),
+                Choice("yes", 1, also=("y", "true", "current")),
+            ),
+            default="no",
+            help="Version 3.1 only.",
+        ),
+        _yes_no("radiotherapy", "Radiotherapy", "Version 3.1 only."),
+        Field("heart_dose_gy", "Mean heart dose", (), (0, 50), "Gy", default="0"),
+        Field(
+            "hormone_years",
+            "Hormone therapy",
+            (Choice("0", 0, "none", ("no",)), *(Choice(f"{n}", n, f"{n} years") for n in (5, 10))),
+            default="0",
+            aliases=("hormone",),
+        ),
+        Field(
+            "chemo_generation",
+            "Chemotherapy",
+            (
+                Choice("none", 0, also=("no",)),
+                Choice("second", 2, "second generation (anthracycline)", ("2nd", "anthracycline")),
+                Choice("third", 3, "third generation (taxane)", ("3rd", "taxane")),
+            ),
+            default="none",
+            aliases=("chemo",),
+        ),
+        _yes_no("trastuzumab", "Trastuzumab"),
+        _yes_no("bisphosphonate", "Bisphosphonate"),
+        replace(DEPOSIT, advanced=True),
+        SEX,
+        *_EARLY_CANCER,
+    ),
+    versions=("3.1", "2.2"),
+)
+
+FORMS = {form.name: form for form in (STAGE, NOTTINGHAM, NPI, GAIL, PREDICT)}

@@ -1,0 +1,169 @@
+"""Anatomic TNM stage, 8th edition. The prognostic stage is left out: its tables need a licence."""
+
+import numpy as np
+
+from lobule.clinical.calculation import Explanation
+from lobule.clinical.engine import Calculator, Columns, Refusals, Values, words
+from lobule.clinical.inputs import M_CATEGORIES, N_CATEGORIES, STAGE, T_CATEGORIES
+
+T, N = T_CATEGORIES.index, N_CATEGORIES.index
+MICRO, ITC, MOLECULAR = 1, 2, 3
+SENTINEL, CLINICAL = 1, 2
+
+_N_GROUPS = ("N0", "N1mi", "N1", "N2", "N3")
+_M0_STAGES = {
+    "Tis": ("0", "", "", "", "IIIC"),
+    "T0": ("", "IB", "IIA", "IIIA", "IIIC"),
+    "T1": ("IA", "IB", "IIA", "IIIA", "IIIC"),
+    "T2": ("IIA", "IIB", "IIB", "IIIA", "IIIC"),
+    "T3": ("IIB", "IIIA", "IIIA", "IIIA", "IIIC"),
+    "T4": ("IIIB", "IIIB", "IIIB", "IIIB", "IIIC"),
+}
+
+
+def _group(category: str) -> str:
+    return category if category in ("Tis", "N1mi") else category[:2]
+
+
+def _stage(t: str, n: str, m: str) -> str:
+    if m == "M1":
+        return "IV"
+    if m != "MX" and _group(n) == "N3":
+        return "IIIC"
+    if "X" in t + n + m:
+        return ""
+    return _M0_STAGES[_group(t)][_N_GROUPS.index(_group(n))]
+
+
+def _why_unstaged(t: str, n: str, m: str) -> tuple[str, str]:
+    if missing := [category[0] for category in (t, n, m) if "X" in category]:
+        known = " ".join(category for category in (t, n, m) if "X" not in category)
+        return missing[0].lower(), (
+            f"no stage: {' and '.join(missing)} {'are' if missing[1:] else 'is'} missing"
+            + (f" (known: {known})" if known else "")
+        )
+    if t == "Tis":
+        return "t", f"Tis {n} has no stage: positive nodes suggest missed invasion, so review it"
+    return "t", f"{t} {n} {m} has no stage: there is no evidence of a tumour"
+
+
+_STAGES = np.array(
+    [[[_stage(t, n, m) for m in M_CATEGORIES] for n in N_CATEGORIES] for t in T_CATEGORIES], object
+)
+
+
+def recorded_mm(size_mm: np.ndarray) -> np.ndarray:
+    """Whole millimetres, halves upward. Nothing over 1 mm is rounded down to microinvasion."""
+    return np.where(size_mm <= 1, 1, np.maximum(2, np.floor(size_mm + 0.5)))
+
+
+def _t_from_size(size_mm: np.ndarray) -> np.ndarray:
+    classes = np.array([T(t) for t in ("T1mi", "T1a", "T1b", "T1c", "T2", "T3")])
+    measured = classes[np.searchsorted([1, 5, 10, 20, 50], recorded_mm(size_mm))]
+    return np.where(np.isnan(size_mm), T("TX"), measured)
+
+
+def _n_from_nodes(given: Columns) -> np.ndarray:
+    count, deposit, mammary = np.ceil(given["nodes"]), given["deposit"], given["internal_mammary"]
+    macro = (given["nodes"] >= 1) & (deposit != MICRO)
+    first_that_fits = (
+        (given["supraclavicular"] == 1, "N3c"),
+        ((mammary == CLINICAL) & (count >= 1), "N3b"),
+        ((mammary == SENTINEL) & macro & (count >= 4), "N3b"),
+        (given["infraclavicular"] == 1, "N3a"),
+        (macro & (count >= 10), "N3a"),
+        (np.isnan(count), "NX"),
+        (mammary == CLINICAL, "N2b"),
+        (macro & (count >= 4), "N2a"),
+        ((mammary == SENTINEL) & macro, "N1c"),
+        (mammary == SENTINEL, "N1b"),
+        (macro, "N1a"),
+        (count >= 1, "N1mi"),
+        (deposit == ITC, "N0(i+)"),
+        (deposit == MOLECULAR, "N0(mol+)"),
+    )
+    fits, categories = zip(*first_that_fits, strict=True)
+    return np.select(fits, [N(category) for category in categories], N("N0"))
+
+
+def _reconciled(
+    stated: np.ndarray, derived: np.ndarray, categories: tuple[str, ...], refusals: Refusals
+) -> np.ndarray:
+    """The category that was derived or, failing that, stated. The two must agree."""
+    stated = np.nan_to_num(stated).astype(int)
+    agree = np.array(
+        [[a in (b, _group(b)) or "X" in a + b or b == "N0" == _group(a) for b in categories]
+         for a in categories]
+    )  # fmt: skip
+    name = categories[0][0]
+    basis = {"T": "the size", "N": "the nodes"}[name]
+    refusals.add(~agree[stated, derived], name.lower(), f"{name} disagrees with {basis}: give one")
+    return np.where(derived > 0, derived, stated)
+
+
+def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
+    nodes, deposit = given["nodes"], given["deposit"]
+    refusals.add(
+        (nodes > 0) & (deposit >= ITC),
+        "nodes",
+        "nodes with only isolated tumour cells or molecular findings do not count as positive",
+    )
+    refusals.add(
+        (nodes == 0) & (deposit <= MICRO) & (_n_from_nodes(given) == N("N0")),
+        "deposit",
+        "a metastasis is given, but no positive node",
+    )
+    refusals.add(
+        np.isnan(nodes)
+        & (given["internal_mammary"] > 0)
+        & (given["n"] < N("N1"))
+        & (given["n"] > 0),
+        "n",
+        "N disagrees with the internal mammary nodes: give the number of positive nodes",
+    )
+    by_size = np.where(given["t"] >= T("T4"), T("TX"), _t_from_size(given["size_mm"]))
+    t = _reconciled(given["t"], by_size, T_CATEGORIES, refusals)
+    n = _reconciled(given["n"], _n_from_nodes(given), N_CATEGORIES, refusals)
+    m = np.nan_to_num(given["m"]).astype(int)
+    combination = np.ravel_multi_index((t, n, m), _STAGES.shape)
+    for unstaged in np.unique(combination[(_STAGES == "").ravel()[combination]]):
+        i, j, k = np.unravel_index(unstaged, _STAGES.shape)
+        why = _why_unstaged(T_CATEGORIES[i], N_CATEGORIES[j], M_CATEGORIES[k])
+        refusals.add(combination == unstaged, *why)
+    return {
+        "t_category": words(T_CATEGORIES, t),
+        "n_category": words(N_CATEGORIES, n),
+        "m_category": words(M_CATEGORIES, m),
+        "stage": _STAGES[t, n, m],
+    }
+
+
+def _explain(given: Values, result: Values) -> Explanation:
+    t, n, m = result["t_category"], result["n_category"], result["m_category"]
+    size, nodes = given["size_mm"], given["nodes"]
+    steps = {
+        f"{t} overrides the size of {size:g} mm.": size > 0 and _group(t) == "T4",
+        f"{size:g} mm is recorded as {recorded_mm(size):g} mm, which is {t}.": (
+            size > 0 and _group(t) != "T4"
+        ),
+        f"Positive axillary nodes: {np.ceil(nodes):g}. With any other nodes, that is {n}.": (
+            nodes >= 0
+        ),
+        f"{_group(t)}, {_group(n)} and {_group(m)} make stage {result['stage']}.": True,
+    }
+    mammary = given["internal_mammary"] > 0
+    notes = {
+        "Positive nodes were taken to hold a macrometastasis (over 2 mm).": (
+            nodes >= 1 and np.isnan(given["deposit"])
+        ),
+        "In-situ disease with spread suggests missed invasion: review it.": (
+            t == "Tis" and result["stage"] != "0"
+        ),
+        "The N subcategories do not spell out this mix of nodal findings: review it.": mammary
+        and (given["deposit"] == MICRO or nodes == 0.5 or given["infraclavicular"] == 1),
+        "This is the anatomic stage, not the prognostic stage.": True,
+    }
+    return Explanation.of(f"Stage {result['stage']} ({t} {n} {m})", steps, notes)
+
+
+CALCULATORS = {"": Calculator(STAGE, _compute, _explain)}
