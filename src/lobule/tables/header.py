@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from lobule.tables.numbers import MISSING_MARKS, looks_numeric
 
@@ -50,6 +50,12 @@ def unique_names(header: Cells) -> list[str]:
             name = f"{name} ({unnamed(at)})"
         names[name] = None
     return list(names)
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def unnamed(position: int) -> str:

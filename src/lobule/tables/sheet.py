@@ -65,8 +65,9 @@ def read_sheet(
     """Read CSV, TSV, space-separated text, a workbook, ARFF or Parquet, told apart by content.
 
     `expected` are names that the header may hold; they find it under any title. `names` replace
-    the header of a text file or workbook. A row with too many or too few cells is an error, or with `keep_ragged` an entry
-    in `faults`. With `keep_numeric`, Parquet's numeric columns are not turned into text.
+    the header of a text file or workbook. A row with too many or too few cells is an error, or
+    with `keep_ragged` an entry in `faults`. With `keep_numeric`, Parquet's numeric columns are
+    not turned into text.
     """
     name = name or ("the table" if isinstance(source, bytes) else Path(source).name)
     try:

@@ -1,0 +1,49 @@
+"""The options that settle what is ambiguous in a table, for every command that reads one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lobule.cli.output import note
+
+if TYPE_CHECKING:
+    from lobule.tables.table import Table
+
+TableFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, .data, xlsx, ARFF or Parquet table.")
+]
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        metavar="A,B,...",
+        help="The columns to use as features; or names for all the columns; or OLD=NEW pairs; "
+        "or wbc or wdbc if the features stand in that table's order.",
+    ),
+]
+Label = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The column of labels, by name or position.")
+]
+Positive = Annotated[
+    str | None, typer.Option(metavar="VALUE", help="The label that means malignant.")
+]
+Group = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column of patients, whose rows are never parted."),
+]
+
+
+def open_table(
+    path: Path,
+    columns: str | None = None,
+    label: str | None = None,
+    positive: str | None = None,
+    group: str | None = None,
+) -> "Table":
+    """Read a table, and say what was assumed."""
+    from lobule.tables.reading import read_table
+
+    table = read_table(path, columns=columns, label=label, positive=positive, group=group)
+    for text in table.notes:
+        note(text)
+    return table

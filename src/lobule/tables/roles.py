@@ -1,0 +1,108 @@
+"""What a column is for, judged by its name and by a sample of its cells."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from lobule.tables.header import name_key
+from lobule.tables.numbers import is_missing, parse_numbers
+from lobule.tables.outcome import label_keys
+from lobule.tables.sheet import Sheet
+
+SAMPLE_ROWS = 400
+
+_PATIENT = re.compile(r"(patient|subject|participant|person|pat|pt)(id|no|nr|num|number|code)?|mrn")
+_ID = re.compile(
+    r"(sample|case|specimen|record|accession|slide|lab|study|biopsy|serial|id)?"
+    r"(id|no|nr|num|number|code|codenumber|name)?|identifier|uuid|barcode|pid|scn"
+)
+_ROW_NUMBER = re.compile(r"(row|index|idx|rownames?|rowid|rownumber|unnamed0|indexlevel0|sno|)")
+_TIME_WORDS = frozenset(
+    {"time", "month", "months", "day", "days", "weeks", "followup", "follow", "fu", "date"}
+    | {"survival", "duration", "dfs", "rfs", "pfs", "os", "futime", "rfstime", "survtime", "tte"}
+)
+_LABEL_WORDS = frozenset(
+    {"diagnosis", "diagnose", "diagnostico", "dx", "class", "classes", "classification", "clase"}
+    | {"label", "target", "outcome", "malignant", "malignancy", "benign", "recurrence", "recurred"}
+    | {"relapse"}
+)
+_LABEL_NAMES = frozenset({"y", "result", "status", "event", "cancer", "ismalignant"})
+_PLACEHOLDER = re.compile(r"(column|col|var|feature|attr|att|field|[a-z])?\d+|[a-z]{1,2}")
+
+
+def is_placeholder(name: str) -> bool:
+    """Whether a name such as "V3" or "column 3" gives only a position."""
+    return _PLACEHOLDER.fullmatch(name_key(name)) is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    name: str
+    text: pl.Series
+    """The sample's cells that are not missing."""
+    numbers: np.ndarray
+    """The whole sample, with NaN for what is not a number."""
+
+    @cached_property
+    def words(self) -> list[str]:
+        return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower())
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return label_keys(self.text).unique().to_list()
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        return bool(2 * np.isfinite(self.numbers).sum() > len(self.text))
+
+    @property
+    def names_a_patient(self) -> bool:
+        return _PATIENT.fullmatch(name_key(self.name)) is not None
+
+    @property
+    def names_a_row_number(self) -> bool:
+        return _ROW_NUMBER.fullmatch(name_key(self.name)) is not None
+
+    @property
+    def names_an_id(self) -> bool:
+        return (
+            self.names_a_patient
+            or self.names_a_row_number
+            or "id" in self.words
+            or _ID.fullmatch(name_key(self.name)) is not None
+        )
+
+    @property
+    def names_a_time(self) -> bool:
+        return not _TIME_WORDS.isdisjoint(self.words)
+
+    @property
+    def names_a_label(self) -> bool:
+        named = name_key(self.name) in _LABEL_NAMES or not _LABEL_WORDS.isdisjoint(self.words)
+        return named and len(self.keys) <= 20
+
+    def holds_ids(self, is_first: bool) -> bool:
+        """Whole numbers that count the rows or are too long for counts; or, first, varied text."""
+        is_varied = len(self.keys) > 0.8 * len(self.text)
+        if not self.is_numeric:
+            return is_first and is_varied
+        if not self.text.str.contains(r"^\d+([.,]0+)?$").all():
+            return False
+        numbers = self.numbers[np.isfinite(self.numbers)]
+        steps = np.diff(numbers)
+        is_sorted = len(steps) > 10 and (steps >= 0).all() and len(self.keys) > 10
+        counts_rows = len(steps) > 10 and len(set(np.diff(np.sort(numbers)))) == 1 and is_varied
+        is_long = np.median(numbers) >= 1000 and (is_varied or np.median(numbers) >= 100_000)
+        is_padded = self.text.str.contains(r"^0\d").any()
+        return bool(counts_rows or is_padded or (is_first and (is_sorted or is_long)))
+
+
+def sample_columns(sheet: Sheet) -> list[Column]:
+    cells = sheet.cells.gather_every(max(sheet.cells.height // SAMPLE_ROWS, 1))
+    numbers = parse_numbers(cells, sheet.decimal_marks).to_numpy()
+    text = pl.all().cast(pl.String)
+    known = cells.select(pl.when(~is_missing(text)).then(text))
+    return [Column(one.name, one.drop_nulls(), numbers[:, at]) for at, one in enumerate(known)]

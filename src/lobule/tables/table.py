@@ -1,0 +1,107 @@
+"""A table of cases whose columns have their roles."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lobule.core.errors import InputError
+from lobule.core.files import file_sha256
+from lobule.tables.layouts import Layout
+from lobule.tables.outcome import Outcome, read_outcome
+from lobule.tables.sheet import Sheet
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    sheet: Sheet
+    sources: Mapping[str, str]
+    """The sheet's column for each feature. A layout's features have their standard names."""
+    layout: Layout | None = None
+    id_name: str | None = None
+    label_name: str | None = None
+    group_name: str | None = None
+    positive: str | None = None
+    path: Path | None = None
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading it."""
+    unused: tuple[str, ...] = ()
+    """Numeric columns that have no role."""
+
+    def __len__(self) -> int:
+        return self.sheet.cells.height
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name}: {len(self)} cases, {len(self.sources)} features>"
+
+    @property
+    def name(self) -> str:
+        return self.sheet.name
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return tuple(self.sources)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Cases by features, with NaN where a cell is missing or is not a number."""
+        return self._parsed[0]
+
+    @property
+    def faults(self) -> Mapping[int, str]:
+        """Why a row, by index, cannot be used."""
+        return self._parsed[1]
+
+    @cached_property
+    def ids(self) -> pl.Series:
+        """Text as in the file. With no id column, the rows are counted from 1."""
+        if self.id_name is None:
+            return pl.int_range(1, len(self) + 1, eager=True).cast(pl.String).alias("id")
+        ids = self.sheet.cells[self.id_name].cast(pl.String).alias("id")
+        if ids.has_nulls():
+            return ids.zip_with(ids.is_not_null(), "line " + self.sheet.lines.cast(pl.String))
+        return ids
+
+    @cached_property
+    def labels(self) -> pl.Series | None:
+        return self.sheet.text(self.label_name) if self.label_name else None
+
+    @cached_property
+    def groups(self) -> pl.Series | None:
+        return self.sheet.text(self.group_name) if self.group_name else None
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the file, or of the values where there is no file."""
+        if self.path:
+            return file_sha256(self.path)
+        return hashlib.sha256(self.values.tobytes()).hexdigest()
+
+    def outcome(self) -> Outcome:
+        if self.label_name is None or self.labels is None:
+            raise InputError(f"{self.name}: found no one column of labels; name it with --label")
+        try:
+            labels = self.labels.clone().scatter(list(self.sheet.faults), None)
+            return read_outcome(labels, self.label_name, self.layout, self.positive)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from error
+
+    @cached_property
+    def _parsed(self) -> tuple[np.ndarray, dict[int, str]]:
+        if not self.sources:
+            return np.empty((len(self), 0)), dict(self.sheet.faults)
+        numbers = self.sheet.numbers(*self.sources.values())
+        unreadable = numbers.select(pl.all().is_nan().any()).row(0)
+        faults = {}
+        for (name, column), has_text in reversed(
+            list(zip(self.sources.items(), unreadable, strict=True))
+        ):
+            if has_text:
+                rows = numbers[column].is_nan().arg_true()
+                for row, cell in zip(rows, self.sheet.cells[column].gather(rows), strict=True):
+                    faults[row] = f"{name} is '{str(cell)[:40]}', which is not a clear number"
+        return numbers.to_numpy(), faults | dict(self.sheet.faults)
