@@ -32,6 +32,18 @@ Group = Annotated[
     typer.Option(metavar="COLUMN", help="The column of patients, whose rows are never parted."),
 ]
 
+Folds = Annotated[
+    int | None, typer.Option(help="The folds of a table's cross-validation.  [default: 10]")
+]
+Repeats = Annotated[int, typer.Option(help="Rounds of cross-validation.")]
+Seed = Annotated[int, typer.Option(help="The seed of the splits and of the method.")]
+
+# Spelt out, as the registry in lobule.cytology.methods is slow to import.
+METHOD_NAMES = (
+    "default, forest, apc, artmap, logistic, svm, min-distance, naive-bayes, "
+    "1nn, 2nn, 3nn, mlp, tree"
+)
+
 
 def open_table(
     path: Path,

@@ -62,6 +62,10 @@ def unnamed(position: int) -> str:
     return f"column {position}"
 
 
+def is_unnamed(name: str) -> bool:
+    return re.fullmatch(r"column \d+", name) is not None
+
+
 def _numbers(row: Cells) -> int:
     return sum(looks_numeric(cell) for cell in row if cell)
 

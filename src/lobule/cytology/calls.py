@@ -1,0 +1,134 @@
+"""What a model said of each case of a table."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from lobule.core.notice import RESEARCH_USE
+from lobule.cytology.model import TableModel
+from lobule.tables.table import Table
+from lobule.tables.writing import write_table
+
+FORMAT_VERSION = 1
+
+
+class Decision(StrEnum):
+    BENIGN = "benign"
+    MALIGNANT = "malignant"
+    INDETERMINATE = "indeterminate"
+    CANNOT_ASSESS = "cannot_assess"
+    # In place of the first two, from a model of a prognosis such as recurrence.
+    NEGATIVE = "negative"
+    POSITIVE = "positive"
+
+
+@dataclass(frozen=True)
+class Driver:
+    feature: str
+    value: float | None
+    effect: float
+    """Its share of all the features' pushes on this case; over 0 is toward malignant."""
+
+
+@dataclass(frozen=True)
+class Call:
+    id: str
+    probability: float | None
+    decision: Decision
+    reason: str | None
+    drivers: tuple[Driver, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """A sequence of `Call`, in the table's order."""
+
+    table: Table
+    model: TableModel
+    notes: tuple[str, ...]
+    results: pl.DataFrame
+    """Columns id, probability, decision and reason."""
+    driver_features: np.ndarray
+    """For each case, the positions of its strongest features; -1 where it has no more."""
+    driver_effects: np.ndarray
+
+    def __len__(self) -> int:
+        return self.results.height
+
+    def __getitem__(self, index: int) -> Call:
+        return _call(self._cases.row(range(len(self))[index], named=True))
+
+    def __iter__(self) -> Iterator[Call]:
+        return map(_call, self._cases.iter_rows(named=True))
+
+    def __repr__(self) -> str:
+        return f"<Calls {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        counts = ", ".join(f"{count:,} {decision}" for decision, count in self.counts().items())
+        return f"{len(self):,} case{'' if len(self) == 1 else 's'}: {counts}"
+
+    def counts(self) -> dict[Decision, int]:
+        counted = self.results["decision"].value_counts().sort("decision")
+        return {Decision(decision): count for decision, count in counted.iter_rows()}
+
+    def frame(self) -> pl.DataFrame:
+        """`results`, and the names of each case's drivers as driver_1 to driver_3."""
+        return self.results.with_columns(
+            self._feature_names(rank).alias(f"driver_{rank + 1}")
+            for rank in range(self.driver_features.shape[1])
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `frame` as .csv, .tsv, .xlsx or .parquet."""
+        write_table(self.frame(), Path(path), inputs=[self.table.path])
+
+    def to_json(self) -> bytes:
+        model = self.model
+        return msgspec.json.encode(
+            {
+                "format_version": FORMAT_VERSION,
+                "notice": RESEARCH_USE,
+                "model": {
+                    "name": model.name,
+                    "method": model.method,
+                    "sha256": model.sha256,
+                    "target": model.target,
+                },
+                "notes": self.notes,
+                "cases": msgspec.Raw(self._cases.write_json()),
+            }
+        )
+
+    def _feature_names(self, rank: int) -> pl.Series:
+        names = self.model.features
+        return pl.Series([None, *names], dtype=pl.Enum(names)).gather(
+            self.driver_features[:, rank] + 1
+        )
+
+    @cached_property
+    def _cases(self) -> pl.DataFrame:
+        values = np.take_along_axis(self.table.values, self.driver_features, axis=1)
+        drivers = pl.concat_list(
+            pl.struct(
+                feature=self._feature_names(rank),
+                value=pl.Series(values[:, rank], nan_to_null=True),
+                effect=pl.Series(self.driver_effects[:, rank]),
+            )
+            for rank in range(self.driver_features.shape[1])
+        )
+        count = pl.Series((self.driver_features >= 0).sum(axis=1))
+        return self.results.with_columns(drivers=drivers.list.head(pl.lit(count)))
+
+
+def _call(case: dict) -> Call:
+    drivers = tuple(Driver(**driver) for driver in case["drivers"])
+    return Call(**case | {"decision": Decision(case["decision"]), "drivers": drivers})

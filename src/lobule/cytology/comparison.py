@@ -1,0 +1,94 @@
+"""Several methods' validations on one table."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from lobule.core.errors import InputError
+from lobule.core.files import write_whole
+from lobule.core.notice import RESEARCH_USE
+from lobule.cytology.examples import Examples
+from lobule.cytology.validation import SCORE_TITLES, Plan, Validation
+from lobule.evaluation.estimate import Estimate
+from lobule.tables.table import Table
+from lobule.tables.writing import check_not_input
+
+FORMAT_VERSION = 1
+_PLAIN_DIGITS = {"lr_positive": 1, "lr_negative": 3, "f1": 3, "auc": 4, "brier": 4, "ece": 3}
+
+
+@dataclass(frozen=True, eq=False)
+class TableEvaluation:
+    table: Table
+    examples: Examples
+    plan: Plan
+    results: Mapping[str, Validation]
+
+    def __repr__(self) -> str:
+        return f"<TableEvaluation {self.summary}>"
+
+    @property
+    def summary(self) -> str:
+        examples, target = self.examples, self.examples.target
+        return (
+            f"{len(examples.truth):,} cases ({examples.truth.sum():,} with '{target.positive}' in "
+            f"'{target.column}') in {examples.groups.max() + 1:,} independent groups, "
+            f"{len(examples.features)} features; {self.plan}"
+        )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.table.notes, *self.examples.notes)
+
+    def score_rows(self) -> list[list[str]]:
+        return score_rows([result.estimates for result in self.results.values()])
+
+    def as_dict(self) -> dict[str, Any]:
+        features = self.examples.features
+        return {
+            "format_version": FORMAT_VERSION,
+            "notice": RESEARCH_USE,
+            "table": self.table.name,
+            "sha256": self.table.sha256,
+            "cases": len(self.examples.truth),
+            "positives": int(self.examples.truth.sum()),
+            "positive": self.examples.target.positive,
+            "features": list(features),
+            "validation": {"description": str(self.plan), **asdict(self.plan)},
+            "notes": list(self.notes),
+            "methods": {
+                name: {key: asdict(estimate) for key, estimate in result.estimates.items()}
+                | {
+                    "counts": asdict(result.scores.counts),
+                    "importance": dict(zip(features, result.importance.tolist(), strict=True)),
+                }
+                for name, result in self.results.items()
+            },
+        }
+
+    def to_html(self) -> str:
+        from lobule.cytology.comparison_page import render
+
+        return render(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        check_page_path(Path(path), self.table.path)
+        write_whole(Path(path), self.to_html())
+
+
+def check_page_path(path: Path, source: Path | None) -> None:
+    check_not_input(path, [source])
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{path.name}: the page's name must end in .html")
+
+
+def score_rows(columns: list[dict[str, Estimate]]) -> list[list[str]]:
+    """A row for each score: its title, then each column's value and interval."""
+    return [
+        [title]
+        + [one[name].text(_PLAIN_DIGITS.get(name, 1), name not in _PLAIN_DIGITS) for one in columns]
+        for name, title in SCORE_TITLES.items()
+    ]

@@ -1,0 +1,129 @@
+"""A table's labelled rows, and which of them must stay together in a split."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from lobule.core.errors import InputError
+from lobule.cytology.domain import impossible_scores
+from lobule.cytology.model import Target
+from lobule.tables.header import listed
+from lobule.tables.layouts import WBC
+from lobule.tables.table import Table
+
+MAX_ROWS = 200_000
+MAX_FEATURES = 1_000
+MAX_MAGNITUDE = 1e30
+FEWEST_PER_CLASS = 5
+# With fewer distinct rows than this, equal rows are coincidences and not copies.
+FEWEST_DISTINCT = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    features: tuple[str, ...]
+    values: np.ndarray
+    truth: np.ndarray
+    groups: np.ndarray
+    target: Target
+    scores_1_to_10: bool
+    notes: tuple[str, ...]
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return replace(
+            self, values=self.values[rows], truth=self.truth[rows], groups=self.groups[rows]
+        )
+
+
+def examples_of(table: Table) -> Examples:
+    outcome = table.outcome()
+    width = len(table.feature_names)
+    if not width:
+        raise InputError(f"{table.name}: found no numeric columns; name them with --columns")
+    if len(table) > MAX_ROWS or width > MAX_FEATURES:
+        raise InputError(
+            f"{table.name} has {len(table):,} rows and {width:,} features; a model learns from "
+            f"at most {MAX_ROWS:,} and {MAX_FEATURES:,}"
+        )
+    kept, notes = _usable_rows(table, outcome.known)
+    if table.unused:
+        notes.append(f"Not used as features: {listed(table.unused)}. To choose, give --columns.")
+    groups, grouping = _groups(table, kept)
+    truth = outcome.is_positive[kept]
+    for label, rows in ((outcome.positive, truth), (outcome.negative, ~truth)):
+        if (count := len(np.unique(groups[rows]))) < FEWEST_PER_CLASS:
+            cause = f" ({notes[0]})" if len(kept) < len(table) else ""
+            raise InputError(
+                f"{table.name} has {count} independent usable cases of '{label}', and each class "
+                f"needs {FEWEST_PER_CLASS}{cause}"
+            )
+    if not (
+        np.nan_to_num(np.fmax.reduce(table.values[kept]) - np.fmin.reduce(table.values[kept])) > 0
+    ).any():
+        raise InputError(f"{table.name}: no feature varies from row to row")
+    target = Target(
+        str(table.label_name), outcome.positive, outcome.negative, outcome.is_malignancy
+    )
+    return Examples(
+        table.feature_names,
+        table.values[kept],
+        truth,
+        groups,
+        target,
+        table.layout is WBC,
+        (*notes, *grouping),
+    )
+
+
+def _usable_rows(table: Table, has_label: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    values = table.values
+    impossible = np.abs(values) > MAX_MAGNITUDE
+    if table.layout:
+        impossible |= impossible_scores(values) if table.layout is WBC else values < 0
+    is_sound = np.ones(len(table), bool)
+    is_sound[list(table.faults)] = False
+    kept, notes = np.ones(len(table), bool), []
+    for is_usable, why in (
+        (is_sound, "that cannot be read"),
+        (has_label, "with no label"),
+        (~impossible.any(axis=1), "with impossible values"),
+        (~np.isnan(values).all(axis=1), "with no values"),
+    ):
+        if len(dropped := np.flatnonzero(kept & ~is_usable)):
+            lines = listed(map(str, table.sheet.lines.gather(dropped)))
+            detail = f": {table.faults[dropped[0]]}" if dropped[0] in table.faults else ""
+            notes.append(f"Left out {_rows(len(dropped))} {why} (line {lines}){detail}.")
+        kept &= is_usable
+    return np.flatnonzero(kept), notes
+
+
+def _groups(table: Table, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Rows tied by a patient, an id or all their values, even through others, are one group."""
+    count = len(kept)
+    ties = {}
+    _, copies = np.unique(
+        np.nan_to_num(table.values[kept], nan=np.inf), axis=0, return_inverse=True
+    )
+    if copies.max(initial=0) >= FEWEST_DISTINCT:
+        ties["Found {rows} with the same values as an earlier row; duplicates"] = pl.Series(copies)
+    for column in dict.fromkeys(filter(None, (table.group_name, table.id_name))):
+        keys = table.sheet.text(column).gather(kept).str.to_lowercase()
+        ties[f"Found {{rows}} with the same '{column}' as an earlier row; such rows"] = keys
+
+    links, notes = [np.arange(count)], []
+    for found, keys in ties.items():
+        row = pl.col("index")
+        first = pl.when(pl.col("key").is_null()).then(row).otherwise(row.min().over("key"))
+        links.append(keys.to_frame("key").with_row_index().select(first).to_series().to_numpy())
+        if repeats := int((links[-1] != links[0]).sum()):
+            notes.append(f"{found.replace('{rows}', _rows(repeats), 1)} stay together in one fold.")
+    edges = (np.tile(links[0], len(links)), np.concatenate(links))
+    graph = coo_array((np.ones(len(edges[0])), edges), shape=(count, count))
+    return connected_components(graph, directed=False)[1], notes
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"

@@ -1,0 +1,83 @@
+"""Which model reads a table, and which of its columns the model takes."""
+
+from dataclasses import replace
+
+from lobule.core.errors import InputError
+from lobule.cytology.model import TableModel, load_model
+from lobule.tables.header import is_unnamed, listed
+from lobule.tables.layouts import WBC, WDBC, WPBC, standard_names
+from lobule.tables.profiles import confirms
+from lobule.tables.roles import SAMPLE_ROWS
+from lobule.tables.table import Table
+
+
+def shipped_model_for(table: Table) -> TableModel:
+    if table.layout is None:
+        raise InputError(
+            f"{table.name}: {_what_is_missing(table)}, or make a model of them with lobule fit"
+        )
+    return load_model((WBC if table.layout is WBC else WDBC).name)
+
+
+def as_model_input(table: Table, model: TableModel) -> Table:
+    """The table with the model's features, in the model's order."""
+    if table.layout is WPBC and model.target.is_malignancy:
+        raise InputError(
+            f"{table.name} is a prognosis table (WPBC): all its patients have cancer, so none can "
+            "be called benign or malignant; to predict recurrence, make a model with lobule fit"
+        )
+    if table.feature_names == model.features:
+        return table
+    find = _by_order if all(map(is_unnamed, model.features)) else _by_name
+    return replace(table, sources=dict(zip(model.features, find(table, model), strict=True)))
+
+
+def _by_order(table: Table, model: TableModel) -> list[str]:
+    """Not by number: "column 3" is another column once an id or a label comes or goes."""
+    if len(table.sources) != len(model.features):
+        raise InputError(
+            f"{table.name} has {len(table.sources)} features and the model takes "
+            f"{len(model.features)} unnamed ones; choose them, in order, with --columns"
+        )
+    return list(table.sources.values())
+
+
+def _by_name(table: Table, model: TableModel) -> list[str]:
+    spelt = standard_names(table.sheet.cells.columns)
+    names = list(spelt.values())
+    holders = {name: column for column, name in spelt.items() if names.count(name) == 1}
+    holders |= table.sources
+    standard = standard_names(model.features)
+    found = {
+        name: holders.get(name) or table.sheet.find(name) or holders.get(standard.get(name, name))
+        for name in model.features
+    }
+    columns = [column for column in found.values() if column]
+    lacking = [name for name, column in found.items() if not column or columns.count(column) > 1]
+    if lacking:
+        raise InputError(
+            f"{table.name} is missing {len(lacking)} of the model's {len(found)} features: "
+            f"{listed(lacking, 30)}; if they go by other names, give those with --columns"
+        )
+    return columns
+
+
+def _what_is_missing(table: Table) -> str:
+    names = list(standard_names(table.sheet.cells.columns).values())
+    layout = max(WDBC, WBC, key=lambda layout: len(set(names) & set(layout.features)))
+    known = [name for name in layout.features if name in names]
+    count = len(table.sources)
+    if twice := [name for name in known if names.count(name) > 1]:
+        return f"two columns look like {twice[0]}; choose the features with --columns"
+    if not known and 3 <= count < len(WDBC.features) and confirms(WDBC, table.values[:SAMPLE_ROWS]):
+        known = list(WDBC.features[:count])
+    if known:
+        lacking = [name for name in layout.features if name not in known]
+        return (
+            f"it seems to hold {len(known)} of {layout.name.upper()}'s {len(layout.features)} "
+            f"features, and is missing {listed(lacking, 30)}; name the columns with --columns"
+        )
+    return (
+        f"its {count} numeric columns are not known, by name or by their values, as WBC's 9 scores "
+        "or WDBC's 30 measurements; name the columns with --columns"
+    )

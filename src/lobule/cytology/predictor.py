@@ -1,0 +1,86 @@
+"""From a row's values to a calibrated probability, with NumPy alone."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from lobule.cytology.domain import Domain
+from lobule.cytology.scorers import AnyScorer
+
+Scaling = Literal["none", "standard", "roots"]
+DECIMALS = 6
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """Beta calibration (Kull, Silva Filho and Flach, 2017): a slope for each side, and a shift."""
+
+    negative_slope: float
+    positive_slope: float
+    intercept: float
+
+    def log_odds(self, scores: np.ndarray) -> np.ndarray:
+        above = np.logaddexp(0, scores)
+        return self.negative_slope * (scores - above) + self.positive_slope * above + self.intercept
+
+
+class Member(msgspec.Struct, frozen=True):
+    scorer: AnyScorer
+    slope: float
+    intercept: float
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """How values become what a scorer takes."""
+
+    scaling: Scaling
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def of(cls, scaling: Scaling, filled: np.ndarray) -> "Inputs":
+        deviation = np.where(np.ptp(filled, axis=0) > 0, filled.std(axis=0), 1.0)
+        return cls(scaling, filled.mean(axis=0), deviation)
+
+    def rows(self, domain: Domain, values: np.ndarray, standard: np.ndarray) -> np.ndarray:
+        if self.scaling == "roots":
+            return standard
+        filled = domain.filled(values, standard)
+        return filled if self.scaling == "none" else (filled - self.mean) / self.deviation
+
+    @property
+    def typical(self) -> np.ndarray:
+        return self.mean if self.scaling == "none" else np.zeros_like(self.mean)
+
+
+class Predictor(msgspec.Struct, frozen=True):
+    domain: Domain
+    inputs: Inputs
+    members: tuple[Member, ...]
+    calibration: Calibration
+    negative_below: float
+    positive_above: float
+    """Between these two probabilities a case is too close to call."""
+
+    def probability(self, values: np.ndarray, standard: np.ndarray | None = None) -> np.ndarray:
+        """Of the positive class, whether or not the domain objects to the row."""
+        standard = self.domain.standardised(values) if standard is None else standard
+        rows = self.inputs.rows(self.domain, values, standard)
+        total = np.zeros(len(rows))
+        for member in self.members:
+            total += member.slope * member.scorer.score(rows) + member.intercept
+        return to_probability(self.calibration.log_odds(total))
+
+    def effects(self, values: np.ndarray, standard: np.ndarray) -> np.ndarray:
+        """Each feature's push toward the positive class, by the first member."""
+        rows = self.inputs.rows(self.domain, values, standard)
+        return self.members[0].scorer.effects(rows, self.inputs.typical)
+
+    def is_clear(self, probability: np.ndarray) -> np.ndarray:
+        return (probability < self.negative_below) | (probability > self.positive_above)
+
+
+def to_probability(log_odds: np.ndarray) -> np.ndarray:
+    """Rounded, so that a row's result does not depend on the block in which it was computed."""
+    probability = np.round(0.5 + 0.5 * np.tanh(log_odds / 2), DECIMALS)
+    return np.minimum(np.maximum(probability, 10**-DECIMALS), 1 - 10**-DECIMALS)

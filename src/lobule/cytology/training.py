@@ -1,0 +1,109 @@
+"""Fitting a predictor. Its calibration and thresholds come from folds within the training rows."""
+
+import warnings
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn import config_context
+
+from lobule.cytology.domain import Domain
+from lobule.cytology.examples import Examples
+from lobule.cytology.methods import Learner, Method
+from lobule.cytology.predictor import Calibration, Inputs, Member, Predictor, to_probability
+from lobule.cytology.scorers import AnyScorer
+from lobule.evaluation.splits import repeated_folds
+
+INNER_FOLDS = 5
+# Wrong answers allowed on each side, as a share of all cases.
+ERROR_BUDGET = 0.0025
+# The budget counts the errors seen and, with the remaining weight, those that the probabilities
+# expect: one or two observed errors alone would place a threshold by luck.
+OBSERVED_WEIGHT = 0.75
+MOST_DOUBT = 0.2
+_LEAST_SLOPE = 1e-3
+_BLOCK_ROWS = 2048
+
+
+def train(method: Method, examples: Examples, seed: int = 0) -> Predictor:
+    values, truth = examples.values, examples.truth
+    domain = Domain.of(values, examples.scores_1_to_10)
+    standard = domain.standardised(values)
+    inputs = Inputs.of(method.scaling, domain.filled(values, standard))
+    rows = inputs.rows(domain, values, standard)
+    folds = min(INNER_FOLDS, len(np.unique(examples.groups)))
+    splits = repeated_folds(truth, examples.groups, folds=folds, seed=seed)
+
+    is_ensemble = len(method.learners) > 1
+    members, total = [], np.zeros(len(rows))
+    for learner in method.learners:
+        held_out = np.zeros(len(rows))
+        for seen, unseen in splits:
+            if len(set(truth[seen].tolist())) == 2:
+                scorer = _learn(learner, rows[seen], truth[seen], seed)
+                for block in np.array_split(unseen, len(unseen) // _BLOCK_ROWS + 1):
+                    held_out[block] = scorer.score(rows[block])
+        # A published method keeps its own boundary, so it gets a slope and no shift.
+        (slope,), intercept = _logistic_fit([held_out], truth, shifted=is_ensemble)
+        share = 1 / len(method.learners)
+        members.append(Member(_learn(learner, rows, truth, seed), slope * share, intercept * share))
+        total += (slope * held_out + intercept) * share
+
+    calibration = Calibration(1, 1, 0)
+    if is_ensemble:
+        above = np.logaddexp(0, total)
+        slopes, intercept = _logistic_fit([total - above, above], truth, shifted=True)
+        calibration = Calibration(slopes[0], slopes[1], intercept)
+    probability = to_probability(calibration.log_odds(total))
+    return Predictor(
+        domain,
+        inputs,
+        tuple(members),
+        calibration,
+        negative_below=_doubt_limit(probability, truth),
+        positive_above=1 - _doubt_limit(1 - probability, ~truth),
+    )
+
+
+def _learn(learner: Learner, rows: np.ndarray, truth: np.ndarray, seed: int) -> AnyScorer:
+    # Fuzzy ARTMAP depends on the order of rows, and tables often come sorted by class.
+    order = np.random.default_rng(seed).permutation(len(rows))
+    if learner.max_rows and len(rows) > learner.max_rows:
+        share = learner.max_rows / len(rows)
+        classes = (order[truth[order]], order[~truth[order]])
+        sample = np.concatenate([part[: int(np.ceil(len(part) * share))] for part in classes])
+        order = order[np.isin(order, sample)]
+    rows, truth = rows[order], truth[order]
+    # A constant column or a network short of convergence is no news to the user.
+    with warnings.catch_warnings(action="ignore"), config_context(assume_finite=True):
+        fitted = learner.build(seed, rows.shape[1]).fit(rows, truth)
+    return learner.store(fitted, rows, truth)
+
+
+def _logistic_fit(
+    scores: list[np.ndarray], truth: np.ndarray, shifted: bool
+) -> tuple[list[float], float]:
+    """Rising slopes and an intercept, on Platt's targets, which keep separable scores finite."""
+    positives = truth.sum()
+    targets = np.where(truth, (positives + 1) / (positives + 2), 1 / (len(truth) - positives + 2))
+    sizes = np.array([*(np.abs(score).mean() or 1 for score in scores), 1])
+    design = np.column_stack([*scores, np.ones(len(truth))]) / sizes
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        log_odds = design @ weights
+        gradient = design.T @ (expit(log_odds) - targets) / len(truth)
+        return np.mean(np.logaddexp(0, log_odds) - targets * log_odds), gradient
+
+    bounds = [*[(_LEAST_SLOPE, None)] * len(scores), (None, None) if shifted else (0, 0)]
+    start = [*[1.0] * len(scores), 0.0]
+    best = minimize(loss, start, jac=True, bounds=bounds, method="L-BFGS-B", tol=1e-9)
+    *slopes, intercept = (best.x / sizes).tolist()
+    return slopes, intercept
+
+
+def _doubt_limit(doubt: np.ndarray, is_wrong: np.ndarray) -> float:
+    """The chance of error under which one side's answers stay within the budget."""
+    levels, level = np.unique(doubt, return_inverse=True)
+    errors = np.bincount(level, OBSERVED_WEIGHT * is_wrong + (1 - OBSERVED_WEIGHT) * doubt).cumsum()
+    allowed = levels[(errors <= ERROR_BUDGET * len(doubt)) & (levels < MOST_DOUBT)]
+    return float(allowed[-1]) + 5e-7 if len(allowed) else 0.0
