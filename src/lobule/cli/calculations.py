@@ -1,6 +1,7 @@
 """A calculator's inputs as options, and its result as text."""
 
-from inspect import Parameter
+from collections.abc import Callable
+from inspect import Parameter, Signature
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -16,6 +17,12 @@ def option(name: str, kind: Any, *flags: str, default: object = None, **settings
     """An option for a command whose signature is put together from data."""
     described = typer.Option(default, *flags, show_default=False, **settings)
     return Parameter(name, Parameter.KEYWORD_ONLY, default=described, annotation=kind)
+
+
+def set_options(command: Callable[..., None], options: list[Parameter]) -> Callable[..., None]:
+    command.__signature__ = Signature(options)  # type: ignore[attr-defined]
+    command.__annotations__ = {one.name: one.annotation for one in options}
+    return command
 
 
 def field_option(field: Field) -> Parameter:

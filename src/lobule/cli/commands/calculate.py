@@ -1,13 +1,12 @@
 """`lobule calculate`: one command per calculator, made from its form."""
 
 from collections.abc import Callable
-from inspect import Signature
 from pathlib import Path
 from typing import Any
 
 import typer
 
-from lobule.cli.calculations import field_option, option, print_calculation
+from lobule.cli.calculations import field_option, option, print_calculation, set_options
 from lobule.cli.output import note, print_json
 from lobule.clinical import FORMS, calculate
 from lobule.clinical.fields import Form
@@ -91,9 +90,7 @@ def _command(form: Form) -> Callable[..., None]:
         option("out", Path | None, "--out", help="Where the cohort's results go."),
         option("json", bool, "--json", default=False, help="Print the result as JSON."),
     ]
-    run.__signature__ = Signature(options)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in options}
-    return run
+    return set_options(run, options)
 
 
 def register(app: typer.Typer) -> None:

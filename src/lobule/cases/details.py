@@ -1,0 +1,102 @@
+"""What a user can record about a case, described once for options, forms and reports."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from lobule.clinical.fields import Choice, Field, FieldError, by_field
+from lobule.clinical.inputs import FORMS, PREDICT, SEX
+
+
+@dataclass(frozen=True)
+class TextField:
+    name: str
+    label: str
+    max_length: int
+    multiline: bool = False
+
+
+TEXTS = {
+    text.name: text
+    for text in (
+        TextField("name", "Name", 200),
+        TextField("patient_id", "Patient or accession number", 100),
+        TextField("symptoms", "Symptoms", 20_000, multiline=True),
+        TextField("history", "History", 20_000, multiline=True),
+        TextField("notes", "Notes", 20_000, multiline=True),
+        TextField("diagnosis", "Pathologist's diagnosis, in words", 20_000, multiline=True),
+    )
+}
+
+_CONCLUSIONS = (
+    ("benign", "Benign"),
+    ("atypical", "Atypical"),
+    ("suspicious", "Suspicious of malignancy"),
+    ("in-situ", "Carcinoma in situ"),
+    ("malignant", "Malignant"),
+    ("insufficient", "Insufficient for diagnosis"),
+)
+CONCLUSION = Field(
+    "conclusion",
+    "Pathologist's conclusion",
+    tuple(Choice(word, code, label) for code, (word, label) in enumerate(_CONCLUSIONS)),
+    help="It outranks every model.",
+    coded=False,
+)
+_AGE = Field("age", "Age", limits=(0, 120), unit="years")
+_VERSION = Field(
+    "predict_version",
+    "PREDICT version",
+    tuple(Choice(version, float(version)) for version in PREDICT.versions),
+    advanced=True,
+)
+
+
+def _grouped() -> dict[str, tuple[Field, ...]]:
+    groups = {"Patient": [_AGE, replace(SEX, advanced=False)], "Conclusion": [CONCLUSION]}
+    seen = {"age", "sex", "age_end", "any_age"}
+    titles = {"stage": "Stage", "grade": "Grade", "npi": "Prognosis", "predict": "Prognosis"}
+    for name, title in (titles | {"gail": "Future risk"}).items():
+        fresh = [field for field in FORMS[name].fields if field.name not in seen]
+        groups.setdefault(title, []).extend(fresh)
+        seen |= {field.name for field in fresh}
+    groups["Prognosis"].append(_VERSION)
+    # No defaults here: a case must tell what was recorded from what was not.
+    return {
+        title: tuple(replace(field, required=False, default=None) for field in fields)
+        for title, fields in groups.items()
+    }
+
+
+FACT_GROUPS = _grouped()
+FACTS = {field.name: field for fields in FACT_GROUPS.values() for field in fields}
+
+
+def clean_text(text: str) -> str:
+    """Without the control characters that would act on a terminal, or that no format can hold."""
+    lines = re.sub(r"\r\n?", "\n", text)
+    return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", lines).strip()
+
+
+def read_details(given: Mapping[str, object]) -> dict[str, str | None]:
+    """Checked values as they are stored. None stands for a detail that is cleared."""
+    details: dict[str, str | None] = {}
+    for name, field in TEXTS.items():
+        if name in given:
+            text = clean_text("" if given[name] is None else str(given[name]))
+            if len(text) > field.max_length:
+                raise FieldError(name, f"{name} may have {field.max_length:,} characters at most")
+            details[name] = (text if field.multiline else re.sub(r"[\n\t]+", " ", text)) or None
+    facts = by_field(FACTS.values(), {k: v for k, v in given.items() if k not in TEXTS})
+    for name, value in facts.items():
+        number = FACTS[name].read(value)
+        details[name] = None if math.isnan(number) else FACTS[name].word(number)
+    return details
+
+
+def shown(name: str, value: str) -> tuple[str, str]:
+    """A stored detail's label and text."""
+    if name in FACTS:
+        return FACTS[name].label, FACTS[name].show(FACTS[name].read(value))
+    return TEXTS[name].label if name in TEXTS else name, value

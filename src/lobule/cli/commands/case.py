@@ -1,0 +1,247 @@
+"""`lobule case`"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lobule.cli.case_options import Author, CaseId, StoreOption, with_details
+from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_bar
+from lobule.core.errors import InputError, describe
+
+if TYPE_CHECKING:
+    from lobule.cases.case import Case
+    from lobule.workflows.cases import Cases
+
+
+def _open(store: str | None, author: str | None = None) -> "Cases":
+    from lobule.workflows.cases import open_cases
+
+    return open_cases(store, author)
+
+
+def _given(details: dict[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in details.items() if value is not None}
+
+
+def _show(case: "Case", json: bool) -> None:
+    from lobule.cli.case_output import print_case, print_case_json
+
+    (print_case_json if json else print_case)(case)
+
+
+def _confirm(case: "Case", json: bool, changes: int = 1) -> None:
+    """Say what the last changes did, with any value that they replaced."""
+    from lobule.cli.case_output import edit_line, print_case_json
+
+    if json:
+        print_case_json(case)
+        return
+    for change in case.changes[case.revision - changes :]:
+        for name, (old, new) in change.edits.items():
+            typer.echo(edit_line(name, old, new))
+    typer.echo(f"Case {case.id}, revision {case.revision}: {case.assessment.headline}")
+
+
+@with_details
+def add(
+    store: StoreOption = None, author: Author = None, json: JsonFlag = False, **details: str | None
+) -> None:
+    """Start a case, and print its id. It needs --name or --patient-id."""
+    with _open(store, author) as cases:
+        case = cases.add(**_given(details))
+    if json:
+        _show(case, json)
+    else:
+        typer.echo(case.id)
+
+
+@with_details
+def update(
+    case: CaseId,
+    revision: Annotated[
+        int | None, typer.Option(help="Refuse to replace what was changed after this revision.")
+    ] = None,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+    **details: str | None,
+) -> None:
+    """Record facts or the pathologist's conclusion. An empty value clears one."""
+    if not _given(details):
+        raise InputError("give something to record: see lobule case update --help")
+    with _open(store, author) as cases:
+        seen = cases.get(case)
+        changed = cases.update(seen, revision=revision, **_given(details))
+    _confirm(changed, json, int(changed.revision > seen.revision))
+
+
+def attach(
+    case: CaseId,
+    files: Annotated[list[Path], typer.Argument(help="Slides, pictures or cytology tables.")],
+    mpp: Annotated[
+        float | None, typer.Option(help="Microns per pixel, instead of the file's.")
+    ] = None,
+    row: Annotated[str | None, typer.Option(help="This patient's id in a table of many.")] = None,
+    link: Annotated[bool, typer.Option("--link", help="Leave slides where they are.")] = False,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Copy files into a case."""
+    attached = []
+    with _open(store, author) as cases, progress_bar() as progress:
+        changed = cases.get(case)
+        for file in files:
+            try:
+                changed = cases.attach(case, file, mpp=mpp, row=row, link=link, progress=progress)
+                attached.append(file)
+            except (InputError, OSError) as error:
+                if len(files) == 1:
+                    raise
+                note(f"lobule: not attached: {describe(error)}")
+    _confirm(changed, json, len(attached))
+    if attached != files:
+        raise typer.Exit(1 if attached else 2)
+
+
+def detach(
+    case: CaseId,
+    number: Annotated[int, typer.Argument(help="The attachment's number.")],
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Remove an attachment, with its copy and its finding."""
+    with _open(store, author) as cases:
+        _confirm(cases.detach(case, number), json)
+
+
+def assess(
+    case: CaseId,
+    mpp: Annotated[
+        float | None, typer.Option(help="Microns per pixel, for files with no scale.")
+    ] = None,
+    again: Annotated[bool, typer.Option("--again", help="Repeat earlier analyses too.")] = False,
+    model: Annotated[Path | None, typer.Option(help="Your own model for slides.")] = None,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Analyse what is attached, then stage the case or estimate risk."""
+    with _open(store, author) as cases, progress_bar() as progress:
+        assessed = cases.assess(case, mpp=mpp, again=again, model=model, progress=progress)
+    _show(assessed, json)
+
+
+def list_cases(
+    words: Annotated[list[str] | None, typer.Argument(help="The same as --search.")] = None,
+    search: Annotated[
+        str, typer.Option(help="Words of an id, name, number, symptom or conclusion.")
+    ] = "",
+    limit: Annotated[int, typer.Option(help="Cases on a page.")] = 25,
+    page: Annotated[int, typer.Option(help="Which page.")] = 1,
+    after: Annotated[str | None, typer.Option(help="Start after an earlier page.")] = None,
+    store: StoreOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """List cases, newest first."""
+    with _open(store) as cases:
+        found = cases.list(" ".join([search, *(words or ())]), limit=limit, after=after, page=page)
+    if json:
+        print_json(found)
+    elif not found.cases:
+        note(f"No case was found in {cases.store.where}.")
+    else:
+        print_table(
+            ("Case", "Name", "Number", "Age", "Outcome", "Stage", "Changed"),
+            (
+                (
+                    *(one.id, one.name, one.patient_id, one.age),
+                    one.headline + " (pathologist)" * one.by_pathologist,
+                    *(one.stage, f"{one.updated:%Y-%m-%d}"),
+                )
+                for one in found.cases
+            ),
+        )
+        if found.next:
+            note(
+                f"For more, add --after {found.next}"
+                if after
+                else f"For more, add --page {page + 1}"
+            )
+
+
+def show(
+    case: CaseId,
+    history: Annotated[bool, typer.Option("--history", help="Show every change instead.")] = False,
+    store: StoreOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Show a case."""
+    from lobule.cli.case_output import print_history
+
+    with _open(store) as cases:
+        found = cases.get(case)
+    if history and not json:
+        print_history(found)
+    else:
+        _show(found, json)
+
+
+def export(
+    out: Annotated[Path, typer.Option(help="The archive to write, FILE.zip.")],
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[CASE]...", help="By default, all.")
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Write cases, with their history and files, to an archive."""
+    with _open(store) as cases, progress_bar() as progress:
+        count = cases.export(out, ids or None, progress)
+    typer.echo(f"{count:,} exported to {out}. It holds patient data, and is not encrypted.")
+
+
+def import_cases(
+    archive: Annotated[Path, typer.Argument(help="Made by lobule case export.")],
+    store: StoreOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Add an archive's cases to the store. Nothing that is already there is lost."""
+    with _open(store) as cases, progress_bar() as progress:
+        result = cases.import_(archive, progress)
+    if json:
+        print_json(result)
+    else:
+        typer.echo(", ".join(f"{len(ids):,} {what}" for what, ids in vars(result).items()))
+    for case in result.conflicts:
+        note(f"lobule: case {case} was changed in both places, and stays as it is here")
+    if result.conflicts:
+        raise typer.Exit(1)
+
+
+def delete(
+    case: CaseId,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    store: StoreOption = None,
+) -> None:
+    """Remove a case, its history and its files for good."""
+    with _open(store) as cases:
+        if not yes:
+            found = cases.get(case)
+            if not sys.stdin.isatty():
+                raise InputError("deleting cannot be undone: add --yes")
+            typer.confirm(f"Delete case {found.id} ({found.name}) for good?", abort=True)
+        left = cases.delete(case)
+    typer.echo(f"Deleted case {case}.")
+    for path in left:
+        note(f"{path} was linked, not copied, and is still there.")
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(help="Keep, assess and move patients' cases.", no_args_is_help=True)
+    commands = (add, update, attach, detach, assess, list_cases, show, export, import_cases, delete)
+    for command in commands:
+        group.command(command.__name__.removesuffix("_cases"))(command)
+    app.add_typer(group, name="case")

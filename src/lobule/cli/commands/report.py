@@ -1,0 +1,32 @@
+"""`lobule report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lobule.cli.case_options import CaseId, StoreOption
+
+
+def report(
+    case: CaseId,
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="pdf|html|fhir", help="By default as --out implies, or pdf."),
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="A file or folder. By default, here.")] = None,
+    anonymous: Annotated[
+        bool, typer.Option("--anonymous", help="Leave out identity, free text and file names.")
+    ] = False,
+    store: StoreOption = None,
+) -> None:
+    """Write a case's report as PDF, HTML or a FHIR bundle."""
+    from lobule.workflows.cases import open_cases
+    from lobule.workflows.report import write_report
+
+    with open_cases(store) as cases:
+        typer.echo(write_report(cases, case, out, format, anonymous=anonymous))
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(report)

@@ -1,0 +1,171 @@
+"""What every store does. A case, with its history, is one document, so a change is one write."""
+
+import unicodedata
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, NoReturn
+
+import msgspec
+
+from lobule.cases.case import Bundle, Case, NotFoundError, Outcome, decode, encode
+from lobule.core.errors import LobuleError
+
+CHUNK_BYTES = 4 << 20
+_SEARCHED = ("name", "patient_id", "symptoms", "diagnosis")
+
+
+class StoreError(LobuleError):
+    """The store cannot be reached or used."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A case as a line of a list."""
+
+    id: str
+    name: str
+    patient_id: str
+    age: str
+    outcome: Outcome
+    headline: str
+    by_pathologist: bool
+    stage: str | None
+    attachments: int
+    created: datetime
+    updated: datetime
+
+    @property
+    def position(self) -> str:
+        """Sorts by age of the case. A page starts after one, at the same cost at any depth."""
+        return f"{self.created.astimezone(UTC):%Y%m%d%H%M%S%f}-{self.id}"
+
+
+@dataclass(frozen=True)
+class Page:
+    cases: tuple[Summary, ...]
+    next: str | None  # pass it as `after` for the following page
+
+
+def _folded(text: str) -> str:
+    """For searching whatever the letter case and the accents of Latin, Greek and Cyrillic."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f")
+
+
+def to_row(case: Case) -> dict[str, str | int]:
+    assessment, details = case.assessment, case.details
+    stage = assessment.calculations.get("stage")
+    summary = Summary(
+        case.id,
+        case.name,
+        details.get("patient_id", ""),
+        details.get("age", ""),
+        assessment.outcome,
+        assessment.headline,
+        assessment.by_pathologist,
+        stage["stage"] if stage else None,
+        len(case.attachments),
+        case.changes[0].time,
+        case.changes[-1].time,
+    )
+    searched = (case.id, assessment.headline, *(details.get(name, "") for name in _SEARCHED))
+    return {
+        "id": case.id,
+        "position": summary.position,
+        "revision": case.revision,
+        "summary": msgspec.json.encode(summary).decode(),
+        "search": _folded(" ".join(searched)),
+        "document": encode(case),
+    }
+
+
+def check_version(found: int, known: int, where: str) -> None:
+    if found > known:
+        raise StoreError(
+            f"the store at {where} has schema version {found}, from a newer Lobule; "
+            f"this one knows up to {known}. Upgrade Lobule to open it"
+        )
+
+
+class Store(ABC):
+    where: str
+    """Its place, in words that are safe to show."""
+
+    def find(self, case_id: str) -> Case | None:
+        document = self._document(case_id)
+        return None if document is None else decode(document)
+
+    def get(self, case_id: str) -> Case:
+        return self.find(case_id) or self._missing(case_id)
+
+    def _missing(self, case_id: str) -> NoReturn:
+        raise NotFoundError(f"there is no case {case_id} in {self.where}")
+
+    def page(self, search: str, after: str | None, limit: int, skip: int = 0) -> Page:
+        """Newest first. Each word of `search` must occur."""
+        found = self._summaries(_folded(search).split(), after or "~", limit + 1, skip)
+        cases = tuple(msgspec.json.decode(text, type=Summary) for text in found[:limit])
+        return Page(cases, cases[-1].position if len(found) > limit else None)
+
+    def ids(self) -> Iterator[str]:
+        page = self.page("", None, 500)
+        yield from (summary.id for summary in page.cases)
+        while page.next:
+            page = self.page("", page.next, 500)
+            yield from (summary.id for summary in page.cases)
+
+    def delete(self, case_id: str) -> None:
+        """The intention is stored first, so that a deletion that is cut off is finished later."""
+        if self._document(case_id) is None:
+            self._missing(case_id)
+        self._mark_for_erasure(case_id)
+        self.finish_erasures()
+
+    @abstractmethod
+    def insert(self, cases: Iterable[Case]) -> None:
+        """Raises `ConflictError` if an id is taken."""
+
+    @abstractmethod
+    def replace(self, case: Case, revision: int) -> bool:
+        """Write the case, unless the stored one is gone or no longer at `revision`."""
+
+    @abstractmethod
+    def put_file(
+        self, case_id: str, bundle_id: str, name: str, chunks: Iterable[bytes]
+    ) -> None: ...
+
+    @abstractmethod
+    def open_file(
+        self, case_id: str, bundle_id: str, name: str
+    ) -> AbstractContextManager[IO[bytes]]: ...
+
+    @abstractmethod
+    def folder(self, case_id: str, bundle: Bundle) -> AbstractContextManager[Path]:
+        """A folder on this machine that holds the bundle's files while the block runs."""
+
+    @abstractmethod
+    def drop_files(self, case_id: str, bundle_id: str) -> None: ...
+
+    @abstractmethod
+    def finish_erasures(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _document(self, case_id: str) -> str | None: ...
+
+    @abstractmethod
+    def _summaries(self, words: list[str], after: str, limit: int, skip: int) -> list[str]: ...
+
+    @abstractmethod
+    def _mark_for_erasure(self, case_id: str) -> None: ...
+
+
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    while chunk := file.read(CHUNK_BYTES):
+        yield chunk
