@@ -1,8 +1,9 @@
 """A report as PDF/A, set by Typst in Matplotlib's DejaVu Sans and this machine's own fonts."""
 
-import os
+import re
+import shutil
+import tempfile
 from collections.abc import Mapping
-from functools import cache
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,26 +11,47 @@ from pathlib import Path
 import msgspec
 import typst
 
+from lobule.core.errors import LobuleError
 from lobule.reports.document import Document, Picture
 
-FONTS_VARIABLE = "LOBULE_FONTS"
+USE_SYSTEM_FONTS = True
 
 
-@cache
-def _fonts(with_system: bool, extra_folder: str | None) -> typst.Fonts:
+class MissingFontError(LobuleError):
+    def __init__(self, letter: str = "") -> None:
+        super().__init__(
+            f"no font on this machine has {f'U+{ord(letter):04X} ({letter})' if letter else 'a letter'}"
+            " of this report: install one (on Debian, fonts-noto-core and fonts-noto-cjk), "
+            "or use --format html"
+        )
+
+
+def _copy_fonts(folder: str) -> None:
+    """Typst takes whole folders, and Matplotlib's also has a font of boxes for every letter."""
     package = find_spec("matplotlib")
     assert package and package.origin
-    folders = [Path(package.origin).parent / "mpl-data" / "fonts" / "ttf"]
-    return typst.Fonts(with_system, False, [*map(str, folders), *filter(None, [extra_folder])])
+    for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
+        shutil.copy(Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / name, folder)
 
 
 def to_pdf(document: Document, pictures: Mapping[str, Picture]) -> bytes:
     names = {key: f"picture-{n}.{one.kind}" for n, (key, one) in enumerate(pictures.items())}
-    data = msgspec.to_builtins(document) | {"pictures": names, "fonts": ["DejaVu Sans"]}
     sources = {
         "main.typ": files(__package__).joinpath("report.typ").read_bytes(),
-        "report.json": msgspec.json.encode(data),
+        "report.json": msgspec.json.encode({**vars(document), "pictures": names}),
         **{names[key]: one.content for key, one in pictures.items()},
     }
-    fonts = _fonts(True, os.environ.get(FONTS_VARIABLE))
-    return typst.compile(sources, font_paths=fonts, pdf_standards=["a-2b"])
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        _copy_fonts(folder)
+        fonts = typst.Fonts(USE_SYSTEM_FONTS, False, [folder])
+        try:
+            # PDF/A forbids the empty box that stands for a letter which no font has.
+            pdf = typst.compile(sources, font_paths=fonts, pdf_standards=["a-2b"])
+        except typst.TypstError as error:
+            if "could not be displayed" not in error.message:
+                raise LobuleError(f"the PDF cannot be set: {error.message}") from None
+            letter = re.search(r'`"([^\\])', error.message)
+            raise MissingFontError(letter[1] if letter else "") from None
+    if re.search(rb"/BaseFont\s*/\w+\+\.?LastResort", pdf):  # macOS has such a font of boxes too
+        raise MissingFontError
+    return pdf

@@ -3,8 +3,8 @@
 #let (muted, rule, tone) = (rgb("#645e6e"), rgb("#ddd8e2"), rgb(report.tone))
 #let small(body) = text(size: 7.5pt, fill: muted, body)
 
-#set document(title: report.title, date: none)
-#set text(font: report.fonts, size: 9pt, fill: rgb("#26222b"))
+#set document(title: report.title)
+#set text(font: "DejaVu Sans", size: 9pt, fill: rgb("#26222b"))
 #set par(leading: 0.6em, spacing: 0.8em)
 #set list(spacing: 0.7em)
 #set page(
