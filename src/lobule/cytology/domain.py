@@ -1,17 +1,44 @@
 """What a model's training rows looked like: it fills gaps, and knows a row that it cannot judge."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
 
 from lobule.tables.header import listed
+from lobule.tables.layouts import WBC, WDBC, Layout
 
 MISSING_SHARE = 0.2
 # A cell may lie this many standard deviations from what the rest of its row implies, or twice as
 # far as any training cell did.
 SURPRISE = 15.0
+SIZE_CHECK_ROWS = 200
 _SOLVE_CELLS = 4_000_000
+
+
+class SizeCheck(msgspec.Struct, frozen=True, eq=False):
+    """WDBC's shape and texture features have no unit, yet foretell the radius to about a tenth.
+
+    That shows a row whose lengths and areas all are in another unit, and so agree with each other.
+    """
+
+    weights: np.ndarray
+    intercept: float
+    limit: float
+
+    @classmethod
+    def of(cls, values: np.ndarray, standard: np.ndarray) -> "SizeCheck":
+        sizes = ("radius", "perimeter", "area")
+        unitless = np.array([not name.startswith(sizes) for name in WDBC.features])
+        rows = values[:, 0] > 0
+        design = np.column_stack([standard * unitless, np.ones(len(values))])[rows]
+        log_radius = np.log(values[rows, 0])
+        fit = np.linalg.lstsq(design, log_radius)[0]
+        return cls(fit[:-1], float(fit[-1]), 1.5 * float(np.abs(design @ fit - log_radius).max()))
+
+    def fails(self, values: np.ndarray, standard: np.ndarray) -> np.ndarray:
+        log_radius = np.log(np.maximum(values[:, 0], 1e-9))
+        return np.abs(standard @ self.weights + self.intercept - log_radius) > self.limit
 
 
 class Domain(msgspec.Struct, frozen=True, eq=False):
@@ -25,10 +52,11 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
     high: np.ndarray
     surprise_limit: np.ndarray
     max_missing: int
-    scores_1_to_10: bool = False
+    scores_1_to_10: bool
+    size_check: SizeCheck | None = None
 
     @classmethod
-    def of(cls, values: np.ndarray, scores_1_to_10: bool = False) -> "Domain":
+    def of(cls, values: np.ndarray, layout: Layout | None = None) -> "Domain":
         rows, width = values.shape
         missing = np.isnan(values)
         values = np.where(missing.all(axis=0), 0.0, values)
@@ -53,10 +81,15 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
             high=most + span,
             surprise_limit=np.full(width, SURPRISE),
             max_missing=int(max(MISSING_SHARE * width, np.quantile(missing.sum(axis=1), 0.9))),
-            scores_1_to_10=scores_1_to_10,
+            scores_1_to_10=layout is WBC,
         )
-        largest = domain._surprise(domain.standardised(values)).max(axis=0)
-        return msgspec.structs.replace(domain, surprise_limit=np.maximum(2 * largest, SURPRISE))
+        standard = domain.standardised(values)
+        can_check_size = layout is WDBC and (values[:, 0] > 0).sum() >= SIZE_CHECK_ROWS
+        return msgspec.structs.replace(
+            domain,
+            surprise_limit=np.maximum(2 * domain._surprise(standard).max(axis=0), SURPRISE),
+            size_check=SizeCheck.of(values, standard) if can_check_size else None,
+        )
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """Standard scores. A missing cell gets the value expected from the rest of its row."""
@@ -88,35 +121,43 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
         self, values: np.ndarray, standard: np.ndarray, names: Sequence[str]
     ) -> dict[int, str]:
         """Why each row that the model cannot judge is beyond it."""
-        outside = (
-            impossible_scores(values)
-            if self.scores_1_to_10
-            else ((values < self.low) | (values > self.high))
-        )
+        if self.scores_1_to_10:  # any nine scores can occur together, however rare the pattern
+            outside, surprise = impossible_scores(values), np.zeros(values.shape)
+        else:
+            outside, surprise = (values < self.low) | (values > self.high), self._surprise(standard)
         missing = np.isnan(values)
-        # Any nine scores can occur together, however rare the pattern.
-        surprise = self._surprise(standard) / (
-            np.inf if self.scores_1_to_10 else self.surprise_limit
-        )
-        too_few = missing.sum(axis=1) > self.max_missing
-        found = {}
-        for row in np.flatnonzero(
-            outside.any(axis=1) | (surprise > 1).any(axis=1) | too_few
-        ).tolist():
-            if outside[row].any():
-                found[row] = self._out_of_range(values[row], np.flatnonzero(outside[row]), names)
-            elif too_few[row]:
-                gaps = np.flatnonzero(missing[row])
-                found[row] = (
-                    f"{len(gaps)} of {len(names)} values are missing, and at most "
-                    f"{self.max_missing} may be: {listed(names[at] for at in gaps)}"
-                )
-            else:
-                at = (surprise[row] * self.surprise_limit).argmax()
-                found[row] = (
-                    f"{names[at]} is {values[row, at]:g}, which does not fit the row's other "
-                    "values; check its unit and decimal point"
-                )
+
+        def too_few(row: int) -> str:
+            gaps = np.flatnonzero(missing[row])
+            return (
+                f"{len(gaps)} of {len(names)} values are missing, and at most "
+                f"{self.max_missing} may be: {listed(names[at] for at in gaps)}"
+            )
+
+        def misfit(row: int, at: int) -> str:
+            return (
+                f"{names[at]} is {values[row, at]:g}, which does not fit the row's other values; "
+                "check its unit and decimal point"
+            )
+
+        found: dict[int, str] = {}
+        checks: list[tuple[np.ndarray, Callable[[int], str]]] = [
+            (
+                outside.any(axis=1),
+                lambda row: self._out_of_range(values[row], np.flatnonzero(outside[row]), names),
+            ),
+            (missing.sum(axis=1) > self.max_missing, too_few),
+            (
+                (surprise > self.surprise_limit).any(axis=1),
+                lambda row: misfit(row, surprise[row].argmax()),
+            ),
+        ]
+        if self.size_check:
+            checks.append((self.size_check.fails(values, standard), lambda row: misfit(row, 0)))
+        for fails, reason in checks:
+            found |= {
+                row: reason(row) for row in np.flatnonzero(fails).tolist() if row not in found
+            }
         return found
 
     def _out_of_range(self, row: np.ndarray, columns: np.ndarray, names: Sequence[str]) -> str:

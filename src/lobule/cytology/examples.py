@@ -11,7 +11,7 @@ from lobule.core.errors import InputError
 from lobule.cytology.domain import impossible_scores
 from lobule.cytology.model import Target
 from lobule.tables.header import listed
-from lobule.tables.layouts import WBC
+from lobule.tables.layouts import WBC, Layout
 from lobule.tables.table import Table
 
 MAX_ROWS = 200_000
@@ -29,7 +29,7 @@ class Examples:
     truth: np.ndarray
     groups: np.ndarray
     target: Target
-    scores_1_to_10: bool
+    layout: Layout | None
     notes: tuple[str, ...]
 
     def take(self, rows: np.ndarray) -> "Examples":
@@ -73,7 +73,7 @@ def examples_of(table: Table) -> Examples:
         truth,
         groups,
         target,
-        table.layout is WBC,
+        table.layout,
         (*notes, *grouping),
     )
 
@@ -107,7 +107,9 @@ def _groups(table: Table, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:
     _, copies = np.unique(
         np.nan_to_num(table.values[kept], nan=np.inf), axis=0, return_inverse=True
     )
-    if copies.max(initial=0) >= FEWEST_DISTINCT:
+    # Many patients have the same nine scores, so there ids that repeat tell which are copies.
+    ids_decide = table.layout is WBC and table.ids.is_duplicated().any()
+    if copies.max(initial=0) >= FEWEST_DISTINCT and not ids_decide:
         ties["Found {rows} with the same values as an earlier row; duplicates"] = pl.Series(copies)
     for column in dict.fromkeys(filter(None, (table.group_name, table.id_name))):
         keys = table.sheet.text(column).gather(kept).str.to_lowercase()

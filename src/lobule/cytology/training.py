@@ -15,11 +15,11 @@ from lobule.cytology.scorers import AnyScorer
 from lobule.evaluation.splits import repeated_folds
 
 INNER_FOLDS = 5
-# Wrong answers allowed on each side, as a share of all cases.
-ERROR_BUDGET = 0.0025
+# Wrong answers allowed on each of the two sides, as a share of all cases.
+ERROR_BUDGET = 0.0035
 # The budget counts the errors seen and, with the remaining weight, those that the probabilities
 # expect: one or two observed errors alone would place a threshold by luck.
-OBSERVED_WEIGHT = 0.75
+OBSERVED_WEIGHT = 0.5
 MOST_DOUBT = 0.2
 _LEAST_SLOPE = 1e-3
 _BLOCK_ROWS = 2048
@@ -27,7 +27,7 @@ _BLOCK_ROWS = 2048
 
 def train(method: Method, examples: Examples, seed: int = 0) -> Predictor:
     values, truth = examples.values, examples.truth
-    domain = Domain.of(values, examples.scores_1_to_10)
+    domain = Domain.of(values, examples.layout)
     standard = domain.standardised(values)
     inputs = Inputs.of(method.scaling, domain.filled(values, standard))
     rows = inputs.rows(domain, values, standard)

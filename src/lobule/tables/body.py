@@ -7,9 +7,18 @@ import polars as pl
 
 from lobule.core.errors import InputError
 from lobule.tables.grid import LINE, WIDTH
-from lobule.tables.header import Cells, locate, unique_names
+from lobule.tables.header import (
+    Cells,
+    count_numbers,
+    is_footer,
+    is_units,
+    listed,
+    locate,
+    unique_names,
+)
 
 HEAD_ROWS = 60
+FOOT_ROWS = 10
 
 
 class HeaderError(InputError):
@@ -41,7 +50,7 @@ class Body:
         is_ragged = pl.any_horizontal(pl.col(WIDTH) < width, *spills)
         ragged = self.rows.select(LINE, WIDTH, ragged=is_ragged).with_row_index().filter("ragged")
         return cells, {
-            row: f"line {line} has {count} cells where the table has {width}"
+            row: f"line {line} has {count} cell{'s' * (count != 1)} where the table has {width}"
             for row, line, count, _ in ragged.iter_rows()
         }
 
@@ -87,7 +96,29 @@ def find_body(grid: pl.DataFrame, header: Cells | None, expected: Collection[str
             grid = _without(grid, pl.all_horizontal(same))
     if grid.is_empty():
         raise InputError("it has a header but no rows")
-    return Body(grid, header, notes)
+    rows = _without_margins(grid, bool(header))
+    if rows.height < grid.height:
+        lines = (
+            line
+            for line in (*grid[LINE][:1], *grid[LINE][1:][-FOOT_ROWS:])
+            if line not in rows[LINE]
+        )
+        notes.append(f"Skipped line {listed(map(str, lines))}: units, totals or a footnote.")
+    return Body(rows, header, notes)
+
+
+def _without_margins(grid: pl.DataFrame, has_header: bool) -> pl.DataFrame:
+    """Drop a row of units above, and totals and footnotes below, a table of numbers."""
+    cells = grid.select(_cell_columns(grid))
+    middle = cells.row(grid.height // 2)
+    if grid.height < 3 or 2 * count_numbers(middle) <= max(sum(map(bool, middle)), 2):
+        return grid
+    start, end = int(has_header and is_units(cells.row(0))), grid.height
+    while end > max(grid.height - FOOT_ROWS, grid.height // 2 + 1) and is_footer(
+        cells.row(end - 1)
+    ):
+        end -= 1
+    return grid[start:end]
 
 
 def _cell_columns(grid: pl.DataFrame) -> list[str]:

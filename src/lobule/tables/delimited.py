@@ -3,6 +3,7 @@
 import _csv
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -24,9 +25,15 @@ BLOCK_BYTES = 1 << 24
 
 def to_utf8(data: bytes) -> bytes:
     """Text in any usual encoding as UTF-8, with one kind of line end."""
-    match = from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False
-    ).best()
+    matches = from_bytes(
+        data, cp_isolation=ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    # Its ranking is by how like prose the text reads, and may put valid UTF-8 second.
+    match = min(
+        matches,
+        key=lambda one: ("\0" in str(one), "utf_8" not in one.could_be_from_charset),
+        default=None,
+    )
     if match is None or "\0" in str(match):
         raise InputError("it is not a table; save it as CSV (UTF-8), xlsx, ARFF or Parquet")
     text = str(match).lstrip("\ufeff").rstrip("\x1a")

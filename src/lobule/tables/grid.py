@@ -26,6 +26,8 @@ def grid_from_rows(rows: Sequence[Sequence[str]], lines: Sequence[int]) -> pl.Da
 
 
 def grid_from_cells(cells: pl.DataFrame, first_line: int) -> pl.DataFrame:
+    # In one piece: if the columns' pieces differed, each later step would copy the whole grid.
+    cells = cells.rechunk()
     return cells.rename({name: str(at) for at, name in enumerate(cells.columns)}).with_columns(
         pl.int_range(first_line, first_line + cells.height).alias(LINE),
         pl.lit(cells.width, pl.Int64).alias(WIDTH),

@@ -1,4 +1,4 @@
-"""Finding where a table starts, and whether its first row holds names."""
+"""Finding where a table starts and ends, and naming its columns."""
 
 import re
 import unicodedata
@@ -26,18 +26,32 @@ def locate(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, bool]
     start = next(
         at
         for at, row in enumerate(rows)
-        if 2 * filled[at] > usual or 2 * _numbers(row) > max(filled[at], 2)
+        if 2 * filled[at] > usual or 2 * count_numbers(row) > max(filled[at], 2)
     )
     # A title with commas in it, or a row of group headings, can be nearly as full as the header.
     while (
         start + 2 < len(rows)
         and filled[start + 1] > filled[start]
         and rows[start][0] is not None
-        and not _numbers(rows[start + 1])
-        and _numbers(rows[start + 2])
+        and not count_numbers(rows[start + 1])
+        and count_numbers(rows[start + 2])
     ):
         start += 1
     return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def is_units(row: Cells) -> bool:
+    """Whether a row under the header has no id and no number, but only marks such as "[mm]"."""
+    is_gap = all(cell is None or cell.lower() in ("?", "na", "nan") for cell in row)
+    has_id = bool(_known(row[:1])) and not re.match(r"[\[(]|units?$", row[0] or "", re.IGNORECASE)
+    return not (count_numbers(row) or is_gap or has_id)
+
+
+def is_footer(row: Cells) -> bool:
+    first, *others = (cell for cell in row if cell)
+    is_summary = re.fullmatch(r"(grand )?(totals?|sum|mean|average|median):?", first.lower())
+    is_remark = not others and (first.count(" ") > 1 or not any(map(str.isalnum, first)))
+    return bool(is_summary or is_remark)
 
 
 def unique_names(header: Cells) -> list[str]:
@@ -66,7 +80,7 @@ def is_unnamed(name: str) -> bool:
     return re.fullmatch(r"column \d+", name) is not None
 
 
-def _numbers(row: Cells) -> int:
+def count_numbers(row: Cells) -> int:
     return sum(looks_numeric(cell) for cell in row if cell)
 
 
@@ -84,9 +98,9 @@ def _is_header(row: Cells, below: Sequence[Cells]) -> bool:
             [
                 cell
                 for cell, column in zip(row, columns, strict=True)
-                if 2 * _numbers(column) > len(column)
+                if 2 * count_numbers(column) > len(column)
             ]
         )
         if not cells:
-            return not any(map(_numbers, below)) or len(_known(row)) > 2
-    return 2 * _numbers(cells) <= len(cells)
+            return not any(map(count_numbers, below)) or len(_known(row)) > 2
+    return 2 * count_numbers(cells) <= len(cells)
