@@ -16,8 +16,33 @@ from lobule.slides.scale import given_scale
 from lobule.slides.slide import Slide
 
 SUFFIXES = frozenset(
-    ".svs .ndpi .vms .vmu .mrxs .scn .bif .dcm .svslide .czi .avs .tif .tiff .btf .tf2 .tf8 .qptiff"
-    " .png .jpg .jpeg .jfif .bmp .gif .webp .jp2".split()
+    [
+        ".svs",
+        ".ndpi",
+        ".vms",
+        ".vmu",
+        ".mrxs",
+        ".scn",
+        ".bif",
+        ".dcm",
+        ".svslide",
+        ".czi",
+        ".avs",
+        ".tif",
+        ".tiff",
+        ".btf",
+        ".tf2",
+        ".tf8",
+        ".qptiff",
+        ".png",
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".bmp",
+        ".gif",
+        ".webp",
+        ".jp2",
+    ]
 )
 MAX_SIDE_PX = 1_000_000
 RESULT_FILE = "result.json"
@@ -106,7 +131,7 @@ def _reader(path: Path) -> Reader:
             reader = OpenSlideReader(path)
         except openslide.OpenSlideError as error:
             if vendor != "aperio":
-                cause = describe(error).rpartition(f"{path.parent}{os.sep}")[2]
+                cause = describe(error).removeprefix(f"Reading {path}: ")
                 raise InputError(f"OpenSlide cannot read {path.name}: {cause}") from error
         else:
             if is_tiff and not _ends_are_readable(reader):

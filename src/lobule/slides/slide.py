@@ -42,6 +42,11 @@ def blocks(box: Box, side: int) -> Iterator[Box]:
             yield Box(x, y, min(side, box.x + box.width - x), min(side, box.y + box.height - y))
 
 
+def printable(name: Path | str) -> str:
+    """A file's name need not be valid Unicode, but JSON has to be."""
+    return str(name).encode(errors="replace").decode()
+
+
 def on_white(image: Image.Image) -> Image.Image:
     if image.mode == "RGB":
         return image
@@ -55,7 +60,7 @@ class Slide:
 
     def __init__(self, path: Path, reader: Reader, given: Scale | None = None) -> None:
         self._reader = reader
-        self.path = path
+        self.path, self.name = path, printable(path.name)
         self.format = reader.format
         self.files = reader.files
         self.levels = reader.levels

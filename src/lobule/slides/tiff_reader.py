@@ -77,6 +77,8 @@ class TiffReader(Reader):
         self.description = page.description
         if any(math.prod(_chunk_size(each)) > MAX_PICTURE_PIXELS for each in pages):
             raise InputError(f"{path.name} is too large to read in one piece: save it in tiles")
+        if any(math.prod(_chunk_counts(each)) > len(each.dataoffsets) for each in pages):
+            raise InputError(f"{path.name} is damaged: it has fewer tiles than its size needs")
         if page.compression not in tifffile.TIFF.DECOMPRESSORS:
             raise InputError(f"{path.name} uses a compression that Lobule cannot decode")
         self._white = self._white_level()
@@ -114,8 +116,7 @@ class TiffReader(Reader):
     def _samples(self, level: int, row: int, column: int) -> NDArray | None:
         """One tile or strip, with its colour planes joined. None if it was never written."""
         key = self._planes[level][0].keyframe
-        width, height = _chunk_size(key)
-        across, down = math.ceil(key.imagewidth / width), math.ceil(key.imagelength / height)
+        across, down = _chunk_counts(key)
         planes = []
         for page, plane in product(self._planes[level], range(key.shaped[0])):
             index = (plane * down + row) * across + column
@@ -126,14 +127,12 @@ class TiffReader(Reader):
                     self._tiff.filehandle.seek(page.dataoffsets[index])
                     data = self._tiff.filehandle.read(page.databytecounts[index])
                 planes.append(key.decode(data, index, jpegtables=page.jpegtables)[0][0])
-            except (RuntimeError, ValueError, IndexError) as error:
+            except (RuntimeError, ValueError, IndexError, TypeError) as error:
                 raise UnreadableAreaError from error
         return planes[0] if len(planes) == 1 else np.concatenate(planes, axis=-1)
 
     def _white_level(self) -> float:
-        if self._page.dtype == np.uint8:
-            return 2**self._page.bitspersample - 1
-        if self._page.photometric == PHOTOMETRIC.SEPARATED:  # ink: zero is white
+        if self._page.dtype == np.uint8 or self._page.photometric == PHOTOMETRIC.SEPARATED:
             return 2**self._page.bitspersample - 1
         width, height = _chunk_size(self._planes[-1][0].keyframe)
         rows, columns = (
@@ -146,7 +145,7 @@ class TiffReader(Reader):
     def _coloured(self, samples: NDArray) -> Image.Image:
         page = self._page
         if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
-            palette = to_bytes(page.colormap.T, white_level(page.colormap))
+            palette = (page.colormap.T >> 8 * (page.colormap.max() > 255)).astype(np.uint8)
             return Image.fromarray(palette[samples[..., 0]])
         samples = to_bytes(samples, self._white)
         if samples.shape[-1] < 3:
@@ -175,6 +174,11 @@ def _chunk_size(page: tifffile.TiffPage) -> tuple[int, int]:
     if page.is_tiled:
         return page.tilewidth, page.tilelength
     return page.imagewidth, min(page.rowsperstrip or page.imagelength, page.imagelength)
+
+
+def _chunk_counts(page: tifffile.TiffPage) -> tuple[int, int]:
+    width, height = _chunk_size(page)
+    return math.ceil(page.imagewidth / width), math.ceil(page.imagelength / height)
 
 
 def _level(page: tifffile.TiffPage, base: tifffile.TiffPage) -> Level:

@@ -1,0 +1,47 @@
+"""`lobule inspect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lobule.cli.output import JsonFlag, print_json
+
+
+def register(app: typer.Typer) -> None:
+    app.command("inspect")(inspect_command)
+
+
+def inspect_command(
+    file: Annotated[Path, typer.Argument(help="A slide or a picture.")],
+    mpp: Annotated[
+        float | None, typer.Option(help="Microns per pixel; overrides what the file states.")
+    ] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Show a slide's size, levels and scale, and where the scale came from."""
+    from lobule.workflows.inspect_slide import inspect_slide
+
+    facts = inspect_slide(file, mpp)
+    if json:
+        print_json(facts)
+        return
+    lines = {
+        "file": facts.file + " (synthetic)" * facts.synthetic,
+        "format": facts.format + f", {facts.files} files" * (facts.files > 1),
+        "size": f"{facts.width} x {facts.height} pixels",
+    }
+    x, y, width, height = facts.bounds
+    if (width, height) != (facts.width, facts.height):
+        lines["scanned"] = f"{width} x {height} pixels from ({x}, {y})"
+    if facts.mpp_x and facts.mpp_y:
+        sizes = " x ".join(dict.fromkeys(f"{mpp:.4g}" for mpp in (facts.mpp_x, facts.mpp_y)))
+        lines["scale"] = f"{sizes} µm per pixel (source: {facts.scale_source})"
+        lines["extent"] = f"{width * facts.mpp_x / 1e3:.3g} x {height * facts.mpp_y / 1e3:.3g} mm"
+    else:
+        lines["scale"] = f"unknown; the file {facts.scale_problem}"
+    lines["colours"] = "with an ICC profile" if facts.colour_profile else "no ICC profile"
+    for number, level in enumerate(facts.levels):
+        lines[f"level {number}"] = "{width} x {height}, downsample {downsample:.4g}".format(**level)
+    for name, text in lines.items():
+        typer.echo(f"{name:<9}{text}")

@@ -1,0 +1,71 @@
+"""The windows that a network looks at, and the cells that they are averaged into."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+# So narrow a border could be less than one of the slide's own pixels: it joins the last cell.
+_SLIVER_PX = 2
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One direction of the grid, in the model's pixels."""
+
+    edges: NDArray[np.int64]
+    starts: NDArray[np.int64]
+    first_cell: NDArray[np.int64]
+    stop_cell: NDArray[np.int64]
+    """Window n wholly covers the cells from `first_cell[n]` up to `stop_cell[n]`."""
+
+    @classmethod
+    def of(cls, length: int, tile_px: int, steps: int) -> "Axis":
+        edges = np.arange(length * steps // tile_px + 1) * tile_px // steps
+        if length - edges[-1] > _SLIVER_PX or len(edges) == 1:
+            edges = np.append(edges, length)
+        last = max(edges[-1] - tile_px, 0)
+        starts = np.append(edges[edges < last], last)
+        first = np.searchsorted(edges, starts)
+        stop = np.searchsorted(edges, starts + tile_px, side="right") - 1
+        return cls(edges, starts, first, stop)
+
+
+@dataclass(frozen=True)
+class Grid:
+    x: Axis
+    y: Axis
+    tile_px: int
+    steps: int
+    """How many cells lie along a window's side."""
+
+    @classmethod
+    def of(cls, width: int, height: int, tile_px: int, steps: int) -> "Grid":
+        return cls(Axis.of(width, tile_px, steps), Axis.of(height, tile_px, steps), tile_px, steps)
+
+    def share(self, cells: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """For each window, the share of its cells that are marked."""
+        marked = np.zeros((len(self.y.starts), len(self.x.starts)))
+        for window_index, cell_index in self._pairs():
+            marked[window_index] += cells[cell_index]
+        counts = np.outer(*(axis.stop_cell - axis.first_cell for axis in (self.y, self.x)))
+        return marked / np.maximum(counts, 1)
+
+    def average(self, windows: NDArray, weights: NDArray) -> NDArray[np.float64]:
+        """For each cell, the weighted mean of the windows that cover it and are not NaN."""
+        weights = np.where(np.isnan(windows), 0, weights)
+        weighted = np.nan_to_num(windows) * weights
+        total, weight = np.zeros((2, len(self.y.edges) - 1, len(self.x.edges) - 1))
+        for window_index, cell_index in self._pairs():
+            np.add.at(total, cell_index, weighted[window_index])
+            np.add.at(weight, cell_index, weights[window_index])
+        return np.divide(total, weight, out=np.full_like(total, np.nan), where=weight > 0)
+
+    def _pairs(self) -> Iterator[tuple[tuple[NDArray, ...], tuple[NDArray, ...]]]:
+        for down, across in product(range(self.steps + 1), repeat=2):
+            rows = np.flatnonzero(self.y.first_cell + down < self.y.stop_cell)
+            columns = np.flatnonzero(self.x.first_cell + across < self.x.stop_cell)
+            cells = np.ix_(self.y.first_cell[rows] + down, self.x.first_cell[columns] + across)
+            yield np.ix_(rows, columns), cells
