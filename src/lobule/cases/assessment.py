@@ -32,12 +32,9 @@ def assess(details: Mapping[str, str], attachments: Sequence[Attachment]) -> Ass
     basis = [f"{one.label}: {describe_finding(one)}." for one in attachments]
     if tumour:
         basis.append("A tumour's size, grade or spread is recorded.")
-    suspected = tumour or Signal.SUSPICIOUS in _signals(attachments)
-    if conclusion and (
-        (outcome == Outcome.NOT_SUSPICIOUS and suspected)
-        or (outcome in _CANCER and Signal.NOT_SUSPICIOUS in _signals(attachments) and not suspected)
-    ):
-        basis.append("The pathologist's conclusion differs from this, and outranks it.")
+    opposite = Outcome.NOT_SUSPICIOUS if outcome in _CANCER else Outcome.SUSPICIOUS
+    if conclusion and found in (opposite, Outcome.DISAGREE):
+        basis.append("The pathologist's conclusion outranks the findings that differ from it.")
     follow_on, extent = FollowOn(details), None
     if outcome in _CANCER:
         follow_on.stage_and_prognosis()

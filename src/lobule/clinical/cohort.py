@@ -46,7 +46,7 @@ def calculate_cohort(
     columns = {
         field.name: _read_column(field, cells[name], numbers[name], refusals)
         if (name := names.get(field.name))
-        else np.full(cells.height, field.read(common.get(field.name)))
+        else np.broadcast_to(field.read(common.get(field.name)), cells.height)
         for field in form.fields
     }
     results = _results(calculator, calculator.run(columns, refusals), refusals)
@@ -94,9 +94,9 @@ def _results(
     refused = np.flatnonzero(refusals.which)
     columns = []
     for name, values in results.items():
-        if values.dtype == object:
-            values[refused] = None
-            column = pl.Series(name, values.tolist(), pl.String)
+        if words := calculator.words.get(name):
+            values[refused] = len(words)
+            column = pl.Series(name, [*words, None], pl.Enum(words)).gather(values)
         else:
             values[refused] = np.nan
             column = pl.Series(name, values.round(_DECIMALS) + 0.0, nan_to_null=True)
@@ -106,7 +106,8 @@ def _results(
         columns.insert(
             0, pl.repeat(version, rows, dtype=pl.Enum([version]), eager=True).alias("version")
         )
-    reasons = pl.Series("reason", [reason or None for _, reason in refusals.reasons], pl.String)
+    texts = [reason or None for _, reason in refusals.reasons]
+    reasons = pl.Series("reason", texts, pl.Enum(sorted(set(filter(None, texts)))))
     return pl.DataFrame([*columns, reasons.gather(refusals.which)])
 
 

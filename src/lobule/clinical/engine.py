@@ -1,8 +1,8 @@
 """Running a calculator. Its arithmetic takes columns, so one patient is a cohort of one."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -33,17 +33,20 @@ class Refusals:
             self.reasons.append((field, reason))
 
 
-def words(labels: tuple[str, ...], places: np.ndarray) -> np.ndarray:
-    return np.array(labels, dtype=object)[np.nan_to_num(places).astype(int)]
+def running_total(by_time: np.ndarray) -> np.ndarray:
+    """Down the rows. For a few long rows, this is many times as fast as `np.cumsum`."""
+    return np.tri(len(by_time)) @ by_time
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Calculator:
     form: Form
     compute: Callable[[Columns, Refusals], dict[str, np.ndarray]]
     explain: Callable[[Values, Values], Explanation]
     version: str = ""
     whole: tuple[str, ...] = ()  # results that are counts or scores
+    words: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    """Results that are words. `compute` gives their places in these lists."""
 
     def run(self, columns: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
         """Results for every row. Those of a row in `refusals` mean nothing."""
@@ -85,4 +88,6 @@ class Calculator:
     def _plain(self, name: str, value: Any) -> Any:
         if value != value:
             return None
+        if name in self.words:
+            return self.words[name][value]
         return int(value) if name in self.whole else value

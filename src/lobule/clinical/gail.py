@@ -4,7 +4,7 @@ import numpy as np
 
 from lobule.clinical import gail_rates as rates
 from lobule.clinical.calculation import Chart, Explanation
-from lobule.clinical.engine import Calculator, Columns, Refusals, Values
+from lobule.clinical.engine import Calculator, Columns, Refusals, Values, running_total
 from lobule.clinical.inputs import GAIL, NO_BIRTH, UNKNOWN
 
 LIFETIME_AGE = 90
@@ -98,11 +98,11 @@ def _risk_pct(
     hazard = incidence + mortality
     starts = np.clip(age, _BAND_STARTS, _BAND_STARTS + 5)
     passed = hazard * (_BAND_STARTS + 5 - starts)
-    free = np.exp(-np.cumsum(passed, axis=0))
+    free = np.exp(-running_total(passed))
     free_before = np.vstack([np.ones_like(age), free[:-1]])
     share = incidence / hazard
     in_band = share * (free_before - free)
-    before_band = np.cumsum(in_band, axis=0) - in_band
+    before_band = running_total(in_band) - in_band
     last = np.searchsorted(_BAND_STARTS[1:, 0], ends), np.arange(len(age))
     leaving = -np.expm1(-hazard[last] * (ends - starts[last]))
     return 100 * (before_band[last] + share[last] * free_before[last] * leaving)

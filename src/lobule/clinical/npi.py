@@ -3,11 +3,14 @@
 import numpy as np
 
 from lobule.clinical.calculation import Explanation
-from lobule.clinical.engine import Calculator, Columns, Refusals, Values, words
+from lobule.clinical.engine import Calculator, Columns, Refusals, Values
 from lobule.clinical.inputs import NPI, UNKNOWN_MARKER
 from lobule.clinical.scope import refuse_all_but_early_cancer
 
-_SIX_GROUPS = ("excellent", "good", "moderate I", "moderate II", "poor", "very poor")
+_GROUPS = {
+    "npi_group": ("excellent", "good", "moderate I", "moderate II", "poor", "very poor"),
+    "npi_group_of_three": ("good", "moderate", "poor"),
+}
 _EDGES = (240, 340, 440, 540, 640)  # in hundredths, so that a 20 mm tumour lands exactly on one
 
 
@@ -20,8 +23,8 @@ def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
     return {
         "node_stage": node_stage,
         "npi": hundredths / 100,
-        "npi_group": words(_SIX_GROUPS, group),
-        "npi_group_of_three": words(("good", "moderate", "poor"), group // 2),
+        "npi_group": group,
+        "npi_group_of_three": group // 2,
     }
 
 
@@ -42,4 +45,4 @@ def _explain(given: Values, result: Values) -> Explanation:
     return Explanation.of(f"NPI {result['npi']:g}: {result['npi_group']} group", steps, notes)
 
 
-CALCULATORS = {"": Calculator(NPI, _compute, _explain, whole=("node_stage",))}
+CALCULATORS = {"": Calculator(NPI, _compute, _explain, whole=("node_stage",), words=_GROUPS)}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lobule.clinical.calculation import Chart, Explanation
-from lobule.clinical.engine import Calculator, Columns, Refusals, Values
+from lobule.clinical.engine import Calculator, Columns, Refusals, Values, running_total
 from lobule.clinical.inputs import PREDICT, UNKNOWN_MARKER
 from lobule.clinical.predict_hazards import Hazards, version_2, version_3
 from lobule.clinical.scope import refuse_all_but_early_cancer
@@ -31,7 +31,7 @@ def _breast_deaths_pct(breast: np.ndarray, other: np.ndarray) -> np.ndarray:
     spared = np.exp(-np.pad([breast, other], ((0, 0), (1, 0), (0, 0))))
     of_breast, of_other = spared[:, :-1] - spared[:, 1:]
     alive = spared[0] * spared[1]
-    return 100 * np.cumsum(of_breast / (of_breast + of_other) * (alive[:-1] - alive[1:]), axis=0)
+    return 100 * running_total(of_breast / (of_breast + of_other) * (alive[:-1] - alive[1:]))
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class _Version:
         }
         if not self.has_harms:
             del effects["radiotherapy"]
-        cumulative = np.cumsum(hazards.breast, axis=0)
+        cumulative = running_total(hazards.breast)
         breast, other = cumulative[years], hazards.other[years]
         after_ten_years = np.maximum(1 - cumulative[9] / breast, 0)
         yield "surgery", breast, other

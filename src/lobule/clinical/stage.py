@@ -1,9 +1,12 @@
 """Anatomic TNM stage, 8th edition. The prognostic stage is left out: its tables need a licence."""
 
+from functools import cache
+from itertools import product
+
 import numpy as np
 
 from lobule.clinical.calculation import Explanation
-from lobule.clinical.engine import Calculator, Columns, Refusals, Values, words
+from lobule.clinical.engine import Calculator, Columns, Refusals, Values
 from lobule.clinical.inputs import M_CATEGORIES, N_CATEGORIES, STAGE, T_CATEGORIES
 
 T, N = T_CATEGORIES.index, N_CATEGORIES.index
@@ -37,9 +40,10 @@ def _stage(t: str, n: str, m: str) -> str:
 
 def _why_unstaged(t: str, n: str, m: str) -> tuple[str, str]:
     if missing := [category[0] for category in (t, n, m) if "X" in category]:
+        names = " and ".join(missing).replace("T and N and", "T, N and")
         known = " ".join(category for category in (t, n, m) if "X" not in category)
         return missing[0].lower(), (
-            f"no stage: {' and '.join(missing)} {'are' if missing[1:] else 'is'} missing"
+            f"no stage: {names} {'are' if missing[1:] else 'is'} missing"
             + (f" (known: {known})" if known else "")
         )
     if t == "Tis":
@@ -47,8 +51,10 @@ def _why_unstaged(t: str, n: str, m: str) -> tuple[str, str]:
     return "t", f"{t} {n} {m} has no stage: there is no evidence of a tumour"
 
 
-_STAGES = np.array(
-    [[[_stage(t, n, m) for m in M_CATEGORIES] for n in N_CATEGORIES] for t in T_CATEGORIES], object
+_STAGE_NAMES = ("", "0", "IA", "IB", "IIA", "IIB", "IIIA", "IIIB", "IIIC", "IV")
+_STAGES = np.reshape(
+    [_STAGE_NAMES.index(_stage(*tnm)) for tnm in product(T_CATEGORIES, N_CATEGORIES, M_CATEGORIES)],
+    (len(T_CATEGORIES), len(N_CATEGORIES), len(M_CATEGORIES)),
 )
 
 
@@ -86,15 +92,24 @@ def _n_from_nodes(given: Columns) -> np.ndarray:
     return np.select(fits, [N(category) for category in categories], N("N0"))
 
 
+@cache
+def _agreement(categories: tuple[str, ...]) -> np.ndarray:
+    """By stated category and derived one."""
+    agree = [
+        stated in (derived, _group(derived))
+        or "X" in stated + derived
+        or derived == "N0" == _group(stated)
+        for stated, derived in product(categories, repeat=2)
+    ]
+    return np.reshape(agree, (len(categories), -1))
+
+
 def _reconciled(
     stated: np.ndarray, derived: np.ndarray, categories: tuple[str, ...], refusals: Refusals
 ) -> np.ndarray:
     """The category that was derived or, failing that, stated. The two must agree."""
     stated = np.nan_to_num(stated).astype(int)
-    agree = np.array(
-        [[a in (b, _group(b)) or "X" in a + b or b == "N0" == _group(a) for b in categories]
-         for a in categories]
-    )  # fmt: skip
+    agree = _agreement(categories)
     name = categories[0][0]
     basis = {"T": "the size", "N": "the nodes"}[name]
     refusals.add(~agree[stated, derived], name.lower(), f"{name} disagrees with {basis}: give one")
@@ -103,13 +118,14 @@ def _reconciled(
 
 def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
     nodes, deposit = given["nodes"], given["deposit"]
+    by_nodes = _n_from_nodes(given)
     refusals.add(
         (nodes > 0) & (deposit >= ITC),
         "nodes",
         "nodes with only isolated tumour cells or molecular findings do not count as positive",
     )
     refusals.add(
-        (nodes == 0) & (deposit <= MICRO) & (_n_from_nodes(given) == N("N0")),
+        (nodes == 0) & (deposit <= MICRO) & (by_nodes == N("N0")),
         "deposit",
         "a metastasis is given, but no positive node",
     )
@@ -123,19 +139,14 @@ def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
     )
     by_size = np.where(given["t"] >= T("T4"), T("TX"), _t_from_size(given["size_mm"]))
     t = _reconciled(given["t"], by_size, T_CATEGORIES, refusals)
-    n = _reconciled(given["n"], _n_from_nodes(given), N_CATEGORIES, refusals)
+    n = _reconciled(given["n"], by_nodes, N_CATEGORIES, refusals)
     m = np.nan_to_num(given["m"]).astype(int)
     combination = np.ravel_multi_index((t, n, m), _STAGES.shape)
-    for unstaged in np.unique(combination[(_STAGES == "").ravel()[combination]]):
+    for unstaged in np.unique(combination[(_STAGES == 0).ravel()[combination]]):
         i, j, k = np.unravel_index(unstaged, _STAGES.shape)
         why = _why_unstaged(T_CATEGORIES[i], N_CATEGORIES[j], M_CATEGORIES[k])
         refusals.add(combination == unstaged, *why)
-    return {
-        "t_category": words(T_CATEGORIES, t),
-        "n_category": words(N_CATEGORIES, n),
-        "m_category": words(M_CATEGORIES, m),
-        "stage": _STAGES[t, n, m],
-    }
+    return {"t_category": t, "n_category": n, "m_category": m, "stage": _STAGES[t, n, m]}
 
 
 def _explain(given: Values, result: Values) -> Explanation:
@@ -166,4 +177,10 @@ def _explain(given: Values, result: Values) -> Explanation:
     return Explanation.of(f"Stage {result['stage']} ({t} {n} {m})", steps, notes)
 
 
-CALCULATORS = {"": Calculator(STAGE, _compute, _explain)}
+_WORDS = {
+    "t_category": T_CATEGORIES,
+    "n_category": N_CATEGORIES,
+    "m_category": M_CATEGORIES,
+    "stage": _STAGE_NAMES,
+}
+CALCULATORS = {"": Calculator(STAGE, _compute, _explain, words=_WORDS)}

@@ -19,9 +19,10 @@ USE_SYSTEM_FONTS = True
 
 class MissingFontError(LobuleError):
     def __init__(self, letter: str = "") -> None:
+        which = f"U+{ord(letter):04X} ({letter})" if letter else "a letter"
         super().__init__(
-            f"no font on this machine has {f'U+{ord(letter):04X} ({letter})' if letter else 'a letter'}"
-            " of this report: install one (on Debian, fonts-noto-core and fonts-noto-cjk), "
+            f"no font on this machine has {which} of this report: install one"
+            " (on Debian, fonts-noto-core and fonts-noto-cjk), "
             "or use --format html"
         )
 
