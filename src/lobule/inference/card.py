@@ -1,21 +1,28 @@
 """The card that says how to feed a patch classifier and what it is known to do."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 
 CARD_VERSION = 1
+MAX_TILE_PX = 2048
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelCard:
-    """The network takes float32 NCHW tiles of `(rgb / 255 - mean) / std`, `tile_px` a side."""
+    """Tiles are cut `tile_px` a side at `mpp`. The network takes `(rgb / 255 - mean) / std`."""
 
     format_version: int = CARD_VERSION
     name: str
     mpp: float
     tile_px: int
+    input_px: int | None = None
+    """The side that a tile is resized to for the network, where that is not `tile_px`."""
     classes: tuple[str, ...]
     tumour_classes: tuple[str, ...]
     mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -30,11 +37,28 @@ class ModelCard:
     limits: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not (self.mpp > 0 and self.tile_px > 0):
-            raise InputError("a model's mpp and tile_px must be above zero")
+        if not 0 < self.mpp < math.inf:
+            raise InputError("a model's mpp must be above zero")
+        if not all(0 < side <= MAX_TILE_PX for side in (self.tile_px, self.network_px)):
+            raise InputError(f"a model's tile_px and input_px must be from 1 to {MAX_TILE_PX}")
+        if any(len(set(names)) < len(names) for names in (self.classes, self.tumour_classes)):
+            raise InputError("a model's classes and tumour_classes must not repeat a name")
         if not self.tumour_classes or not set(self.tumour_classes) < set(self.classes):
             raise InputError("a model's tumour_classes must be some, but not all, of its classes")
+        if not all(0 <= mean <= 1 for mean in self.mean) or not all(0 < s <= 1 for s in self.std):
+            raise InputError(
+                "a model's mean and std are on a scale of 0 to 1, with std above zero: "
+                "divide values on a scale of 0 to 255 by 255"
+            )
         if not 0 < self.threshold < 1:
             raise InputError("a model's threshold must lie between 0 and 1")
         if self.views not in (1, 2, 4, 8):
             raise InputError("a model's views must be 1, 2, 4 or 8")
+
+    @property
+    def network_px(self) -> int:
+        return self.tile_px if self.input_px is None else self.input_px
+
+    def tumour_probability(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+        columns = [self.classes.index(name) for name in self.tumour_classes]
+        return probabilities[:, columns].sum(axis=1).clip(0, 1)

@@ -1,22 +1,34 @@
 """A patch classifier: an ONNX network and its card."""
 
-import os
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.core.errors import InputError
 from lobule.core.files import file_sha256
 from lobule.inference.card import ModelCard
+from lobule.inference.card_file import read_card
+from lobule.inference.model_files import external_weights, locate
+from lobule.inference.network import Network, Probabilities, Tiles, tiles_per_run
+from lobule.inference.precision import (
+    Int8,
+    RuntimeRecord,
+    pays_for_its_check,
+    sample_indices,
+    try_int8,
+)
+from lobule.inference.threads import usable_cores
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "invasive"
+_RUNS_PER_BATCH = 16  # also the most threads, each of which holds a run's activations
 
 
-def turned(tiles: NDArray[np.uint8], view: int) -> NDArray[np.uint8]:
+def turned(tiles: Tiles, view: int) -> Tiles:
     """One of the eight flips and turns of NHWC tiles."""
     tiles = tiles[:, ::-1] if view & 1 else tiles
     tiles = tiles[:, :, ::-1] if view & 2 else tiles
@@ -25,40 +37,112 @@ def turned(tiles: NDArray[np.uint8], view: int) -> NDArray[np.uint8]:
 
 @dataclass(frozen=True)
 class PatchModel:
+    """Scores tiles at full precision. The network is opened on first use."""
+
     path: Path
     card: ModelCard
+    threads: int = field(default_factory=usable_cores)
+
+    def __post_init__(self) -> None:
+        if self.threads < 1:
+            raise InputError("a model needs at least one thread")
 
     @cached_property
     def sha256(self) -> str:
-        return file_sha256(self.path)
+        """Of the network's file or, if its weights lie beside it, of all their checksums."""
+        sums = [file_sha256(file) for file in self._files]
+        return sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest()
+
+    @property
+    def runtime(self) -> RuntimeRecord:
+        return RuntimeRecord()
+
+    @property
+    def batch_tiles(self) -> int:
+        """The number of tiles that `predict` prefers."""
+        return _RUNS_PER_BATCH * tiles_per_run(self.card)
+
+    def warm_up(self) -> None:
+        """Open the network now, and refuse it if it does not fit its card."""
+        _ = self._network
+
+    def predict(self, tiles: Tiles, views: int = 1) -> Probabilities:
+        """Class probabilities of NHWC tiles, averaged over their first `views` views."""
+        side = self.card.tile_px
+        if tiles.dtype != np.uint8 or tiles.shape[1:] != (side, side, 3):
+            raise InputError(f"this model takes uint8 RGB tiles of {side} x {side} pixels")
+        return self._score(tiles, views)
+
+    def tumour_probability(self, probabilities: Probabilities) -> Probabilities:
+        return self.card.tumour_probability(probabilities)
+
+    def tuned(
+        self,
+        tile_count: int,
+        read_tiles: Callable[[NDArray[np.intp]], Tiles],
+        threshold: float | None = None,
+    ) -> "PatchModel":
+        """The fastest model that decides as this one does on a slide of `tile_count` tiles.
+
+        `read_tiles` gives the tiles with these indices. `threshold` replaces the card's.
+        """
+        weight_bytes = sum(file.stat().st_size for file in self._files)
+        if not pays_for_its_check(tile_count, self.card.network_px, weight_bytes):
+            return self
+        sample = read_tiles(sample_indices(tile_count))
+        int8, record = try_int8(self._network, sample, threshold or self.card.threshold)
+        return _TunedModel(self.path, self.card, self.threads, full=self, int8=int8, record=record)
+
+    def _score(self, tiles: Tiles, views: int) -> Probabilities:
+        return _averaged(self._network, tiles, views)
 
     @cached_property
-    def _session(self) -> Any:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, on import
-        import onnxruntime
+    def _files(self) -> list[Path]:
+        return [self.path, *external_weights(self.path)]
 
-        return onnxruntime.InferenceSession(self.path)
-
-    def predict(self, tiles: NDArray[np.uint8], views: int = 1) -> NDArray[np.float32]:
-        """Class probabilities of NHWC tiles, averaged over their first `views` views."""
-        return np.mean([self._predict(turned(tiles, view)) for view in range(views)], axis=0)
-
-    def tumour_probability(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
-        columns = [self.card.classes.index(name) for name in self.card.tumour_classes]
-        return probabilities[:, columns].sum(axis=1)
-
-    def _predict(self, tiles: NDArray[np.uint8]) -> NDArray[np.float32]:
-        pixels = (tiles / np.float32(255) - np.float32(self.card.mean)) / np.float32(self.card.std)
-        name = self._session.get_inputs()[0].name
-        output = self._session.run(None, {name: pixels.transpose(0, 3, 1, 2).copy()})[0]
-        if self.card.output == "probabilities":
-            return output
-        odds = np.exp(output - output.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+    @cached_property
+    def _network(self) -> Network:
+        network = Network(self._files[0], self.card, min(self.threads, _RUNS_PER_BATCH))
+        network.check_logits()
+        return network
 
 
-def load_model(path: Path | str | None = None) -> PatchModel:
-    """Open a folder that holds `model.onnx` and `card.json`; by default, the shipped model."""
-    folder = SHIPPED_MODEL if path is None else Path(path)
-    card = msgspec.json.decode((folder / "card.json").read_bytes(), type=ModelCard)
-    return PatchModel(folder / "model.onnx", card)
+@dataclass(frozen=True, kw_only=True)
+class _TunedModel(PatchModel):
+    """A model for one slide: in int8 if that passed its check there."""
+
+    full: PatchModel
+    int8: Int8 | None
+    record: RuntimeRecord
+
+    @property
+    def runtime(self) -> RuntimeRecord:
+        return self.record
+
+    def _score(self, tiles: Tiles, views: int) -> Probabilities:
+        if self.int8 is None:
+            return self.full.predict(tiles, views)
+        probabilities = _averaged(self.int8.network, tiles, views)
+        doubtful = self.int8.doubts(self.tumour_probability(probabilities))
+        probabilities[doubtful] = self.full.predict(tiles[doubtful], views)
+        return probabilities
+
+    @cached_property
+    def sha256(self) -> str:
+        return self.full.sha256
+
+    @cached_property
+    def _network(self) -> Network:
+        return self.full._network
+
+
+def _averaged(network: Network, tiles: Tiles, views: int) -> Probabilities:
+    return np.mean([network.probabilities(turned(tiles, view)) for view in range(views)], axis=0)
+
+
+def load_model(path: Path | str | None = None, threads: int | None = None) -> PatchModel:
+    """Open a network, its card or their folder; by default, the shipped model on all cores."""
+    network, card = locate(SHIPPED_MODEL if path is None else Path(path))
+    name = network.absolute().parent.name if network.stem.lower() == "model" else network.stem
+    threads = usable_cores() if threads is None else threads
+    return PatchModel(network, read_card(card, name), threads)
