@@ -1,0 +1,93 @@
+"""`lobule train`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lobule.cli.output import JsonFlag, note, print_json, progress_bar
+
+if TYPE_CHECKING:
+    from lobule.training.history import Epoch
+
+Option = typer.Option
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(train)
+
+
+def train(
+    data: Annotated[
+        Path,
+        typer.Argument(
+            help="Patches or annotated slides: a folder, or a CSV of path, label, patient."
+        ),
+    ],
+    out: Annotated[Path, Option(help="The model's folder, or a file that ends in .onnx.")],
+    method: Annotated[str, Option(help="resnet, densenet201 or recurrent-artmap.")] = "resnet",
+    epochs: Annotated[int | None, Option(help="Instead of the method's own number.")] = None,
+    start_from: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Adapt this model; 'shipped' is Lobule's own."),
+    ] = None,
+    splits: Annotated[
+        Path | None,
+        Option(help="A CSV of patient and split (train, val, test), instead of a random split."),
+    ] = None,
+    mpp: Annotated[
+        float | None, Option(help="µm per pixel of pictures and slides that state none.")
+    ] = None,
+    tile_px: Annotated[
+        int | None, Option(help="The model's tile size. Default: the pictures', or 50 on slides.")
+    ] = None,
+    model_mpp: Annotated[
+        float | None, Option(help="The model's scale. Default: the pictures', or 8 on slides.")
+    ] = None,
+    tumour: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS", help="A class that counts as tumour. May be repeated."),
+    ] = None,
+    independent: Annotated[
+        bool, Option("--independent", help="No two files come from one patient.")
+    ] = False,
+    patches: Annotated[
+        int | None, Option(help="Train on a random subset of this many tiles.")
+    ] = None,
+    weights: Annotated[
+        str | None,
+        Option(
+            metavar="FOLDER",
+            help="Holds ImageNet's model.safetensors, so that nothing is fetched; or 'none'.",
+        ),
+    ] = None,
+    seed: Annotated[int, Option(help="Fixes the split and the training.")] = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Train or adapt a patch classifier. Run it again to resume."""
+    from lobule.cli.evaluate_images import print_scores
+    from lobule.workflows import train as workflow
+
+    with progress_bar() as progress:
+        trained = workflow.train(
+            data, out, method=method, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,
+            tile_px=tile_px, model_mpp=model_mpp, tumour=tumour or (), independent=independent,
+            most_patches=patches, weights=weights, seed=seed, progress=progress,
+            on_epoch=_show_epoch,
+        )  # fmt: skip
+    for line in trained.notes:
+        note(line)
+    if as_json:
+        print_json(trained.card)
+        return
+    print_scores(trained.scores)
+    if "test" not in trained.scores:
+        note("No patient was left for a test: these patients also set the threshold.")
+    typer.echo(f"Saved {out}. Use it with: lobule map SLIDE --model {out}")
+
+
+def _show_epoch(epoch: "Epoch") -> None:
+    note(
+        f"{epoch.network}, epoch {epoch.number}: loss {epoch.loss:.3f}, validation loss "
+        f"{epoch.validation_loss:.3f}, validation accuracy {epoch.validation_accuracy:.3f}"
+    )

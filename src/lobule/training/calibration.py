@@ -1,0 +1,67 @@
+"""Turning logits into probabilities that can be taken at their word, and choosing a threshold."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from lobule.inference.model import turned
+from lobule.training.loop import as_input
+from lobule.training.rows import Indices, Rows
+
+_THRESHOLDS = np.arange(5, 96) / 100
+
+
+class Calibrated(nn.Module):
+    """A network under one temperature and a bias for each class. It gives probabilities."""
+
+    def __init__(self, network: nn.Module, classes: int) -> None:
+        super().__init__()
+        self.network = network
+        self.log_scale = nn.Parameter(torch.zeros(1))
+        self.shift = nn.Parameter(torch.zeros(classes))
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return (logits * self.log_scale.exp() + self.shift).softmax(-1)
+
+    def forward(self, tiles: Tensor) -> Tensor:
+        return self.probabilities(self.network(tiles))
+
+
+@torch.no_grad()
+def view_logits(network: nn.Module, tiles: Rows, indices: Indices, views: int) -> Tensor:
+    """Logits by view, tile and class."""
+    network.eval()
+    blocks = [
+        torch.stack([network(as_input(turned(block, view))) for view in range(views)])
+        for block in tiles.blocks(indices)
+    ]
+    return torch.cat(blocks, 1)
+
+
+def calibrate(network: nn.Module, logits: Tensor, labels: NDArray[np.intp]) -> Calibrated:
+    """Fit the mean over the views, since that is what is reported."""
+    model = Calibrated(network, logits.shape[-1])
+    fitted = [model.log_scale, model.shift]
+    optimiser = torch.optim.LBFGS(fitted, max_iter=100, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimiser.zero_grad()
+        right = model.probabilities(logits).mean(0)[np.arange(len(labels)), labels]
+        # A weak prior keeps a few, perfectly separated tiles from driving the scale to infinity.
+        prior = sum(parameter.square().sum() for parameter in fitted)
+        total = (prior - right.clamp(min=1e-9).log().sum()) / len(labels)
+        total.backward()
+        return total
+
+    optimiser.step(loss)
+    return model.eval()
+
+
+def choose_threshold(is_tumour: NDArray[np.bool_], probabilities: NDArray[np.float32]) -> float:
+    """The best sum of balanced accuracy and tumour F1, with soft calls to steady the choice."""
+    called = 1 / (1 + np.exp((_THRESHOLDS[:, None] - probabilities) / 0.04))
+    hits, alarms = called[:, is_tumour].sum(1), called[:, ~is_tumour].sum(1)
+    tumours, others = max(1, int(is_tumour.sum())), max(1, int((~is_tumour).sum()))
+    balanced = (hits / tumours + 1 - alarms / others) / 2
+    return float(_THRESHOLDS[np.argmax(balanced + 2 * hits / (hits + alarms + tumours))])

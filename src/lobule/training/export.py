@@ -1,0 +1,50 @@
+"""The one exporter: a calibrated network as ONNX, and its weights back again."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from lobule.training.weights import State
+
+_HALVED_FROM = 1024
+_HALF = ".float16"
+
+
+def to_onnx(model: nn.Module, tile_px: int) -> bytes:
+    """Large tensors are stored in 16 bits to halve the file; the arithmetic stays in 32."""
+    exported = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # Tracing needs no further package, and without folding the weights keep their names.
+        torch.onnx.export(
+            model.eval(), (torch.zeros(1, 3, tile_px, tile_px),), exported,  # type: ignore[arg-type]
+            dynamo=False, do_constant_folding=False, opset_version=18,
+            input_names=["tiles"], output_names=["probabilities"],
+            dynamic_axes={"tiles": {0: "batch"}, "probabilities": {0: "batch"}},
+        )  # fmt: skip
+    network = onnx.load_from_string(exported.getvalue())
+    for tensor in network.graph.initializer:
+        name, values = tensor.name, numpy_helper.to_array(tensor)
+        if values.size >= _HALVED_FROM and values.ndim == 4:
+            tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float16), name + _HALF))
+            cast = helper.make_node("Cast", [name + _HALF], [name], to=onnx.TensorProto.FLOAT)
+            network.graph.node.insert(0, cast)
+    return network.SerializeToString()
+
+
+def stored_weights(path: Path) -> State:
+    """The weights of an exported network, under the names that they had in it."""
+    graph = onnx.load(path, load_external_data=False).graph
+    values = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    # The exporter stores equal tensors once.
+    copies = (node for node in graph.node if node.op_type == "Identity")
+    values |= {node.output[0]: values[node.input[0]] for node in copies if node.input[0] in values}
+    return {
+        name.removeprefix("network.").removesuffix(_HALF): torch.tensor(array).float()
+        for name, array in values.items()
+    }

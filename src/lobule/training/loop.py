@@ -1,0 +1,178 @@
+"""The one training loop, with a checkpoint after every epoch."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lobule.core.errors import InputError
+from lobule.core.progress import Progress
+from lobule.training import checkpoint
+from lobule.training.history import Epoch
+from lobule.training.rows import Indices, Rows
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    batch: int
+    learning_rate: float
+    weight_decay: float = 0.0
+    anneal: bool = False
+    """Warm the rate up, then lower it along a cosine."""
+    average_share: float = 0.0
+    """Keep a moving average of the weights over about this share of all steps."""
+    patience: int | None = None
+    """Keep the epoch of least validation loss, and stop this many epochs after it."""
+    augment: Callable[[Tensor], Tensor] | None = None
+    mix_share: float = 0.0
+    """The share of batches in which a strip of each tile, and of its label, is another's."""
+    freeze_statistics: bool = False
+    half_precision: bool = False
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: Rows
+    labels: NDArray[np.intp]
+    train: Indices
+    validation: Indices
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a method is told. `checkpoints` belongs to this data and these settings alone."""
+
+    epochs: int | None
+    seed: int
+    weights: Path | str | None
+    checkpoints: Path
+    progress: Progress
+    on_epoch: Callable[[Epoch], None]
+
+
+def device() -> torch.device:
+    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+
+
+def as_input(rows: NDArray[Any]) -> Tensor:
+    """Tiles become NCHW from 0 to 1; rows of features stay as they are."""
+    batch = torch.from_numpy(np.ascontiguousarray(rows))
+    return batch.permute(0, 3, 1, 2).contiguous() / 255 if rows.dtype == np.uint8 else batch
+
+
+@torch.no_grad()
+def outputs(network: nn.Module, rows: Rows, indices: Indices) -> Tensor:
+    place = next(network.parameters()).device
+    network.eval()
+    return torch.cat([network(as_input(b).to(place)).float().cpu() for b in rows.blocks(indices)])
+
+
+def fit(name: str, network: nn.Module, data: Examples, recipe: Recipe, run: Run) -> list[Epoch]:
+    """Train `network` in place. A resumed run ends with the weights of an unbroken one."""
+    recipe, place = replace(recipe, epochs=run.epochs or recipe.epochs), device()
+    network.to(place)
+    kept = deepcopy(network)
+    optimiser = torch.optim.AdamW(
+        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+    )
+    path = run.checkpoints / f"{name}.safetensors"
+    history = checkpoint.restore(path, network, kept, optimiser)
+    batches = max(1, len(data.train) // recipe.batch)
+    steps = batches * recipe.epochs
+    while len(history) < recipe.epochs and not _has_stalled(history, recipe.patience):
+        epoch = len(history)
+        torch.manual_seed(run.seed * 100_003 + epoch)
+        order = data.train[torch.randperm(len(data.train)).numpy()]
+        _set_training(network, recipe)
+        totals = np.zeros(2)
+        for step, batch in enumerate(np.array_split(order, batches), epoch * batches):
+            run.progress(f"Training {name}", step, steps)
+            optimiser.param_groups[0]["lr"] = recipe.learning_rate * _rate(recipe, step, steps)
+            totals += _step(network, optimiser, data, batch, recipe, place) * len(batch)
+            if recipe.average_share:
+                _blend(kept, network, 1 / max(1, min(step / 4, recipe.average_share * steps)))
+        if not np.isfinite(totals).all():
+            raise InputError(f"training {name} diverged in epoch {epoch + 1}: check the weights")
+        with _precision(recipe, place):
+            logits = outputs(kept if recipe.average_share else network, data.rows, data.validation)
+        truth = torch.from_numpy(data.labels[data.validation])
+        loss, accuracy = (totals / len(order)).tolist()
+        checked = F.cross_entropy(logits, truth).item(), (logits.argmax(1) == truth).float().mean()
+        history.append(Epoch(name, epoch + 1, loss, accuracy, checked[0], float(checked[1])))
+        if not recipe.average_share and (not recipe.patience or _best(history) == len(history)):
+            _blend(kept, network, 1)
+        checkpoint.save(path, network, kept, optimiser, history)
+        run.on_epoch(history[-1])
+    network.load_state_dict(kept.state_dict())
+    network.cpu().eval()
+    return history
+
+
+def _step(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    data: Examples,
+    batch: Indices,
+    recipe: Recipe,
+    place: torch.device,
+) -> NDArray[np.float64]:
+    inputs = as_input(data.rows.take(batch))
+    if recipe.augment:
+        inputs = recipe.augment(inputs)
+    strip = 0.0
+    if recipe.mix_share and torch.rand(()) < recipe.mix_share:
+        width = round(inputs.shape[-1] * float(torch.empty(()).uniform_(0.2, 0.5)))
+        inputs[..., :width] = inputs.roll(1, 0)[..., :width]
+        strip = width / inputs.shape[-1]
+    truth = torch.from_numpy(data.labels[batch]).to(place)
+    with _precision(recipe, place):
+        logits = network(inputs.to(place)).float()
+    loss = torch.lerp(F.cross_entropy(logits, truth), F.cross_entropy(logits, truth.roll(1)), strip)
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+    return np.array([loss.item(), (logits.argmax(1) == truth).float().mean().item()])
+
+
+def _precision(recipe: Recipe, place: torch.device) -> AbstractContextManager[object]:
+    """bfloat16 doubles the speed where the hardware has it, and crawls where it is emulated."""
+    if place.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = place.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.autocast(place.type, torch.bfloat16, enabled=recipe.half_precision and native)
+
+
+def _set_training(network: nn.Module, recipe: Recipe) -> None:
+    for module in network.modules():
+        module.training = not (recipe.freeze_statistics and isinstance(module, nn.BatchNorm2d))
+
+
+def _rate(recipe: Recipe, step: int, steps: int) -> float:
+    if not recipe.anneal:
+        return 1
+    return min(1, (step + 1) / (0.05 * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+@torch.no_grad()
+def _blend(kept: nn.Module, network: nn.Module, share: float) -> None:
+    for old, new in zip(kept.state_dict().values(), network.state_dict().values(), strict=True):
+        old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
+
+
+def _best(history: list[Epoch]) -> int:
+    return min(history, key=lambda epoch: epoch.validation_loss).number
+
+
+def _has_stalled(history: list[Epoch], patience: int | None) -> bool:
+    return bool(patience and history and len(history) - _best(history) >= patience)

@@ -1,0 +1,150 @@
+"""The ways to fit a patch classifier. They differ in network and recipe, and in nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import torch
+from torch import nn
+
+from lobule.core.errors import InputError
+from lobule.inference.model import PatchModel
+from lobule.training import export
+from lobule.training.augment import augment, augment_gently
+from lobule.training.history import Epoch
+from lobule.training.loop import Examples, Recipe, Run, as_input, fit, outputs
+from lobule.training.networks import densenet, recurrent
+from lobule.training.networks.resnet import ShortResNet
+from lobule.training.patches import Patches
+from lobule.training.rows import Indices, Rows
+from lobule.training.splitting import Split, hold_out, thin
+from lobule.training.weights import load_into, starting_weights
+
+RESNET_WEIGHTS = "timm/resnet18.tv_in1k"
+DENSENET_WEIGHTS = "timm/densenet201.tv_in1k"
+
+RESNET = Recipe(
+    epochs=24, batch=64, learning_rate=1e-3, weight_decay=0.05, anneal=True, average_share=0.1,
+    augment=augment, half_precision=True,
+)  # fmt: skip
+ADAPTING = replace(
+    RESNET, epochs=10, batch=32, learning_rate=1e-4, augment=augment_gently, freeze_statistics=True
+)
+DENSENET = Recipe(epochs=20, batch=16, learning_rate=1e-4)
+RECURRENT = Recipe(epochs=200, batch=64, learning_rate=1e-3, patience=10)
+
+COMPONENTS = 500
+MOST_PCA_TILES = 20_000
+MOST_ARTMAP_TILES = 5_000
+LARGEST_RECURRENT_TILE_PX = 64
+
+
+@dataclass(frozen=True)
+class Fitted:
+    network: nn.Module
+    history: list[Epoch]
+    views: int = 1
+    members: dict[str, nn.Module] = field(default_factory=dict)
+    """The networks of an ensemble, each taking tiles."""
+
+
+def fit_resnet(patches: Patches, split: Split, run: Run) -> Fitted:
+    torch.manual_seed(run.seed)
+    network = ShortResNet(len(patches.classes))
+    if state := starting_weights(RESNET_WEIGHTS, run.weights):
+        load_into(network, state, own=("head",))
+    return _fit_on_tiles("resnet", network, patches, split, RESNET, run, views=8)
+
+
+def adapt(
+    start: PatchModel, tumour: tuple[str, ...], patches: Patches, split: Split, run: Run
+) -> Fitted:
+    """Go on from a model of the default method. Each class starts from its like there."""
+    state = export.stored_weights(start.path)
+    was_tumour = [name in start.card.tumour_classes for name in start.card.classes]
+    rows = [
+        start.card.classes.index(name)
+        if name in start.card.classes
+        else was_tumour.index(name in tumour)
+        for name in patches.classes
+    ]
+    state |= {name: state[name][rows] for name in ("head.weight", "head.bias") if name in state}
+    network = ShortResNet(len(patches.classes))
+    load_into(network, state)
+    return _fit_on_tiles("resnet", network, patches, split, ADAPTING, run, views=8)
+
+
+def fit_densenet(patches: Patches, split: Split, run: Run) -> Fitted:
+    if patches.tiles.shape[0] < densenet.SMALLEST_TILE_PX:
+        raise InputError(f"DenseNet needs tiles of at least {densenet.SMALLEST_TILE_PX} pixels")
+    torch.manual_seed(run.seed)
+    state = starting_weights(DENSENET_WEIGHTS, run.weights)
+    blocks = densenet.blocks_of(state) if state else densenet.BLOCKS_201
+    network = densenet.DenseNet(len(patches.classes), blocks)
+    if state:
+        load_into(network, state, own=("head",))
+    return _fit_on_tiles("DenseNet", network, patches, split, DENSENET, run, views=1)
+
+
+def _fit_on_tiles(
+    name: str,
+    network: nn.Module,
+    patches: Patches,
+    split: Split,
+    recipe: Recipe,
+    run: Run,
+    views: int,
+) -> Fitted:
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    data = Examples(patches.tiles, patches.labels, split.train, split.validation)
+    return Fitted(network, fit(name, network, data, recipe, run), views)
+
+
+def fit_recurrent(patches: Patches, split: Split, run: Run) -> Fitted:
+    """The networks miss a fifth of the training patients, who stop them and fit the ARTMAP."""
+    from lobule.estimators import FuzzyARTMAP
+
+    seen, unseen = hold_out(patches, split.train, 0.2, run.seed)
+    projection = _fit_projection(patches.tiles, thin(seen, MOST_PCA_TILES, run.seed), run)
+    components, classes = len(projection.components), len(patches.classes)
+    networks, history = {}, []
+    with Rows((components,), "float32", patches.tiles.folder) as rows:
+        for block in patches.tiles.blocks(np.arange(len(patches.labels))):
+            rows.append(projection(as_input(block)).numpy())
+        data = Examples(rows, patches.labels, seen, unseen)
+        for cell in recurrent.CELLS:
+            torch.manual_seed(run.seed)
+            networks[cell] = recurrent.Recurrent(cell, components, classes)
+            history += fit(cell, networks[cell], data, RECURRENT, run)
+        opinions = recurrent.Opinions(list(networks.values()))
+        # ARTMAP learns in order, and the tiles lie sorted by patient and class.
+        order = np.random.default_rng(run.seed).permutation(unseen)[:MOST_ARTMAP_TILES]
+        artmap = FuzzyARTMAP(bounds=(0, 1))
+        artmap.fit(outputs(opinions, rows, order).numpy(), patches.labels[order])
+    stack = nn.Sequential(projection, opinions, recurrent.Choice(artmap, classes))
+    members: dict[str, nn.Module] = {
+        cell: nn.Sequential(projection, network) for cell, network in networks.items()
+    }
+    return Fitted(stack, history, members=members)
+
+
+def _fit_projection(tiles: Rows, indices: Indices, run: Run) -> recurrent.Projection:
+    from lobule.estimators import CosineKernelPCA
+
+    side = tiles.shape[0]
+    if side > LARGEST_RECURRENT_TILE_PX:
+        raise InputError(f"recurrent-artmap needs --tile-px {LARGEST_RECURRENT_TILE_PX} or less")
+    components = min(COMPONENTS, len(indices) - 1, side**2) // recurrent.STEPS * recurrent.STEPS
+    if not components:
+        raise InputError(f"recurrent-artmap needs more than {recurrent.STEPS} training tiles")
+    run.progress("Kernel PCA", 0, 1)
+    grey = torch.cat([recurrent.grey_rows(as_input(block)) for block in tiles.blocks(indices)])
+    pca = CosineKernelPCA(components).fit(grey.numpy())
+    return recurrent.Projection(pca.mean_, pca.components_)
+
+
+METHODS: dict[str, Callable[[Patches, Split, Run], Fitted]] = {
+    "resnet": fit_resnet,
+    "densenet201": fit_densenet,
+    "recurrent-artmap": fit_recurrent,
+}

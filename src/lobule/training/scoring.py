@@ -1,0 +1,57 @@
+"""Scoring an exported model on labelled patches, through the runtime that maps slides."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lobule.core.progress import Progress
+from lobule.evaluation.scores import Scores, score
+from lobule.inference.model import PatchModel
+from lobule.training.patches import Patches
+from lobule.training.rows import Indices
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry per picture: the mean of its tiles."""
+
+    files: tuple[str, ...]
+    patients: NDArray[np.intp]
+    labels: NDArray[np.intp]
+    is_tumour: NDArray[np.bool_]
+    by_class: NDArray[np.float32]
+    probabilities: NDArray[np.float32]
+    threshold: float
+
+    def scores(self) -> Scores:
+        return score(self.is_tumour, self.probabilities, self.threshold, self.patients)
+
+
+def predict(
+    model: PatchModel,
+    patches: Patches,
+    indices: Indices,
+    tumour: tuple[str, ...],
+    progress: Progress,
+) -> Predictions:
+    blocks, done = [], 0
+    for block in patches.tiles.blocks(indices):
+        progress("Scoring", done, len(indices))
+        blocks.append(model.predict(block, model.card.views))
+        done += len(block)
+    pictures, starts, counts = np.unique(
+        patches.pictures[indices], return_index=True, return_counts=True
+    )
+    by_class = np.add.reduceat(np.concatenate(blocks), starts) / counts[:, None].astype(np.float32)
+    labels = patches.labels[indices[starts]]
+    return Predictions(
+        tuple(patches.picture_names[picture] for picture in pictures),
+        patches.patients[indices[starts]],
+        labels,
+        np.isin(patches.classes, tumour)[labels],
+        by_class,
+        # As written to a file, so that a reader of it reaches the same calls.
+        model.tumour_probability(by_class).astype(float).clip(0, 1).round(6),
+        model.card.threshold,
+    )

@@ -1,0 +1,98 @@
+"""Dividing patients between training, validation and test."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from lobule.core.errors import InputError
+from lobule.training.patches import Patches
+from lobule.training.rows import Indices
+from lobule.training.sources import Source
+
+HELD_OUT_SHARE = 0.15
+_ROLES = {
+    "train": "train", "training": "train", "extra": "train",
+    "val": "validation", "valid": "validation", "validation": "validation",
+    "test": "test", "testing": "test",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Indices
+    validation: Indices
+    test: Indices
+
+
+def read_roles(path: Path) -> dict[str, str]:
+    """Each patient's role from a table of patient and split. Any other split is left out."""
+    from lobule.tables.sheet import read_sheet
+
+    sheet = read_sheet(path, expected=("patient", "split"))
+    patient, split = sheet.find("patient", "patient id"), sheet.find("split", "set")
+    if patient is None or split is None:
+        raise InputError(f"{path} needs the columns patient and split")
+    roles: dict[str, str] = {}
+    for name, given in sheet.cells.select(patient, split).drop_nulls().iter_rows():
+        role = _ROLES.get(given.lower(), "")
+        if roles.setdefault(name.casefold(), role) != role:
+            raise InputError(f"{path} puts patient {name} in two splits")
+    return {name: role for name, role in roles.items() if role}
+
+
+def only(source: Source, roles: dict[str, str], *wanted: str) -> Source:
+    """The source without the patients whose role is not wanted."""
+    items = [item for item in source.items if roles.get(str(item.patient).casefold()) in wanted]
+    if not items:
+        raise InputError(f"the splits name no {wanted[0]} patient of {source.folder}")
+    return replace(source, items=tuple(items))
+
+
+def split_patients(patches: Patches, roles: dict[str, str] | None, seed: int) -> Split:
+    """By `roles`, or else at random. With only two patients there is no test part."""
+    everything = np.arange(len(patches.labels))
+    if roles is None:
+        rest, test = everything, everything[:0]
+        if len(patches.patient_names) > 2:
+            rest, test = hold_out(patches, everything, HELD_OUT_SHARE, seed, keep=2)
+        share = HELD_OUT_SHARE / (1 - HELD_OUT_SHARE)
+        return Split(*hold_out(patches, rest, share, seed), test)
+    role = np.array([roles[name.casefold()] for name in patches.patient_names])[patches.patients]
+    train, validation, test = (everything[role == r] for r in ("train", "validation", "test"))
+    if not len(validation):
+        train, validation = hold_out(patches, train, HELD_OUT_SHARE, seed)
+    for name, part in (("training", train), ("validation", validation)):
+        if len(np.unique(patches.labels[part])) < 2:
+            raise InputError(f"the {name} patients of the splits have fewer than two classes")
+    return Split(train, validation, test)
+
+
+def hold_out(
+    patches: Patches, indices: Indices, share: float, seed: int, keep: int = 1
+) -> tuple[Indices, Indices]:
+    """Part `indices` by patient. Every class stays with `keep` patients, and two are held out."""
+    patients, owner = np.unique(patches.patients[indices], return_inverse=True)
+    has = np.zeros((len(patients), len(patches.classes)), bool)
+    has[owner, patches.labels[indices]] = True
+    needed = np.minimum(has.sum(0), keep)
+    random = np.random.default_rng(seed)
+    for attempt in range(300):
+        # Where each patient has one class, it takes more of them to hold out two classes.
+        held = (
+            random.permutation(len(patients))
+            < max(1, round(share * len(patients))) + attempt // 100
+        )
+        if has[held].any(0).sum() >= 2 and (has[~held].sum(0) >= needed).all():
+            return indices[~held[owner]], indices[held[owner]]
+    raise InputError(
+        f"{len(patches.patient_names)} patient(s) are too few to split: training, validation and "
+        "test each need a patient of their own with tumour and with other tissue"
+    )
+
+
+def thin(indices: Indices, most: int | None, seed: int) -> Indices:
+    """A random `most` of the indices, in order."""
+    if most is None or most >= len(indices):
+        return indices
+    return np.sort(np.random.default_rng(seed).choice(indices, most, replace=False))

@@ -1,0 +1,58 @@
+"""Starting weights: ImageNet's by name from Hugging Face, or from a folder that the user names."""
+
+import os
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from lobule.core.errors import InputError
+
+RANDOM = "none"
+_FILE = "model.safetensors"
+
+State = dict[str, Tensor]
+
+
+def starting_weights(repository: str, given: Path | str | None) -> State | None:
+    """None if the user asked for a random start."""
+    if str(given) == RANDOM:
+        return None
+    path = _download(repository) if given is None else Path(given)
+    path = path / _FILE if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"{path} does not exist: it is the {_FILE} of {repository}")
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise InputError(f"{path} is not a safetensors file, and pickles are not read") from error
+
+
+def load_into(network: nn.Module, state: State, own: tuple[str, ...] = ()) -> None:
+    """Fill every tensor of `network` but those whose names start with one of `own`."""
+    wanted = {
+        name: tensor
+        for name, tensor in network.state_dict().items()
+        if tensor.is_floating_point() and not name.startswith(own)
+    }
+    for name, tensor in wanted.items():
+        if name not in state or state[name].shape != tensor.shape:
+            raise InputError(f"the starting weights are of another network: {name} does not fit")
+    network.load_state_dict({name: state[name] for name in wanted}, strict=False)
+
+
+def _download(repository: str) -> Path:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read once, on import
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(repository, _FILE)
+    if isinstance(cached, str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, _FILE, token=False))
+    except Exception as error:  # the client's network errors share no base class
+        raise InputError(
+            f"could not fetch {repository} from Hugging Face: copy its {_FILE} into a folder and "
+            f"pass --weights FOLDER, or start from nothing with --weights {RANDOM}"
+        ) from error

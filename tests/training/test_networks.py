@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.decomposition import KernelPCA
+
+torch = pytest.importorskip("torch")
+
+from lobule.estimators import CosineKernelPCA, FuzzyARTMAP  # noqa: E402
+from lobule.training.calibration import calibrate, choose_threshold  # noqa: E402
+from lobule.training.networks import recurrent  # noqa: E402
+from lobule.training.networks.densenet import DenseNet  # noqa: E402
+
+
+def test_densenet201_has_its_published_number_of_weights():
+    assert sum(weight.numel() for weight in DenseNet(2).features.parameters()) == 18_092_928
+
+
+def test_the_projection_is_the_papers_normalisation_and_cosine_kernel_pca():
+    tiles = torch.rand(40, 3, 6, 6, generator=torch.Generator().manual_seed(0))
+    grey = np.einsum("nchw,c->nhw", tiles.numpy(), [0.299, 0.587, 0.114]).reshape(40, -1)
+    rows = (grey - grey.mean(1, keepdims=True)) / np.ptp(grey, axis=1, keepdims=True)
+    pca = CosineKernelPCA(5).fit(recurrent.grey_rows(tiles).numpy())
+    ours = recurrent.Projection(pca.mean_, pca.components_)(tiles).numpy()
+    theirs = KernelPCA(5, kernel="cosine").fit_transform(rows)
+    assert np.abs(ours) == pytest.approx(np.abs(theirs), abs=1e-3)
+
+
+def test_the_exported_artmap_is_the_fitted_one():
+    random = np.random.default_rng(0)
+    rows, new = random.random((2, 200, 6), np.float32)
+    artmap = FuzzyARTMAP(bounds=(0, 1)).fit(rows, random.integers(3, size=200))
+    ours = recurrent.Choice(artmap, 3)(torch.from_numpy(new)).softmax(1).numpy()
+    assert ours == pytest.approx(artmap.predict_proba(new), abs=1e-4)
+
+
+def test_calibration_undoes_a_known_overconfidence():
+    random = np.random.default_rng(0)
+    true_logit = random.normal(0, 2, 8000)
+    labels = (random.random(8000) < expit(true_logit)).astype(int)
+    logits = torch.tensor(np.c_[np.zeros(8000), 3 * true_logit + 2], dtype=torch.float32)[None]
+    fitted = calibrate(torch.nn.Identity(), logits, labels)(logits[0])[:, 1].detach().numpy()
+    assert fitted == pytest.approx(expit(true_logit), abs=0.03)
+
+
+def test_the_threshold_falls_between_separated_classes():
+    is_tumour = np.arange(100) < 30
+    assert 0.65 < choose_threshold(is_tumour, np.where(is_tumour, 0.9, 0.6)) < 0.85

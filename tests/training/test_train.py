@@ -1,0 +1,120 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from lobule.core.errors import InputError
+from lobule.inference.model import load_model
+from lobule.workflows.evaluate_patches import evaluate_patches
+from lobule.workflows.train import train
+from tests.training.drawing import public_set, save, tiny_densenet, tissue
+
+torch = pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return public_set(tmp_path_factory.mktemp("patches"), patients=7, each=12)
+
+
+@pytest.fixture(scope="module")
+def trained(data, tmp_path_factory):
+    return train(data, tmp_path_factory.mktemp("model") / "lab", epochs=8, weights="none")
+
+
+def test_training_learns_and_the_card_says_from_what(trained):
+    card = load_model(trained.path).card
+    assert (card.tile_px, card.mpp, card.tumour_classes) == (32, 8, ("1",))
+    assert [card.data[part]["patients"] for part in ("train", "validation", "test")] == [5, 1, 1]
+    assert card.scores["test"]["auc"]["value"] > 0.95
+    assert [path.name for path in trained.path.parent.iterdir()] == ["lab"]
+
+
+def test_evaluate_agrees_with_scikit_learn_on_its_own_file(lobule, trained, tmp_path):
+    fresh = public_set(tmp_path / "new", patients=3, each=5, seed=1)
+    for wrong in sorted(fresh.glob("100/1/*"))[:2]:
+        wrong.rename(fresh / "100/0" / wrong.name)
+    done = lobule("evaluate", fresh, "--model", trained.path, "--out", tmp_path / "out", "--json")
+    scores = json.loads(done.out)
+    with (tmp_path / "out/predictions.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert list(rows[0]) == ["file", "label", "probability", "predicted"]
+    assert all((fresh / row["file"]).is_file() for row in rows)
+    label, p, called = ([float(row[key]) for row in rows] for key in list(rows[0])[1:])
+    assert scores["auc"]["value"] == pytest.approx(metrics.roc_auc_score(label, p))
+    assert scores["f1"]["value"] == pytest.approx(metrics.f1_score(label, called))
+    assert scores["f1"]["value"] < 1
+    assert (scores["n"], scores["n_groups"], scores["notes"]) == (30, 3, [])
+    assert len(list((tmp_path / "out").glob("*.png"))) == 4
+
+
+def test_scoring_on_training_patients_is_pointed_out(trained, data):
+    assert "6 of these 7 patients" in evaluate_patches(data, trained.path).notes[0]
+
+
+def test_an_interrupted_run_resumes_to_the_same_model(data, tmp_path):
+    def interrupt(epoch):
+        raise KeyboardInterrupt
+
+    settings = {"epochs": 2, "weights": "none"}
+    train(data, tmp_path / "whole", **settings)
+    with pytest.raises(KeyboardInterrupt):
+        train(data, tmp_path / "broken", on_epoch=interrupt, **settings)
+    assert not (tmp_path / "broken").exists()
+    epochs = []
+    train(data, tmp_path / "broken", on_epoch=epochs.append, **settings)
+    assert [epoch.number for epoch in epochs] == [2]
+    assert load_model(tmp_path / "broken").sha256 == load_model(tmp_path / "whole").sha256
+
+
+@pytest.mark.parametrize("method", ["densenet201", "recurrent-artmap"])
+def test_the_published_methods_learn_and_run_without_torch(lobule, data, tmp_path, method):
+    weights, model = tiny_densenet(tmp_path / "weights"), tmp_path / "model.onnx"
+    options = ("--method", method, "--epochs", 10, "--weights", weights, "--json")
+    card = json.loads(lobule("train", data, "--out", model, *options).out)
+    assert card["scores"]["test"]["auc"]["value"] > 0.9
+    assert ("test, GRU alone" in card["scores"]) == (method == "recurrent-artmap")
+    program = (
+        "import sys, lobule; assert lobule.evaluate_patches(*sys.argv[1:]).scores.auc.value > 0.9;"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program, data, model], check=True)
+
+
+def test_more_than_two_classes_at_a_scale_of_ones_own(tmp_path):
+    random = np.random.default_rng(0)
+    for name, look in {"Stroma": "0", "DCIS": "1", "Fat": "fat"}.items():
+        for i in range(14):
+            save(tmp_path / "set" / name / f"{i}.png", tissue(look, 24, 24, random))
+    options = {"mpp": 2, "independent": True, "epochs": 1, "weights": "none"}
+    with pytest.raises(InputError, match="--tumour"):
+        train(tmp_path / "set", tmp_path / "model", **options)
+    assert not list(tmp_path.glob("model*"))
+    card = train(tmp_path / "set", tmp_path / "model", tumour=["DCIS"], **options).card
+    assert (card.classes, card.tile_px, card.mpp) == (("dcis", "fat", "stroma"), 24, 2)
+    tiles = tissue("1", 24, 24, random)[None]
+    assert load_model(tmp_path / "model").predict(tiles).shape == (1, 3)
+
+
+def test_adapting_shows_before_and_after_on_held_out_patients(tmp_path):
+    """Here the flat, pale tissue is called tumour, which the shipped model has to unlearn."""
+    random = np.random.default_rng(0)
+    for patient in "abc":
+        for name, look in {"tumor": "0", "stroma": "1"}.items():
+            for i in range(16):
+                save(tmp_path / "set" / patient / name / f"{i}.png", tissue(look, 50, 50, random))
+    adapted = train(tmp_path / "set", tmp_path / "model", start_from="shipped", epochs=20)
+    before, after = adapted.scores["test, before adapting"], adapted.scores["test"]
+    assert after.brier.value < min(0.05, before.brier.value)
+    assert adapted.card.data["adapted_from"]["sha256"] == load_model().sha256
+
+
+def test_a_pickle_is_refused_as_weights(lobule, data, tmp_path):
+    torch.save({}, tmp_path / "weights.pt")
+    done = lobule("train", data, "--out", tmp_path / "m", "--weights", tmp_path / "weights.pt")
+    assert (done.code, done.err.count("\n")) == (2, 1)
+    assert "pickles are not read" in done.err
