@@ -25,7 +25,7 @@ def test_inspect(lobule, formats):
     assert shown.code == 0
     assert all(text in shown.out for text in ("2220 x 2967", "0.499 µm", "aperio metadata"))
     facts = json.loads(lobule("inspect", formats / "boxes.tiff", "--json").out)
-    assert [level["downsample"] for level in facts["levels"]] == [1, 2, 4, 8]
+    assert [level["width"] for level in facts["levels"]] == [300, 150, 75, 37]
     assert facts["mpp"] is None and "--mpp" in facts["scale_problem"]
 
 

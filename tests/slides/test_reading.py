@@ -211,6 +211,16 @@ def test_a_bad_tile_costs_only_its_surroundings_on_any_thread(tmp_path, name):
             np.testing.assert_array_equal(pixels.rgb[~pixels.unread], rgb[~pixels.unread])
 
 
+def test_a_jpeg_tile_that_breaks_off_is_unread_and_not_grey(tmp_path):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.tile(RGB, (3, 3, 1)), compression="jpeg", **TILED)
+    with tifffile.TiffFile(path) as tiff, path.open("rb+") as file:
+        file.seek(tiff.pages[0].dataoffsets[1] - 500)
+        file.write(bytes(500))
+    unread = whole(path).unread
+    assert unread[:64, :64].all() and unread.mean() < 0.1
+
+
 def write_sample(path):
     if path.suffix == ".svs":
         write_svs(path, [RGB, RGB[::2, ::2]], 0.5, tile=64)

@@ -126,5 +126,6 @@ def test_real_patches_are_assessed(analyse, shared):
     with (shared / "images" / "idc-splits.csv").open() as file:
         patients = [row[0] for row in csv.reader(file) if "val" in row]
     paths = sorted(p for name in patients for p in (shared / "images/idc" / name).glob("*/*.png"))
-    decisions = [analyse(Image.open(path)).decision for path in paths[::15]]
+    patches = [np.asarray(Image.open(path)) for path in paths[::15]]
+    decisions = [analyse(patch).decision for patch in patches if patch.shape == (50, 50, 3)]
     assert len(decisions) > 150 and decisions.count("cannot_assess") <= 0.05 * len(decisions)

@@ -15,34 +15,10 @@ from lobule.slides.reader import Box, Reader, UnreadableAreaError
 from lobule.slides.scale import given_scale
 from lobule.slides.slide import Slide
 
-SUFFIXES = frozenset(
-    [
-        ".svs",
-        ".ndpi",
-        ".vms",
-        ".vmu",
-        ".mrxs",
-        ".scn",
-        ".bif",
-        ".dcm",
-        ".svslide",
-        ".czi",
-        ".avs",
-        ".tif",
-        ".tiff",
-        ".btf",
-        ".tf2",
-        ".tf8",
-        ".qptiff",
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".jfif",
-        ".bmp",
-        ".gif",
-        ".webp",
-        ".jp2",
-    ]
+SUFFIXES = (
+    *(".svs", ".ndpi", ".vms", ".vmu", ".mrxs", ".scn", ".bif", ".dcm", ".svslide", ".czi", ".avs"),
+    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".qptiff"),
+    *(".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".gif", ".webp", ".jp2"),
 )
 MAX_SIDE_PX = 1_000_000
 RESULT_FILE = "result.json"
@@ -124,19 +100,10 @@ def _reader(path: Path) -> Reader:
     if not start:
         raise InputError(f"{path.name} is empty")
     is_tiff = start[:4] in _TIFF_STARTS
-    vendor = openslide.OpenSlide.detect_format(path)
-    # OpenSlide's generic TIFF reader misses OME levels and scales, and several compressions.
-    if vendor not in (None, "generic-tiff"):
-        try:
-            reader = OpenSlideReader(path)
-        except openslide.OpenSlideError as error:
-            if vendor != "aperio":
-                cause = describe(error).removeprefix(f"Reading {path}: ")
-                raise InputError(f"OpenSlide cannot read {path.name}: {cause}") from error
-        else:
-            if is_tiff and not _ends_are_readable(reader):
-                _refuse_if_truncated(path)
-            return reader
+    if reader := _through_openslide(path):
+        if is_tiff and not _ends_are_readable(reader):
+            _refuse_if_truncated(path)
+        return reader
     if is_tiff:
         from lobule.slides.tiff_reader import open_tiff
 
@@ -146,6 +113,28 @@ def _reader(path: Path) -> Reader:
     if start[128:] == b"DICM":
         raise InputError(f"{path.name} is a DICOM file that is damaged or holds no whole slide")
     return PictureReader(path)
+
+
+def _through_openslide(path: Path) -> Reader | None:
+    """None for a file that tifffile or Pillow reads better."""
+    vendor = openslide.OpenSlide.detect_format(path)
+    if vendor is None:
+        return None
+    try:
+        reader = OpenSlideReader(path)
+    except openslide.OpenSlideError as error:
+        if vendor in ("aperio", "generic-tiff"):
+            return None
+        cause = describe(error).removeprefix(f"Reading {path}: ")
+        raise InputError(f"OpenSlide cannot read {path.name}: {cause}") from error
+    # In a generic TIFF it misses levels in sub-directories, and scales in OME or ImageJ text.
+    is_described = "<OME" in reader.description or reader.description.startswith("ImageJ")
+    if vendor == "generic-tiff" and (
+        is_described or len(reader.levels) == 1 or reader.stated_scale is None
+    ):
+        reader.close()
+        return None
+    return reader
 
 
 def _ends_are_readable(reader: Reader) -> bool:
@@ -158,7 +147,9 @@ def _ends_are_readable(reader: Reader) -> bool:
 
 
 def _refuse_if_truncated(path: Path) -> None:
-    from lobule.slides.tiff_reader import require_whole, tifffile
+    import tifffile
+
+    from lobule.slides.tiff_reader import require_whole
 
     with tifffile.TiffFile(path) as tiff:
         require_whole(tiff)

@@ -8,9 +8,9 @@ from PIL import Image
 
 from lobule.slides.dicom import series_files
 from lobule.slides.reader import Box, Level, Reader, UnreadableAreaError
-from lobule.slides.scale import Scale
+from lobule.slides.scale import TIFF_TAGS, Scale
 
-_CACHE_BYTES = 8 << 20
+_CACHE_BYTES = 16 << 20
 
 
 class OpenSlideReader(Reader):
@@ -31,7 +31,10 @@ class OpenSlideReader(Reader):
         self.icc_profile = handle.color_profile.tobytes() if handle.color_profile else None
         if (mpp_x := float(properties.get("openslide.mpp-x", 0))) > 0:
             mpp_y = float(properties.get("openslide.mpp-y", mpp_x))
-            self.stated_scale = Scale(mpp_x, mpp_y, f"the file's {self.format} metadata")
+            source = f"the file's {self.format} metadata"
+            if self.format == "generic-tiff":
+                source = TIFF_TAGS
+            self.stated_scale = Scale(mpp_x, mpp_y, source)
         if "openslide.bounds-width" in properties:
             x, y, width, height = (
                 int(properties.get(f"openslide.bounds-{name}", 0)) for name in Box._fields

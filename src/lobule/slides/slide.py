@@ -153,7 +153,7 @@ class Slide:
         x0, y0, x1, y1 = corners.clip(0, rgb.size * 2).tolist()
         box = (x0, y0, x1, y1)
         return (
-            np.asarray(rgb.resize(size, Image.Resampling.LANCZOS, box)),
+            np.asarray(rgb if is_exact else rgb.resize(size, Image.Resampling.LANCZOS, box)),
             None if gaps is None else np.asarray(gaps.resize(size, Image.Resampling.BILINEAR, box)),
         )
 
@@ -165,8 +165,10 @@ class Slide:
         for part, image in self._pieces(level, box, side, factor):
             corner = ((part.x - box.x) // factor, (part.y - box.y) // factor)
             if image is not None:
-                rgb.paste(on_white(image).reduce(factor), corner)
-                if image.mode == "RGB" or image.getchannel("A").getextrema()[0] == 255:
+                is_opaque = image.mode == "RGB" or np.asarray(image.getchannel("A")).min() == 255
+                colours = image.convert("RGB") if is_opaque else on_white(image)
+                rgb.paste(colours.reduce(factor) if factor > 1 else colours, corner)
+                if is_opaque:
                     continue
             gap = Image.new("RGB", part[2:], "lime" if image is None else "red")
             if image is not None:

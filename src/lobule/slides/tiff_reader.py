@@ -22,7 +22,7 @@ from lobule.slides.samples import to_bytes, white_level
 from lobule.slides.tiff_scale import stated_scale
 
 # Neighbouring blocks share a few tiles, but every strip.
-_TILE_CACHE_BYTES = 8 << 20
+_TILE_CACHE_BYTES = 16 << 20
 _STRIP_CACHE_BYTES = 256 << 20
 _JPEG = (6, 7, 33007, 34892)
 
@@ -71,7 +71,7 @@ class TiffReader(Reader):
         self._page = page = pages[0]
         self.files = (path,)
         self.format = "ome-tiff" if tiff.is_ome else "tiff"
-        self.levels = tuple(_level(each, page) for each in pages)
+        self.levels = _levels([(each.imagewidth, each.imagelength) for each in pages])
         self.stated_scale = stated_scale(tiff, page)
         self.icc_profile = page.iccprofile
         self.description = page.description
@@ -126,6 +126,8 @@ class TiffReader(Reader):
                 with self._lock:
                     self._tiff.filehandle.seek(page.dataoffsets[index])
                     data = self._tiff.filehandle.read(page.databytecounts[index])
+                if key.compression in _JPEG and b"\xff\xd9" not in data:
+                    raise UnreadableAreaError  # libjpeg would fill the rest with grey
                 planes.append(key.decode(data, index, jpegtables=page.jpegtables)[0][0])
             except (RuntimeError, ValueError, IndexError, TypeError) as error:
                 raise UnreadableAreaError from error
@@ -181,13 +183,15 @@ def _chunk_counts(page: tifffile.TiffPage) -> tuple[int, int]:
     return math.ceil(page.imagewidth / width), math.ceil(page.imagelength / height)
 
 
-def _level(page: tifffile.TiffPage, base: tifffile.TiffPage) -> Level:
+def _levels(sizes: list[tuple[int, int]]) -> tuple[Level, ...]:
     """A level that is a whole factor smaller has had its size rounded, not its pixels."""
-    width, height = page.imagewidth, page.imagelength
-    ratio = (base.imagewidth / width + base.imagelength / height) / 2
-    whole = max(round(ratio), 1)
-    fits = abs(base.imagewidth / whole - width) < 1 and abs(base.imagelength / whole - height) < 1
-    return Level(width, height, whole if fits else ratio)
+    levels = []
+    for width, height in sizes:
+        ratio = (sizes[0][0] / width + sizes[0][1] / height) / 2
+        whole = max(round(ratio), 1)
+        fits = abs(sizes[0][0] / whole - width) < 1 and abs(sizes[0][1] / whole - height) < 1
+        levels.append(Level(width, height, whole if fits else ratio))
+    return tuple(levels)
 
 
 def _pyramid(tiff: tifffile.TiffFile) -> list[list[Any]]:

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import tifffile
 
-from lobule.slides.scale import MICRONS_PER_INCH, Scale, from_density
+from lobule.slides.scale import MICRONS_PER_INCH, TIFF_TAGS, Scale, from_density
 
 _MICRONS = {
     "nm": 1e-3,
@@ -30,7 +30,7 @@ def stated_scale(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Scale | No
         unit = (tiff.imagej_metadata or {}).get("unit", unit)
     if unit not in _MICRONS or "XResolution" not in page.tags:
         return None
-    return from_density(page.resolution, _MICRONS[unit], "the TIFF resolution tags")
+    return from_density(page.resolution, _MICRONS[unit], TIFF_TAGS)
 
 
 def _from_ome(xml: str, width: int) -> Scale | None:

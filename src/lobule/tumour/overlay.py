@@ -158,7 +158,7 @@ def _legend(page: Image.Image, top: int, cells: ProbabilityMap, threshold: float
     keys = (
         f"Region at {threshold:.3g} or more",
         "No tint: glass, not examined",
-        "Left out: " + (", ".join(reasons) or "no ink or blur found"),
+        "Left out: " + (", ".join(reasons) or "none"),
     )
     for number, key in enumerate(keys):
         pen.text((left + 26, top + 21 * number), key, _TEXT, font)

@@ -14,7 +14,7 @@ from lobule.tumour.canvas import Canvas, read_ahead
 from lobule.tumour.grid import Grid
 
 ALL_VIEWS_UP_TO_RUNS = 1500
-_BLOCK_PX = 1024
+_BLOCK_PX = 2048
 _BLOCK_WINDOWS = 24
 _BLACK = 12
 
@@ -62,7 +62,7 @@ class Windows:
         else:
             rgb = self.whole[top:bottom, left:right]
         if self.has_black_fill:
-            rgb = np.where(rgb.max(axis=2, keepdims=True) <= _BLACK, 255, rgb).astype(np.uint8)
+            rgb = np.where(np.maximum(rgb[..., :1], rgb[..., 2:]) <= _BLACK, np.uint8(255), rgb)
         if min(rgb.shape[:2]) < side:
             short = [(0, max(side - length, 0)) for length in rgb.shape[:2]]
             rgb = np.pad(rgb, (*short, (0, 0)), mode="symmetric")

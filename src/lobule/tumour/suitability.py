@@ -74,9 +74,12 @@ def _is_noise(survey: Survey, indices: NDArray) -> bool:
     red, green, blue = survey.colour.reshape(-1, 3)[indices].T / 255
     curve, others = np.vander(green - green.mean(), 4), np.column_stack([red, blue])
     second_stain = (others - curve @ np.linalg.lstsq(curve, others)[0]).std()
-    is_incoherent = second_stain >= 0.8 * (others - others.mean(axis=0)).std()
+    is_incoherent = all(
+        np.cov(other, green, ddof=0)[0, 1] <= 0.55 * other.std() * green.std()
+        for other in (red, blue)
+    )
     if unevenness < 0.28:
-        return unevenness < 0.15 or is_incoherent or second_stain < 0.8 / 255
+        return unevenness < 0.15 or is_incoherent or second_stain < 0.7 / 255
     return second_stain < 0.5 / 255
 
 

@@ -1,6 +1,7 @@
 """Telling tissue, pale stroma and fat included, from glass, ink and blur."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +36,7 @@ class Dots:
 def classify_dots(survey: Survey) -> Dots:
     red, green, blue = _balanced(survey)
     brightest = np.maximum(np.maximum(red, green), blue)
-    black = survey.colour.max(axis=2) <= 6
+    black = brightest <= 6
     # Both stains absorb green most. Glass absorbs nothing, and dirt absorbs all colours alike.
     pink = (red + blue) / 2 - green
     is_textured = survey.fine >= 5
@@ -54,7 +55,7 @@ def classify_dots(survey: Survey) -> Dots:
     closed = ~_near(~_near(stained, 2), 2)
     tissue = closed & ~ink & ~black & ~survey.unread
     fine, coarse = (window_sum(measure * stained, 3) for measure in (survey.fine, survey.coarse))
-    is_smooth = fine < 1.0 * window_sum(stained, 3)
+    is_smooth = fine < window_sum(stained, 3)
     blurred = tissue & ((fine < BLURRED_BELOW * coarse) | is_smooth)
     return Dots(stained, tissue, ink, blurred, foreign, black, survey.unread)
 
@@ -89,8 +90,8 @@ def window_sum(values: NDArray, reach: int) -> NDArray[np.uint16]:
     """Sums of bytes over the square around each dot, mirrored at the border."""
     height, width = values.shape
     padded = np.pad(values, reach, mode="symmetric").astype(np.uint16)
-    down = np.add.reduce([padded[n : n + height] for n in range(2 * reach + 1)], dtype=np.uint16)
-    return np.add.reduce([down[:, n : n + width] for n in range(2 * reach + 1)], dtype=np.uint16)
+    down = reduce(np.add, (padded[n : n + height] for n in range(2 * reach + 1)))
+    return reduce(np.add, (down[:, n : n + width] for n in range(2 * reach + 1)))
 
 
 def _near(mask: Mask, reach: int) -> Mask:
@@ -104,6 +105,7 @@ def _balanced(survey: Survey) -> NDArray[np.float32]:
     is_glass = (survey.coarse <= 1) & (darkest > 170) & (darkest < 254)
     is_glass &= colour.max(axis=0) - darkest < 30
     if is_glass.mean() > 0.03:
-        glass = np.median(colour[:, is_glass][:, :: max(1, is_glass.sum() // 5000)], axis=1)
+        sample = np.flatnonzero(is_glass)[:: 1 + is_glass.sum() // 5000]
+        glass = np.sort(colour.reshape(3, -1)[:, sample])[:, len(sample) // 2]
         colour *= (glass.mean() / glass)[:, None, None]
     return colour

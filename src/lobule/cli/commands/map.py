@@ -58,6 +58,7 @@ def map_command(
     }
     checked_settings(**options)
     slides, network = find_slides(inputs), load_model(model)
+    network.warm_up()  # a model that does not work is one error, not one for each slide
     outcomes = []
     with progress_bar() as progress:
         analyse = partial(analyse_slide, model=network, progress=progress, **options)
