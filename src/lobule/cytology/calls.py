@@ -131,4 +131,5 @@ class Calls:
 
 def _call(case: dict) -> Call:
     drivers = tuple(Driver(**driver) for driver in case["drivers"])
-    return Call(**case | {"decision": Decision(case["decision"]), "drivers": drivers})
+    decision = Decision(case["decision"])
+    return Call(case["id"], case["probability"], decision, case["reason"], drivers)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lobule.tables.header import listed
 from lobule.tables.layouts import WBC, WDBC, Layout
@@ -128,7 +129,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
         missing = np.isnan(values)
 
         def too_few(row: int) -> str:
-            gaps = np.flatnonzero(missing[row])
+            gaps = np.flatnonzero(missing[row]).tolist()
             return (
                 f"{len(gaps)} of {len(names)} values are missing, and at most "
                 f"{self.max_missing} may be: {listed(names[at] for at in gaps)}"
@@ -141,7 +142,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
             )
 
         found: dict[int, str] = {}
-        checks: list[tuple[np.ndarray, Callable[[int], str]]] = [
+        checks: list[tuple[ArrayLike, Callable[[int], str]]] = [
             (
                 outside.any(axis=1),
                 lambda row: self._out_of_range(values[row], np.flatnonzero(outside[row]), names),

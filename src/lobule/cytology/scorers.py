@@ -183,11 +183,9 @@ class Trees(Scorer, frozen=True):
     def votes(self, rows: np.ndarray, effects: np.ndarray | None = None) -> np.ndarray:
         from lobule.cytology.tree_walk import walk
 
-        return walk(
-            np.ascontiguousarray(rows, np.float32),  # as scikit-learn compares them
-            *msgspec.structs.astuple(self),
-            effects,
-        )
+        rows = np.ascontiguousarray(rows, np.float32)  # as scikit-learn compares them
+        nodes = self.feature, self.threshold, self.right, self.positive_share
+        return walk(rows, self.roots, *nodes, effects)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         votes, half_a_vote = self.votes(rows), 0.5 / len(self.roots)

@@ -21,6 +21,7 @@ SEPARATORS = ("\t", ";", "|", ",", " ")
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "cp932"]
 HEAD_LINES = 60
 BLOCK_BYTES = 1 << 24
+MAX_ROW_BYTES = 1 << 20
 
 
 def to_utf8(data: bytes) -> bytes:
@@ -47,10 +48,11 @@ def read_delimited(text: bytes) -> pl.DataFrame:
     check_shape(text.count(b"\n"), 1)
     head = re.match(rb"(?:\n*+[^\n]++\n?){0,%d}" % HEAD_LINES, text)
     start = head.end() if head else 0
+    _check_row_bytes(max(map(len, text[: min(start, BLOCK_BYTES)].split(b"\n"))))
     declared = re.match(rb'"?sep=([\t -~])"?[,;\t ]*\n', text, re.IGNORECASE)
     separator = declared[1].decode() if declared else _separator(text[:start].decode())
 
-    grids = []
+    grids: list[pl.DataFrame] = []
     line = 2 if declared else 1
     rows = width = 0
     for block in _blocks(text, declared.end() if declared else 0, start):
@@ -61,6 +63,11 @@ def read_delimited(text: bytes) -> pl.DataFrame:
         rows, width = rows + grids[-1].height, max(width, grids[-1].width - 2)
         check_shape(rows, width)
     return pl.concat(grids, how="diagonal") if grids else grid_from_rows([], [])
+
+
+def _check_row_bytes(size: int) -> None:
+    if size > MAX_ROW_BYTES:
+        raise InputError("it has a line of over 1 MB, the limit")
 
 
 def _separator(head: str) -> str:
@@ -83,7 +90,9 @@ def _blocks(text: bytes, start: int, first_end: int) -> Iterator[bytes]:
     end = first_end
     while start < len(text):
         quotes = text.count(b'"', start, end) if text.find(b'"', start, end) >= 0 else 0
-        while quotes % 2 and end < len(text):
+        _check_row_bytes(end - 1 - max(text.rfind(b"\n", start, max(end - 1, start)), start))
+        furthest = min(end + MAX_ROW_BYTES, len(text))  # beyond it, the quote was a stray one
+        while quotes % 2 and end < furthest:
             previous, end = end, text.find(b"\n", end) + 1 or len(text)
             quotes += text.count(b'"', previous, end)
         if end > start:

@@ -92,15 +92,13 @@ def _is_header(row: Cells, below: Sequence[Cells]) -> bool:
     cells = _known(row)
     if len(cells) > 3 and cells == [str(at) for at in range(len(cells))]:  # as pandas names them
         return True
-    if below:
-        columns = [_known(column) for column in zip(*below, strict=True)]
-        cells = _known(
-            [
-                cell
-                for cell, column in zip(row, columns, strict=True)
-                if 2 * count_numbers(column) > len(column)
-            ]
-        )
-        if not cells:
-            return not any(map(count_numbers, below)) or len(_known(row)) > 2
+    columns = [_known(column) for column in zip(*below, strict=True)]
+    over_numbers = [
+        cell
+        for cell, column in zip(row, columns, strict=False)
+        if 2 * count_numbers(column) > len(column)
+    ]
+    if over_numbers and not _known(over_numbers):
+        return len(cells) > 2 and not count_numbers(cells)
+    cells = _known(over_numbers) or cells
     return 2 * count_numbers(cells) <= len(cells)

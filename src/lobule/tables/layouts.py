@@ -32,7 +32,7 @@ _MEASURES = (
 )
 _STATISTICS = {
     "mean": "mean average avg ave m",
-    "se": "standarderror standard stderror stderr error err sem se stdev stddev std sd",
+    "se": "standarderror standard sderror stderror stderr error err sem se stdev stddev std sd",
     "worst": "worst largest extreme maximum max w",
 }
 
@@ -72,18 +72,20 @@ _STATISTIC_OF = {word: kind for kind, words in _STATISTICS.items() for word in w
 
 def standard_names(columns: Sequence[str]) -> dict[str, str]:
     """The standard name of each column that is spelt like a Wisconsin feature."""
-    keys = {column: name_key(re.sub(r"\(.*\)|\[.*\]", "", column)) for column in columns}
+    keys = {column: name_key(column) for column in columns if len(column) < 80}
     # UCI counts radius1 to radius3; pandas renames repeats as radius, radius.1, radius.2.
     digits = ("", "1", "2") if _counts_from_nothing(keys.values()) else ("1", "2", "3")
     statistic_of = _STATISTIC_OF | dict(zip(digits, _STATISTICS, strict=True))
-    found = {
-        column: _SPELLINGS.get(key)
-        or _measure(key, statistic_of)
-        or _nearest(key.rstrip("0123456789"), _SPELLINGS)
-        for column, key in keys.items()
-        if len(key) < 60
-    }
-    return {column: name for column, name in found.items() if name}
+
+    def standard(key: str) -> str | None:
+        return _SPELLINGS.get(key) or _measure(key, statistic_of) or _nearest(key, _SPELLINGS)
+
+    found = {}
+    for column, key in keys.items():
+        without_unit = name_key(re.sub(r"\(.*\)|\[.*\]", "", column))
+        if name := standard(key) or (without_unit != key and standard(without_unit)):
+            found[column] = name
+    return found
 
 
 def _counts_from_nothing(keys: Iterable[str]) -> bool:

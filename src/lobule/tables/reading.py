@@ -72,7 +72,9 @@ def _with_columns(sheet: Sheet, asked: list[str], label: str | None, group: str 
     if not asked:
         return assign(sheet)
     present = [column for column in map(sheet.find, asked) if column]
-    if len(set(present)) == len(asked) < sheet.cells.width:
+    if present == sheet.cells.columns and len(asked) == len(present):  # the header, restated
+        return assign(sheet)
+    if len(set(present)) == len(asked):
         return assign(sheet, chosen=present)
     if len(asked) == 1 and asked[0].lower() in LAYOUTS:
         return assign(sheet, layout=LAYOUTS[asked[0].lower()])

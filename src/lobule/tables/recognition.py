@@ -58,10 +58,8 @@ def _by_order(
         if layout is WBC and any(len(column.keys) > 2 for column in (*before[1:], *after)):
             continue
         values = np.column_stack([column.numbers for column in run])
-        if vouched and len(numeric) == width:
-            matches.append(Match(layout, sources))
-        elif vouched and layout is WBC:
-            has_id = len(numeric) == width + 2 or numeric[0].holds_ids(is_first=True)
+        has_id = len(numeric) > width and numeric[0].holds_ids(is_first=True)
+        if vouched and len(numeric) - has_id <= width + (layout is WBC):  # WBC's label comes last
             if start == has_id:
                 matches.append(Match(layout, sources))
         elif _is_enough(layout, columns, before) and confirms(layout, values):

@@ -95,9 +95,12 @@ class Column:
         steps = np.diff(numbers)
         is_sorted = len(steps) > 10 and (steps >= 0).all() and len(self.keys) > 10
         counts_rows = len(steps) > 10 and len(set(np.diff(np.sort(numbers)))) == 1 and is_varied
-        is_long = np.median(numbers) >= 1000 and (is_varied or np.median(numbers) >= 100_000)
-        is_padded = self.text.str.contains(r"^0\d").any()
-        return bool(counts_rows or is_padded or (is_first and (is_sorted or is_long)))
+        is_code = np.median(numbers) >= 100_000 and (numbers % 10 > 0).mean() > 0.5
+        if counts_rows or (is_code and is_varied) or self.text.str.contains(r"^0\d").any():
+            return True
+        if is_varied or is_placeholder(self.name):
+            return bool(is_first and (is_sorted or np.median(numbers) >= 1000))
+        return bool(is_first and is_code)
 
 
 def sample_columns(sheet: Sheet) -> list[Column]:

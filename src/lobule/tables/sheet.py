@@ -74,7 +74,8 @@ def read_sheet(
         data = _content(source)
         if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
             return sheet_from_frame(_read_parquet(data), name, keep_numeric)
-        header, notes = None, []
+        header: list[str] | None = None
+        notes: list[str] = []
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from lobule.tables.workbook import read_workbook
 

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from lobule.core.spreadsheet import FORMULA_START, PLAIN_NUMBER, as_text
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 MAX_WORKBOOK_ROWS = 1_048_575
+_BEYOND_ASCII = r"[^\x00-\x7f]"
 _TEXT = (pl.String, pl.Enum, pl.Categorical)
 
 
@@ -37,24 +39,29 @@ def write_table(frame: pl.DataFrame, path: Path, inputs: Iterable[Path | None] =
         elif suffix == ".parquet":
             frame.write_parquet(file)
         else:
-            safe = pl.DataFrame({as_text(column.name): _as_text(column) for column in frame})
-            # Without the mark, Excel reads UTF-8 in the machine's legacy encoding.
-            mark = not "".join(frame.columns).isascii() or any(map(_is_beyond_ascii, safe))
-            safe.write_csv(file, separator="\t" if suffix == ".tsv" else ",", include_bom=mark)
+            _write_text(frame, file, "\t" if suffix == ".tsv" else ",")
 
 
-def _is_beyond_ascii(column: pl.Series) -> bool:
-    return column.dtype == pl.String and column.str.contains(r"[^\x00-\x7f]").any()
+def _write_text(frame: pl.DataFrame, file: BinaryIO, separator: str) -> None:
+    texts = {
+        name: dtype.categories if isinstance(dtype, pl.Enum) else frame[name].cast(pl.String)
+        for name, dtype in frame.schema.items()
+        if dtype in _TEXT
+    }
+    # One search clears a column that holds nothing special, as most do.
+    special = f"{FORMULA_START}|{_BEYOND_ASCII}"
+    texts = {name: text for name, text in texts.items() if text.str.contains(special).any()}
+    safe = frame.with_columns(map(_as_text, texts)).rename(as_text)
+    # Without the mark, Excel reads UTF-8 in the machine's legacy encoding.
+    texts_and_names = (pl.Series(frame.columns, dtype=pl.String), *texts.values())
+    mark = any(text.str.contains(_BEYOND_ASCII).any() for text in texts_and_names)
+    safe.write_csv(file, separator=separator, include_bom=mark)
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype not in _TEXT:
-        return column
-    text = column.cast(pl.String)
-    starts = text.str.contains(FORMULA_START)
-    if not starts.any():
-        return text
-    return ("'" + text).zip_with(starts & ~text.str.contains(PLAIN_NUMBER), text)
+def _as_text(column: str) -> pl.Expr:
+    text = pl.selectors.by_name(column).as_expr().cast(pl.String)
+    is_formula = text.str.contains(FORMULA_START) & ~text.str.contains(PLAIN_NUMBER)
+    return pl.when(is_formula).then("'" + text).otherwise(text).alias(column)
 
 
 def _workbook(frame: pl.DataFrame) -> bytes:
