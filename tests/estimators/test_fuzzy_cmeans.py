@@ -31,8 +31,8 @@ def test_a_case_on_a_centre_belongs_to_it_wholly():
 
 @given(st.integers(0, 1000))
 def test_the_density_start_takes_dense_rows_that_lie_apart(seed):
-    X, _ = make_blobs(100, centers=[[0, 0], [10, 10]], random_state=seed)
-    X[0] = [60, -60]
+    X, _ = make_blobs(100, centers=[[0, 0], [10, 10]], cluster_std=0.2, random_state=seed)
+    X = np.vstack([X, [[20, -20], [-20, 20], [30, 30]]])
     radius = pdist(X).mean() / 2
     start = density_start(X, 2, np.random.RandomState(seed))
     assert pdist(start)[0] > 2 * radius

@@ -1,15 +1,18 @@
 """What reproducing a paper takes and gives."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lobule.core.files import write_whole
 from lobule.core.progress import Progress, silent
+from lobule.evaluation.estimate import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,21 @@ def compare(
     return Row(name, published, measured, low, high, n, verdict)
 
 
+def compare_estimate(
+    name: str, published: float | None, found: Estimate, tolerance: float = 0, scale: float = 1
+) -> Row:
+    """`compare` for an estimate; a `scale` of 100 gives it in per cent."""
+    value, low, high = (
+        None if x is None else x * scale for x in (found.value, found.low, found.high)
+    )
+    return compare(name, published, value, tolerance, low, high, found.n)
+
+
+def tally(rows: Sequence[Row]) -> str:
+    compared = [row for row in rows if None not in (row.published, row.measured)]
+    return f"{sum(row.verdict == 'reproduced' for row in compared)} of {len(compared)}"
+
+
 @dataclass(frozen=True)
 class Reproduction:
     title: str
@@ -67,6 +85,16 @@ class Reproduction:
     verdict: str
     notes: tuple[str, ...] = ()
     figures: Mapping[str, "Figure"] = field(default_factory=dict, repr=False, compare=False)
+
+    def as_dict(self) -> dict[str, object]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "title": self.title,
+            "data": self.data,
+            "rows": [asdict(row) for row in self.rows],
+            "verdict": self.verdict,
+            "notes": list(self.notes),
+        }
 
     def save_figures(self, folder: Path) -> list[Path]:
         from lobule.core.charts import to_png

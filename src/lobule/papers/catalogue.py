@@ -1,0 +1,59 @@
+"""The papers that `reproduce` knows. Each is a module here with `reproduce(options)`."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from lobule.core.errors import InputError
+from lobule.core.progress import Progress, silent
+from lobule.papers.results import Options, Reproduction
+
+TABLE_PAPERS = ("apc", "hcid", "rfcm", "forest")
+IMAGE_PAPERS = ("densenet", "recurrent")
+MAX_REPEATS = 10_000
+
+PathLike = str | os.PathLike[str]
+
+
+def reproduce(
+    name: str,
+    data: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    repeats: int | None = None,
+    epochs: int | None = None,
+    patches: int | None = None,
+    splits: PathLike | None = None,
+    weights: PathLike | None = None,
+    progress: Progress = silent,
+) -> Reproduction:
+    """Recompute a paper's tables and figures, and save the figures in the folder `out` if given.
+
+    Without `data`, a table paper uses a packaged copy. The options after `repeats` are for the
+    image papers.
+    """
+    paper, papers = name.strip().lower().replace("-", ""), TABLE_PAPERS + IMAGE_PAPERS
+    if paper not in papers:
+        raise InputError(f"there is no paper '{name}'; choose from {', '.join(papers)}")
+    for_images = {"epochs": epochs, "patches": patches, "splits": splits, "weights": weights}
+    for option, value in for_images.items():
+        if value is not None and paper in TABLE_PAPERS:
+            raise InputError(f"--{option} is only for {' and '.join(IMAGE_PAPERS)}")
+    for option, count in (("repeats", repeats), ("epochs", epochs), ("patches", patches)):
+        if count is not None and count < 1:
+            raise InputError(f"--{option} must be 1 or more")
+    if (repeats or 0) > MAX_REPEATS:
+        raise InputError(f"--repeats must be at most {MAX_REPEATS:,}")
+    if out is not None and Path(out).exists() and not Path(out).is_dir():
+        raise InputError(f"{out} is a file, but --out takes a folder")
+    options = Options(
+        _path(data), repeats, epochs, patches, _path(splits), _path(weights), progress
+    )
+    result: Reproduction = import_module(f"lobule.papers.{paper}").reproduce(options)
+    if out is not None:
+        result.save_figures(Path(out))
+    return result
+
+
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)

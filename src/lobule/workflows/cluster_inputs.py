@@ -1,0 +1,147 @@
+"""From a table to the numbers that are clustered."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lobule.core.errors import InputError
+from lobule.cytology.domain import impossible_scores
+from lobule.cytology.examples import MAX_MAGNITUDE
+from lobule.tables.header import listed, name_key
+from lobule.tables.layouts import WBC
+from lobule.tables.table import Table
+
+Names = str | Sequence[str] | None
+SCALES = ("standard", "none", "log")
+
+_RADII = ("se", "sem", "sd", "std", "error", "err", "radius")
+_CENTRES = ("", "mean", "centre", "center")
+_BOUNDS = ("low high", "lower upper", "lo hi", "min max", "q1 q3")
+
+
+def interval_columns(
+    table: Table, centres: Names, radii: Names, lower: Names, upper: Names
+) -> tuple[Table, str, str]:
+    """The table with only its intervals' columns, their form, and a note that says which."""
+    if (centres or radii) and (lower or upper):
+        raise InputError("give --centres and --radii, or --lower and --upper, not both")
+    if centres or radii:
+        form, pairs = "centre_radius", _named_pairs(table, centres, radii, "--centres and --radii")
+    elif lower or upper:
+        form, pairs = "bounds", _named_pairs(table, lower, upper, "--lower and --upper")
+    else:
+        # On the Wisconsin measurements, the paper centres each interval on the worst value.
+        starts = ("worst",) if table.layout else _CENTRES
+        by_radius = _pairs_by_ending(
+            table, [f"{start} {end}" for start in starts for end in _RADII]
+        )
+        by_bounds = _pairs_by_ending(table, _BOUNDS)
+        if by_radius and by_bounds:
+            raise InputError(
+                f"{table.name} has both radii and bounds; choose with --centres and --radii, "
+                "or --lower and --upper"
+            )
+        form, pairs = ("bounds", by_bounds) if by_bounds else ("centre_radius", by_radius)
+    if not pairs:
+        note = (
+            "Found no intervals, so each value stands for one standard deviation to either side. "
+            "To name them, give --centres and --radii, or --lower and --upper."
+        )
+        return table, "points", note
+    names = [name for half in zip(*pairs, strict=True) for name in half]
+    if len(set(names)) < len(names):
+        raise InputError("a column can be part of only one interval")
+    joint = " to " if form == "bounds" else " ± "
+    note = f"Intervals: {listed([joint.join(pair) for pair in pairs], 3)}."
+    if others := [name for name in table.feature_names if name not in names]:
+        note += f" Not used: {listed(others, 3)}."
+    sources = {name: table.sources.get(name, name) for name in names}
+    return replace(table, sources=sources), form, note
+
+
+def _named_pairs(table: Table, first: Names, second: Names, options: str) -> list[tuple[str, str]]:
+    halves = [
+        [
+            _feature(table, name.strip())
+            for name in (h.split(",") if isinstance(h, str) else h or ())
+        ]
+        for h in (first, second)
+    ]
+    if len(halves[0]) != len(halves[1]):
+        raise InputError(f"{options} must name the same number of columns")
+    return list(zip(halves[0], halves[1], strict=True))
+
+
+def _feature(table: Table, name: str) -> str:
+    column = table.sources.get(name) or table.sheet.find(name)
+    if column is None:
+        raise InputError(
+            f"{table.name} has no column '{name}': {listed(table.sheet.cells.columns)}"
+        )
+    return next((known for known, source in table.sources.items() if source == column), column)
+
+
+def _pairs_by_ending(table: Table, endings: Sequence[str]) -> list[tuple[str, str]]:
+    """Features whose names differ only as "first second" in `endings` do."""
+    names = {name_key(name): name for name in table.feature_names}
+    pairs: dict[str, str] = {}
+    for key, name in names.items():
+        for first, second in (ending.split(" ") for ending in endings):
+            partner = names.get(key.removesuffix(first) + second)
+            if key.endswith(first) and partner and partner not in pairs.values():
+                pairs.setdefault(name, partner)
+    return list(pairs.items())
+
+
+def usable_values(
+    table: Table, form: str, scale: str
+) -> tuple[np.ndarray, dict[int, str], list[str]]:
+    """The usable rows with their gaps filled, why each other row is left out, and notes."""
+    values, names = table.values, table.feature_names
+    if not names:
+        raise InputError(f"{table.name}: found no numeric columns; name them with --columns")
+    impossible = np.abs(values) > MAX_MAGNITUDE
+    if table.layout:
+        impossible |= impossible_scores(values) if table.layout is WBC else values < 0
+    faults = [(impossible, "is impossible")]
+    half = len(names) // 2
+    if form != "points":
+        wrong = np.zeros_like(impossible)
+        wrong[:, half:] = values[:, half:] < (values[:, :half] if form == "bounds" else 0)
+        faults.append((wrong, "is under its lower bound" if form == "bounds" else "is negative"))
+    if scale == "log":
+        faults.append((values <= 0, "has no logarithm"))
+    missing = np.isnan(values)
+    too_empty = np.flatnonzero(2 * missing.sum(axis=1) > len(names)).tolist()
+    reasons = dict.fromkeys(too_empty, "over half of its values are missing")
+    for cells, why in faults:
+        for row in np.flatnonzero(cells.any(axis=1)).tolist():
+            column = cells[row].argmax()
+            reasons[row] = f"{names[column]} is {values[row, column]:g}, which {why}"
+    reasons |= table.faults
+    if len(reasons) > len(table) - 2:
+        cause = f" ({reasons[min(reasons)]})" if reasons else ""
+        raise InputError(f"{table.name} has fewer than two usable cases{cause}")
+    values, missing = (np.delete(cells, list(reasons), axis=0) for cells in (values, missing))
+    for column in np.flatnonzero(missing.any(axis=0)):
+        if missing[:, column].all():
+            raise InputError(
+                f"{table.name}: '{names[column]}' is empty; leave it out with --columns"
+            )
+        values[missing[:, column], column] = np.nanmedian(values[:, column])
+    if form == "bounds":  # a filled bound may lie beyond its partner
+        first, second = np.hsplit(values, 2)
+        values = np.hstack([np.minimum(first, second), np.maximum(first, second)])
+    if (values == values[0]).all():
+        raise InputError(f"{table.name}: no feature varies from row to row")
+    notes = [f"Missing values filled with their column's median: {missing.sum():,}."]
+    return values, reasons, notes if missing.any() else []
+
+
+def scaled(values: np.ndarray, scale: str) -> np.ndarray:
+    if scale != "standard":
+        return np.log(values) if scale == "log" else values
+    centred = values - values.mean(axis=0)
+    centred /= np.where(np.ptp(values, axis=0) > 0, centred.std(axis=0), 1)
+    return centred
