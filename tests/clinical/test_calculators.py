@@ -17,7 +17,7 @@ TREATED |= {"hormone_years": 5, "trastuzumab": True, "bisphosphonate": "yes"}
     ("size", "t"),
     [
         *[(1.0, "T1mi"), (1.1, "T1a"), (5.4, "T1a"), (5.5, "T1b"), (10.4, "T1b"), (10.5, "T1c")],
-        *[(20.4, "T1c"), ("20,5", "T2"), ("5.04 cm", "T2"), ("50.5 mm", "T3")],
+        *[(20.4, "T1c"), ("20,5", "T2"), ("5.04 cm", "T2"), ("５０.５ mm", "T3")],
     ],
 )
 def test_t_from_size(size, t):

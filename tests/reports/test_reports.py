@@ -122,6 +122,8 @@ def test_a_letter_without_a_font_is_never_a_box(cases, monkeypatch):
     assert render_report(cases, cases.add(name="Zoë Ирина سعاد"), "pdf").startswith(b"%PDF")
     with pytest.raises(pdf.MissingFontError, match=r"U\+738B"):
         render_report(cases, cases.add(name="王"), "pdf")
+    with pytest.raises(pdf.MissingFontError, match=r"U\+E000"):
+        render_report(cases, cases.add(name="\ue000"), "pdf")
 
 
 def test_the_command(lobule, tmp_path, monkeypatch):

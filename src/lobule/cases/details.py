@@ -75,7 +75,7 @@ FACTS = {field.name: field for fields in FACT_GROUPS.values() for field in field
 
 def clean_text(text: str) -> str:
     """Without the control characters that would act on a terminal, or that no format can hold."""
-    lines = re.sub(r"\r\n?", "\n", text)
+    lines = re.sub(r"\r\n?", "\n", text).replace("\ufeff", "")
     return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", lines).strip()
 
 

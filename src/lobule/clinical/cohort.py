@@ -44,8 +44,8 @@ def calculate_cohort(
         refusals.reasons.append(("", fault))
     numbers = cells.select(pl.col(names.values()).cast(pl.Float64, strict=False))
     columns = {
-        field.name: _read_column(field, cells[name], numbers[name], refusals)
-        if (name := names.get(field.name))
+        field.name: _read_column(field, cells[column], numbers[column], refusals)
+        if (column := names.get(field.name))
         else np.broadcast_to(field.read(common.get(field.name)), cells.height)
         for field in form.fields
     }

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,10 +24,13 @@ class FieldError(InputError):
         self.field = field
 
 
+def _folded(value: object) -> str:
+    return unicodedata.normalize("NFKC", str(value)).strip().casefold()
+
+
 def plain(text: str) -> str:
     """Text without the differences of case, spacing and punctuation that do not change a word."""
-    text = text.strip().casefold()
-    return re.sub(r"[\s_()\[\]/]|(?<=[a-z])[-,.]", "", text)
+    return re.sub(r"[\s_()\[\]/]|(?<=[a-z])[-,.]", "", _folded(text))
 
 
 class Choice(NamedTuple):
@@ -83,14 +87,14 @@ class Field:
         return valid
 
     def is_stated(self, value: object) -> bool:
-        text = "" if value is None else str(value).strip().casefold()
+        text = "" if value is None else _folded(value)
         return text not in _BLANK and (text != "unknown" or text in self._codes)
 
     def read(self, value: object) -> float:
         """The number or code that a value stands for: the default, or NaN, if it is blank."""
         if not self.is_stated(value):
             return math.nan if self.default is None else self.read(self.default)
-        text = str(value).strip().casefold()
+        text = _folded(value)
         word = plain(text)
         for spelling in (word, re.sub(self.ignored, "", word)):
             if spelling in self._codes:

@@ -152,11 +152,10 @@ def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
 def _explain(given: Values, result: Values) -> Explanation:
     t, n, m = result["t_category"], result["n_category"], result["m_category"]
     size, nodes = given["size_mm"], given["nodes"]
+    rounded = f", recorded as {recorded_mm(size):g} mm," if recorded_mm(size) != size else ""
     steps = {
         f"{t} overrides the size of {size:g} mm.": size > 0 and _group(t) == "T4",
-        f"{size:g} mm is recorded as {recorded_mm(size):g} mm, which is {t}.": (
-            size > 0 and _group(t) != "T4"
-        ),
+        f"{size:g} mm{rounded} is {t}.": (size > 0 and _group(t) != "T4"),
         f"Positive axillary nodes: {np.ceil(nodes):g}. With any other nodes, that is {n}.": (
             nodes >= 0
         ),

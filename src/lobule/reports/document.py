@@ -99,7 +99,9 @@ def compose(case: Case, pictures: Mapping[str, Picture] = {}) -> Document:
         tone=_TONES.get(assessment.outcome, _UNDECIDED_TONE),
         diagnosis=case.details.get("diagnosis", ""),
         summary=tuple(
-            f"{result.headline}{', by the Gail model' * (name == 'gail')}"
+            f"Future risk (Gail), which does not rule out cancer now. {result.headline}"
+            if name == "gail"
+            else result.headline
             for name, result in calculations.items()
         ),
         alerts=tuple(filter(None, (*alerts, running.NOTICES[running.state(case)]))),

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import typst
@@ -23,7 +24,7 @@ class MissingFontError(LobuleError):
         super().__init__(
             f"no font on this machine has {which} of this report: install one"
             " (on Debian, fonts-noto-core and fonts-noto-cjk), "
-            "or use --format html"
+            "take the letter out, or use --format html"
         )
 
 
@@ -36,11 +37,11 @@ def _copy_fonts(folder: str) -> None:
 
 
 def to_pdf(document: Document, pictures: Mapping[str, Picture]) -> bytes:
-    names = {key: f"picture-{n}.{one.kind}" for n, (key, one) in enumerate(pictures.items())}
-    sources = {
+    # From memory, Typst takes text alone; no patient data then passes through a temporary file.
+    encoded = {key: {"kind": one.kind, "bytes": list(one.content)} for key, one in pictures.items()}
+    sources: Any = {  # its stubs omit this form of input
         "main.typ": files(__package__).joinpath("report.typ").read_bytes(),
-        "report.json": msgspec.json.encode({**vars(document), "pictures": names}),
-        **{names[key]: one.content for key, one in pictures.items()},
+        "report.json": msgspec.json.encode({**vars(document), "pictures": encoded}),
     }
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         _copy_fonts(folder)
@@ -51,8 +52,9 @@ def to_pdf(document: Document, pictures: Mapping[str, Picture]) -> bytes:
         except typst.TypstError as error:
             if "could not be displayed" not in error.message:
                 raise LobuleError(f"the PDF cannot be set: {error.message}") from None
-            letter = re.search(r'`"([^\\])', error.message)
-            raise MissingFontError(letter[1] if letter else "") from None
+            quoted = re.search(r'the text `"(?:\\u\{(\w+)\}|(.))', error.message)
+            letter = (quoted[2] or chr(int(quoted[1], 16))) if quoted else ""
+            raise MissingFontError(letter) from None
     if re.search(rb"/BaseFont\s*/\w+\+\.?LastResort", pdf):  # macOS has such a font of boxes too
         raise MissingFontError
     return pdf

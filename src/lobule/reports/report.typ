@@ -25,18 +25,27 @@
   columns: (auto, 1fr), column-gutter: 14pt, row-gutter: 0.7em,
   ..items.map(((label, value)) => (text(fill: muted, label), value)).flatten(),
 )
-#let tabled(rows) = table(
+#let tabled(rows, gap: 18pt) = table(
   columns: (auto,) * (rows.first().len() - 1) + (1fr,),
-  stroke: (bottom: 0.5pt + rule, top: none), inset: (left: 0pt, right: 18pt, y: 4pt),
+  stroke: (x: none, top: none, bottom: 0.5pt + rule), inset: (left: 0pt, right: gap, y: 4pt),
   table.header(..rows.first().map(small)),
   ..rows.slice(1).flatten(),
 )
+// A chart has its table beside it, and an overlay its measurements.
 #let pictured(section) = {
-  let file = report.pictures.at(section.picture)
-  layout(room => {
-    let picture = image(file, width: if file.ends-with("svg") { 62% * room.width } else { room.width })
-    if measure(picture).height > 105mm { image(file, height: 105mm) } else { picture }
-  })
+  let (kind, bytes: content) = report.pictures.at(section.picture)
+  let picture = image(bytes(content), width: 100%)
+  if kind == "svg" {
+    grid(columns: (1fr, 1fr), gutter: 10pt, align: horizon, picture, text(8pt, tabled(section.table, gap: 7pt)))
+  } else {
+    let fitted = layout(room => {
+      let is_tall = measure(picture, width: room.width).height > 130mm
+      if is_tall { image(bytes(content), height: 130mm) } else { picture }
+    })
+    let measurements = section.pairs.map(((label, value)) => [#small(label) \ #value])
+    grid(columns: (7fr, 3fr), gutter: 8pt, fitted, pad(top: 8pt, stack(spacing: 1.3em, ..measurements)))
+    if section.table != () { tabled(section.table) }
+  }
 }
 
 #block(width: 100%, stroke: (bottom: 1.2pt), inset: (bottom: 6pt))[
@@ -54,9 +63,12 @@
 #for section in report.sections {
   heading(section.title)
   if section.lead != "" { block(sticky: true, strong(section.lead)) }
-  if section.picture != none { pictured(section) }
-  if section.pairs != () { pairs(section.pairs) }
-  if section.table != () { block(breakable: false, tabled(section.table)) }
+  if section.picture != none {
+    pictured(section)
+  } else {
+    if section.pairs != () { pairs(section.pairs) }
+    if section.table != () { tabled(section.table) }
+  }
   if section.points != () { list(..section.points) }
   for line in section.small_print { par(leading: 0.45em, small(line)) }
 }

@@ -17,6 +17,7 @@ import msgspec
 
 from lobule.cases.case import MAX_CASE_BYTES, Case, ConflictError, decode, encode
 from lobule.cases.details import read_details
+from lobule.clinical import FORMS
 from lobule.core.errors import InputError
 from lobule.core.files import replacing
 from lobule.core.progress import Progress
@@ -108,7 +109,12 @@ def _small(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _check(archive: zipfile.ZipFile, case: Case) -> None:
-    if read_details(case.details) != case.details:
+    assessment = case.assessment
+    calculators = {
+        *assessment.withheld,
+        *(one.calculator for one in assessment.calculations.values()),
+    }
+    if read_details(case.details) != case.details or not calculators <= FORMS.keys():
         raise zipfile.BadZipFile
     for bundle in _unlinked(case).bundles:
         for name, size in bundle.sizes.items():

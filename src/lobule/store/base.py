@@ -1,5 +1,7 @@
 """What every store does. A case, with its history, is one document, so a change is one write."""
 
+import shutil
+import tempfile
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -124,6 +126,8 @@ class Store(ABC):
             self._missing(case_id)
         self._mark_for_erasure(case_id)
         self.finish_erasures()
+        for left_by_a_crash in Path(tempfile.gettempdir()).glob(f"lobule-{case_id}-*"):
+            shutil.rmtree(left_by_a_crash, ignore_errors=True)
 
     @abstractmethod
     def insert(self, cases: Iterable[Case]) -> None:
@@ -164,6 +168,11 @@ class Store(ABC):
 
     @abstractmethod
     def _mark_for_erasure(self, case_id: str) -> None: ...
+
+
+def scratch_folder(case_id: str) -> AbstractContextManager[str]:
+    """A private temporary folder that deleting the case would find."""
+    return tempfile.TemporaryDirectory(prefix=f"lobule-{case_id}-", ignore_cleanup_errors=True)
 
 
 def chunks_of(file: IO[bytes]) -> Iterator[bytes]:

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ from pymongo.database import Database
 from pymongo.write_concern import WriteConcern
 
 from lobule.cases.case import Bundle, Case, ConflictError
-from lobule.store.base import CHUNK_BYTES, Store, StoreError, check_version, to_row
+from lobule.store.base import CHUNK_BYTES, Store, StoreError, check_version, scratch_folder, to_row
 
 _TIMEOUTS_MS = {
     "serverSelectionTimeoutMS": 4000,
@@ -140,13 +139,11 @@ class MongoStore(Store):
             self._errors(),
             self._files.open_download_stream(f"{case_id}/{bundle_id}/{name}") as file,
         ):
-            yield file  # type: ignore[misc]
+            yield file
 
     @contextmanager
     def folder(self, case_id: str, bundle: Bundle) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(
-            prefix=f"lobule-{case_id}-", ignore_cleanup_errors=True
-        ) as scratch:
+        with scratch_folder(case_id) as scratch:
             for name in bundle.sizes:
                 path = Path(scratch, name)
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,5 @@
 """Running a model on an attachment, and keeping what it found."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +20,7 @@ from lobule.cases.case import (
 from lobule.cases.details import clean_text
 from lobule.core.errors import InputError, describe
 from lobule.core.progress import Progress
-from lobule.store.base import Store
+from lobule.store.base import Store, scratch_folder
 from lobule.store.changes import now
 from lobule.store.files import copied_in, folder_of
 
@@ -29,6 +28,7 @@ if TYPE_CHECKING:
     from lobule.tumour.result import SlideResult
 
 LISTED_REGIONS = 8
+_REDRAWN = ("overlay.png", "mask.png", "tiles.csv", "regions.geojson")  # they follow from the map
 
 
 def checked_model(model: Any, mpp: float | None) -> Any:
@@ -71,8 +71,9 @@ def analysed(
     if result is None:
         yield replace(attachment, finding=finding)
         return
-    with tempfile.TemporaryDirectory() as scratch:
-        files = {file.name: file for file in sorted(result.save(scratch).iterdir())}
+    with scratch_folder(case_id) as scratch:
+        saved = sorted(result.save(scratch).iterdir())
+        files = {file.name: file for file in saved if file.name not in _REDRAWN}
         with copied_in(store, case_id, files) as results:
             yield replace(attachment, finding=replace(finding, results=results))
 
@@ -161,7 +162,7 @@ def measured(finding: Finding, result: "SlideResult", verdicts: Mapping[int, Ver
         result.tissue_area_mm2,
         result.tumour_area_mm2,
         result.largest_extent_mm,
-        {why: area for why, area in result.left_out_mm2.items() if area},
+        {why: area for why, area in result.left_out_mm2.items() if area and why != "glass"},
         len(result.regions),
         largest,
         dict(sorted(verdicts.items())),
