@@ -19,7 +19,7 @@ def augment(tiles: Tensor) -> Tensor:
     """Augment float NCHW tiles from 0 to 1, drawing from PyTorch's global generator."""
     tiles = flip_and_turn(tiles)
     tiles = _sometimes(0.4, tiles, _zoom_and_rotate)
-    tiles = _sometimes(0.85, tiles, _restain)
+    tiles = _sometimes(0.75, tiles, _restain)
     tiles = _sometimes(0.5, tiles, _refocus)
     return _sometimes(0.15, tiles, _compress)
 

@@ -127,6 +127,9 @@ def train(
         if start:
             before = predict(start, patches, held, tumour, progress)
             scores = {f"{name}, before adapting": before.scores()} | scores
+        if name == "test":
+            checked = thin(split.validation, finishing.MOST_CALIBRATION_TILES, seed)
+            scores["validation"] = predict(model, patches, checked, tumour, progress).scores()
         members = finishing.member_scores(fitted, patches, held, tumour)
         scores |= {f"{name}, {member} alone": value for member, value in members.items()}
         card = replace(card, scores=msgspec.to_builtins(scores))

@@ -1,0 +1,44 @@
+"""`lobule demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lobule.cli.output import print_table, progress_bar
+from lobule.core.notice import RESEARCH_USE
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(demo)
+
+
+def demo(
+    slide: Annotated[
+        Path | None, typer.Argument(help="Your own slide. Without one, a synthetic slide is drawn.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="Where the results go.")] = Path("lobule-demo"),
+    mpp: Annotated[
+        float | None, typer.Option(help="Microns per pixel, if your slide states none.")
+    ] = None,
+) -> None:
+    """Map a slide, classify cytology and write a report, offline."""
+    from lobule.cli.commands.map import describe_result
+    from lobule.workflows.demo import run_demo
+
+    with progress_bar() as progress:
+        made = run_demo(out, slide, mpp, progress)
+    typer.secho("1. A slide", bold=True)
+    typer.echo(describe_result(made.slide.record()))
+    if made.slide.synthetic:
+        typer.echo("  Lobule drew this slide itself, so it says nothing about accuracy.")
+    typer.echo(f"  See {made.slide_folder / 'overlay.png'}\n")
+    typer.secho("2. Real aspirates (WDBC), by a model that did not train on them", bold=True)
+    rows = (
+        (call.id, call.probability and f"{call.probability:.4f}", call.decision, truth)
+        for call, truth in made.cytology
+    )
+    print_table(("case", "probability", "decision", "true diagnosis"), rows)
+    typer.secho("\n3. A report", bold=True)
+    typer.echo(f"  See {' or '.join(map(str, made.reports))}\n")
+    typer.echo(f"Next, try `lobule serve` or `lobule map SLIDE`.\n{RESEARCH_USE}")
