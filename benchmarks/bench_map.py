@@ -2,14 +2,17 @@
 
 The limit is a fresh Python that only decodes the level which the shipped model needs, through
 OpenSlide. Memory is the command's peak resident size, again on a slide of a tenth the pixels.
-The last rows time the library alone, with the model already loaded.
+The last row times the library alone, with the model already loaded.
 """
 
 import json
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from benchmarks.pyramid import big_slide
 from benchmarks.timing import LOBULE, WORK, Row, command, costs, duration, side_by_side
@@ -40,6 +43,9 @@ def peak_mb(slide: Path) -> float:
 
 def rows() -> Iterator[Row]:
     large, small = big_slide(), big_slide(25_280, 18_976)
+    model = load_model()
+    model.warm_up()
+    side = model.card.tile_px
     for slide, size in ((large, "80,000 x 60,000"), (small, "25,280 x 18,976")):
         [record] = json.loads(subprocess.check_output(map_words(slide, "--json")))
         assert record["decision"] != "cannot_assess", record["reason"]
@@ -49,11 +55,17 @@ def rows() -> Iterator[Row]:
             command(*map_words(slide, "--overlap", 0, "--views", 1)),
             command(sys.executable, "-c", DECODE_ONLY, slide, sampling["level"]),
             repeats=3,
+            warm=False,
         )
         runs = sampling["windows"] * sampling["views"]
         floor, target = "only decoding the level", "3x at most" * (slide == large)
         yield costs(f"map {size}, defaults ({runs:,} network runs)", default, floor, limit, target)
         yield costs(f"map {size}, no overlap, one view", plain, floor, limit)
+
+        if slide == large:
+            tiles = np.random.default_rng(0).integers(0, 256, (runs, side, side, 3), np.uint8)
+            [network] = side_by_side(partial(model.predict, tiles), repeats=1, warm=False)
+            yield costs(f"{runs:,} network runs alone, in a warm process", network, floor, limit)
 
     if sys.platform != "win32":
         most, least = peak_mb(large), peak_mb(small)
@@ -61,11 +73,8 @@ def rows() -> Iterator[Row]:
         work = "map 80,000 x 60,000, peak memory"
         yield Row(work, f"{most:.0f} MB", against, f"{most / least:.2f}x", "under 600 MB")
 
-    model, field = load_model(), OUT / "field.png"
+    field = OUT / "field.png"
     with open_slide(large) as slide:
         slide.display((30_000, 26_000, 3441, 2580), (2048, 1536)).save(field)
-    for work, job in {
-        "analyse_slide, 80,000 x 60,000": lambda: analyse_slide(large, model=model),
-        "analyse_slide, 2048 x 1536 PNG": lambda: analyse_slide(field, mpp=0.42, model=model),
-    }.items():
-        yield Row(work, duration(*side_by_side(job, repeats=3)))
+    [seconds] = side_by_side(lambda: analyse_slide(field, mpp=0.42, model=model))
+    yield Row("analyse_slide, one 2048 x 1536 PNG field", duration(seconds))

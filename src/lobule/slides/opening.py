@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import openslide
+from PIL.ImageCms import PyCMSError
 
 from lobule.core.errors import InputError, describe
 from lobule.slides.dicom import series_of
@@ -23,9 +24,10 @@ SUFFIXES = (
 MAX_SIDE_PX = 1_000_000
 RESULT_FILE = "result.json"
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-# What tifffile and its codecs raise on a damaged header.
+# What the readers' libraries raise on a damaged header.
 _DAMAGE = (
     UnreadableAreaError,
+    PyCMSError,
     ArithmeticError,
     AttributeError,
     LookupError,

@@ -52,8 +52,8 @@ class OpenSlideReader(Reader):
             pass
         # A handle stays broken after an error, which may have been another thread's. The broken
         # one may still be in use, so it is left to close itself.
-        handle = self._open()
         try:
+            handle = self._open()
             image = handle.read_region(*request)
         except openslide.OpenSlideError as error:
             raise UnreadableAreaError from error

@@ -110,7 +110,8 @@ def _tiles(
     step = mpp / _LAYOUT_MPP
     for x, y, _, _ in blocks(Box(0, 0, *size), _TILE_PX):
         left, top, side = round(x * step), round(y * step), round(_TILE_PX * step)
-        ground, partial = None, []
+        ground: str | None = None
+        partial: list[str] = []
         for name, mask in masks.items():
             shown = mask[max(top - 1, 0) : top + side + 1, max(left - 1, 0) : left + side + 1]
             if shown.all():
@@ -135,7 +136,8 @@ def _rescaled(texture: Image.Image, period: int) -> Image.Image:
     reduced = texture.reduce(TEXTURE_PX // period)
     if period >= _TILE_PX:
         return reduced
-    return Image.fromarray(np.tile(reduced, (_TILE_PX // period, _TILE_PX // period, 1)))
+    copies = _TILE_PX // period
+    return Image.fromarray(np.tile(np.asarray(reduced), (copies, copies, 1)))
 
 
 def _encoded(tile: Image.Image) -> bytes:

@@ -55,8 +55,8 @@ def require_whole(tiff: tifffile.TiffFile) -> None:
     if pages and max(ends, default=0) <= file.size:
         pages += [sub for page in pages if page.subifds for sub in page.pages]
     ends += [np.add(page.dataoffsets, page.databytecounts).max(initial=0) for page in pages]
-    if pages and not tiff.is_ndpi:
-        file.seek(tiff.pages.next_page_offset)
+    if pages and not tiff.is_ndpi and (last_link := tiff.pages.next_page_offset):
+        file.seek(last_link)
         ends += struct.unpack(layout.offsetformat, file.read(layout.offsetsize))
     if not pages or max(ends) > file.size:
         raise InputError(f"{file.name} is truncated: copy or export it again")

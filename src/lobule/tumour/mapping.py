@@ -1,6 +1,7 @@
 """From an open slide to its probability map."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -79,11 +80,14 @@ def map_slide(
 
     shares = grid.share(is_tissue)
     whole = survey.whole if survey.canvas.mpp == card.mpp and not dots.unread.any() else None
-    windows = Windows(canvas, grid, *np.nonzero(shares), whole, bool(dots.black.sum() > 8))
+    rows, columns = np.nonzero(shares)
+    windows = Windows(canvas, grid, rows, columns, whole, bool(dots.black.sum() > 8))
     views = settings.views or default_views(len(windows), model)
     stagger = views == 1 < card.views and steps > 1 and settings.views is None
     if settings.precision == "auto":
-        model = model.tuned(len(windows), lambda indices: windows.sample(indices, threads))
+        model = model.tuned(
+            len(windows), partial(windows.sample, threads=threads), settings.threshold
+        )
     scores = score_windows(windows, model, views, stagger, threads, progress)
 
     values = np.where(is_tissue, grid.average(scores, shares), np.nan).clip(0, 1).round(6)

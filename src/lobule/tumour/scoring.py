@@ -69,9 +69,9 @@ class Windows:
         return sliding_window_view(rgb, (side, side, 3))[y - top, x - left, 0], is_read
 
     def sample(self, indices: NDArray, threads: int) -> Tiles:
-        """Tiles from all over the slide."""
+        """Tiles from all over the slide, less those that cannot be read."""
         cuts = read_ahead(self.cut, indices[:, None], threads)
-        return np.concatenate([tiles for tiles, _ in cuts])
+        return np.concatenate([tiles[is_read] for tiles, is_read in cuts])
 
 
 def default_views(windows: int, model: PatchModel) -> int:

@@ -47,10 +47,10 @@ def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
         pixels = canvas.read(box)
         image = Image.fromarray(pixels.rgb)
         dots = _place(box, DOT_PX)
-        colour[dots] = image.reduce(DOT_PX)
+        colour[dots] = np.asarray(image.reduce(DOT_PX))
         green = pixels.rgb[..., 1].astype(np.int16)
         for into, values in zip(measures, (*_texture(green), pixels.unread), strict=True):
-            into[dots] = Image.fromarray(values).convert("L").reduce(DOT_PX)
+            into[dots] = np.asarray(Image.fromarray(values).convert("L").reduce(DOT_PX))
         if whole is not None:
             whole[_place(box, 1)] = pixels.rgb
         return box, image.reduce(shrink)

@@ -76,6 +76,7 @@ def cell_status(
     tissue = total(dots.tissue) / size
     status = np.full(size.shape, Status.GLASS, np.uint8)
     if wanted is None:
+        status[total(dots.foreign) / size >= _SMALLEST_SHARE] = Status.INK  # margin dyes
         status[tissue >= _SMALLEST_SHARE] = Status.TISSUE
         status[(status == Status.TISSUE) & (total(dots.blurred) / size > tissue / 2)] = Status.BLUR
         status[total(dots.ink) / size >= _SMALLEST_SHARE] = Status.INK

@@ -35,7 +35,7 @@ def _from_picture(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
     grey = Image.new("L", image.size)
     grey.paste(image.convert("L"), mask=image if image.mode == "RGBA" else None)
     small = np.asarray(grey.resize(shape[::-1], Image.Resampling.BOX))
-    return small > (0 if np.max(grey) == 1 else 127)
+    return small > (0 if grey.getextrema()[1] == 1 else 127)
 
 
 def _from_polygons(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:

@@ -1,7 +1,6 @@
 """Mapping invasive carcinoma on one slide."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import msgspec
@@ -48,7 +47,7 @@ def analyse_slide(
     settings = checked_settings(mpp, threshold, overlap, views, precision, mask)
     if not isinstance(model, PatchModel):
         model = load_model(model, threads)
-    threads = min(threads or os.cpu_count() or 1, _MOST_DECODING_THREADS)
+    threads = min(threads or model.threads, _MOST_DECODING_THREADS)
     with open_slide(path, mpp) as slide:
         mapped = map_slide(slide, model, settings, mask, threads, progress)
         provenance = Provenance(
