@@ -11,6 +11,7 @@ _HOMES = {
     "InputError": "core.errors",
     "open_slide": "slides.opening",
     "analyse_slide": "workflows.analyse_slide",
+    "map_slides": "cohort.mapping",
     "train": "workflows.train",
     "evaluate_patches": "workflows.evaluate_patches",
     "read_table": "tables.reading",

@@ -52,6 +52,8 @@ def progress_bar() -> Iterator[Progress]:
         rich.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
+        redirect_stdout=False,  # results must reach a pipe even while the bar shows
+        speed_estimate_period=600,  # one slide may take minutes
     ) as bar:
         task = bar.add_task("", total=None)
 

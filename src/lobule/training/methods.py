@@ -96,7 +96,9 @@ def _fit_on_tiles(
     views: int,
 ) -> Fitted:
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    data = Examples(patches.tiles, patches.labels, split.train, split.validation)
+    # Each epoch's check only draws the curves, and should not cost more than the epoch.
+    watched = thin(split.validation, max(500, len(split.train) // 4), run.seed)
+    data = Examples(patches.tiles, patches.labels, split.train, watched)
     return Fitted(network, fit(name, network, data, recipe, run), views)
 
 

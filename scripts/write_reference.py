@@ -1,0 +1,113 @@
+"""Writes docs/commands.md and docs/library.md from the code. `make docs` runs it."""
+
+import inspect
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from lobule.cli.main import build_app
+
+DOCS = Path(__file__).parents[1] / "docs"
+GENERATED = "Generated from the code by `make docs`."
+
+
+def commands() -> str:
+    root = typer.main.get_command(build_app())
+    lines = [
+        "# Commands\n",
+        f"{GENERATED} Results go to standard output, progress and notes to standard error.",
+        "Exit 0 is success, 1 a batch in which some items failed, and 2 bad input.\n",
+        *_command(root, "lobule"),
+    ]
+    return "\n".join(lines)
+
+
+def _command(command: Any, name: str) -> Iterator[str]:
+    children = getattr(command, "commands", {})
+    for word in sorted(children):
+        yield from _command(children[word], f"{name} {word}")
+    if children:
+        return
+    context = command.context_class(command, info_name=name)
+    yield f"## {name}\n\n{inspect.cleandoc(command.help)}\n"
+    yield f"    {name} {' '.join(command.collect_usage_pieces(context))}\n"
+    yield "| option | meaning |\n| --- | --- |"
+    for record in filter(None, (each.get_help_record(context) for each in command.params)):
+        option, meaning = (" ".join(text.split()).replace("|", r"\|") for text in record)
+        yield f"| `{option}` | {meaning} |"
+    yield ""
+
+
+def library() -> str:
+    lines = [f"# Library\n\n{GENERATED} Every expected failure is a `lobule.LobuleError`.\n"]
+    for package in ("lobule", "lobule.estimators", "lobule.clinical"):
+        module = import_module(package)
+        lines.append(f"## {package}\n")
+        for name in module.__all__:
+            if callable(value := getattr(module, name)):
+                lines += _entry(f"{package}.{name}", value)
+    lines.append("## What they return\n")
+    for path in RESULTS:
+        module_name, _, name = path.rpartition(".")
+        lines += _result(name, getattr(import_module(f"lobule.{module_name}"), name))
+    return "\n".join(lines)
+
+
+RESULTS = (
+    "slides.slide.Slide",
+    "tumour.result.SlideResult",
+    "workflows.train.Trained",
+    "workflows.evaluate_patches.PatchEvaluation",
+    "tables.table.Table",
+    "cytology.calls.Calls",
+    "workflows.cases.Cases",
+    "cases.case.Case",
+    "papers.results.Reproduction",
+)
+
+
+def _signature(function: Any) -> str:
+    """Names and plain defaults: annotations print differently in each version of Python."""
+    if inspect.isclass(function) and issubclass(function, Exception):
+        return ""
+    shown = [
+        each.replace(
+            annotation=each.empty,
+            default=...
+            if callable(each.default) and each.default is not each.empty
+            else each.default,
+        )
+        for each in inspect.signature(function).parameters.values()
+        if each.name != "self"
+    ]
+    return str(inspect.Signature(shown)).replace("Ellipsis", "...")
+
+
+def _entry(name: str, value: Any) -> list[str]:
+    return [
+        f"### {name}\n",
+        f"    {name}{_signature(value)}\n",
+        inspect.cleandoc(value.__doc__ or "") + "\n",
+    ]
+
+
+def _result(name: str, kind: type) -> list[str]:
+    fields = [f"`{field}`" for field in inspect.get_annotations(kind) if field[0] != "_"]
+    lines = [f"### {name}\n", *([f"Fields: {', '.join(fields)}.\n"] if fields else [])]
+    for member, value in vars(kind).items():
+        value = getattr(value, "__func__", value)
+        if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
+            call = _signature(value).replace("cls, ", "") if inspect.isfunction(value) else ""
+            summary = (inspect.getdoc(value) or "").partition("\n")[0]
+            lines.append(f"- `{member}{call}` {summary}".rstrip())
+    return [*lines, ""]
+
+
+PAGES = {"commands.md": commands, "library.md": library}
+
+if __name__ == "__main__":
+    for page, write in PAGES.items():
+        (DOCS / page).write_text(write(), encoding="utf-8")
