@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from lobule.core.charts import to_svg
 from lobule.evaluation import figures
+from lobule.evaluation.feature_figures import correlation_figure
 
 random = np.random.default_rng(0)
 LABELS = random.random(200) < 0.4
@@ -34,3 +36,10 @@ def test_confusion_shows_every_count_and_keeps_dollars_as_text():
     figure = figures.confusion_figure({"a": matrix, "b": matrix / 2}, ["$\\bad$", "y", "z"])
     assert [text.get_text() for text in figure.axes[1].texts][:3] == ["0", "0.5", "1"]
     assert to_svg(figure).startswith("<svg")
+
+
+def test_correlations_with_gaps_equal_those_of_pandas():
+    values = np.random.default_rng(1).normal(50, 1, (30, 4)).cumsum(axis=1)
+    values[::4, 1] = values[::7, 2] = np.nan
+    image = correlation_figure(list("abcd"), values).axes[0].images[0]
+    np.testing.assert_allclose(image.get_array(), pd.DataFrame(values).corr())

@@ -126,7 +126,8 @@ def density_start(rows: np.ndarray, count: int, random: np.random.RandomState) -
     density = (distances <= radius).sum(axis=1)
     for eligible in (density >= density.mean(), density > 0):
         for halvings in range(40):
-            kept, free = [], eligible.copy()
+            kept: list[int] = []
+            free = eligible.copy()
             while free.any() and len(kept) < count:
                 kept.append(free.argmax())
                 free &= distances[kept[-1]] > 2 * radius / 2**halvings

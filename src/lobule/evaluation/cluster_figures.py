@@ -59,7 +59,8 @@ def membership_figure(
     clusters, even = memberships.argmax(axis=1), 1 / memberships.shape[1]
     strength = ((memberships[shown].max(axis=1) - even) / (1 - even)).clip(0, 1)
     colours = [_colour(cluster) for cluster in clusters[shown]]
-    axes.scatter(*points.T[:2], s=16, c=colours, alpha=0.2 + 0.75 * strength, linewidths=0)
+    x, y = points.T[:2]
+    axes.scatter(x, y, s=16, c=colours, alpha=0.2 + 0.75 * strength, linewidths=0)
     return _with_sizes(figure, axes, clusters)
 
 

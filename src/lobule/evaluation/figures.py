@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -97,7 +98,9 @@ def _unit_chart(title: str, x_label: str, y_label: str, diagonal: bool) -> tuple
     return figure, axes
 
 
-def _with_legend(figure: Figure, axes: Axes, place: str) -> Figure:
+def _with_legend(
+    figure: Figure, axes: Axes, place: Literal["lower right", "lower left", "upper left"]
+) -> Figure:
     if axes.get_legend_handles_labels()[0]:
         axes.legend(loc=place, fontsize=8, edgecolor="none")
     else:

@@ -14,7 +14,7 @@ from lobule.evaluation.estimate import Estimate
 from lobule.evaluation.splits import Split, repeated_folds, repeated_holdout
 from lobule.papers import wisconsin
 from lobule.papers.comparison_figure import comparison_figure
-from lobule.papers.results import Options, Reproduction, compare_estimate, tally
+from lobule.papers.results import Options, Reproduction, Row, compare_estimate, tally
 from lobule.tables.layouts import WBC
 
 BY_TRAINING_SHARE = {1: 96.39, 10: 97.16, 30: 97.14, 50: 97.31, 70: 97.31}
@@ -33,18 +33,18 @@ TOLERANCE = 0.5
 
 
 def reproduce(options: Options) -> Reproduction:
-    data = wisconsin.load(options.data, WBC)
+    data = wisconsin.load(options, WBC)
     complete = data.complete()
     holdouts, rounds = options.repeats or 100, options.repeats or 10
 
-    by_share = []
+    by_share: list[Row] = []
     for share, published in BY_TRAINING_SHARE.items():
         options.progress("Holdout", len(by_share), len(BY_TRAINING_SHARE))
         splits = repeated_holdout(data.positive, test_share=1 - share / 100, repeats=holdouts)
         found = _accuracy("apc", data, splits, holdouts)
         name = f"APC, trained on {share}%"
         by_share.append(compare_estimate(name, published, found, TOLERANCE, 100))
-    by_folds = []
+    by_folds: list[Row] = []
     for method, (name, published) in BY_FOLDS.items():
         options.progress("Cross-validation", len(by_folds), len(BY_FOLDS))
         found = _accuracy(method, data, repeated_folds(data.positive, repeats=rounds), rounds)
@@ -65,8 +65,8 @@ def reproduce(options: Options) -> Reproduction:
             *data.notes,
             f"Each holdout is repeated {holdouts} times. Splits are by row, as in the paper. "
             "Missing values take the training rows' mean.",
-            "The rivals are scikit-learn's, with Lobule's settings. An entropy tree stands for C4.5, "
-            "without its pruning, and 2-NN calls a split vote benign.",
+            "The rivals are scikit-learn's, with Lobule's settings. An entropy tree stands for "
+            "C4.5, without its pruning, and 2-NN calls a split vote benign.",
             "Intervals are Clopper-Pearson for the cases tested in one repeat.",
         ),
         {

@@ -20,6 +20,9 @@ def reproduce(
     data: PathLike | None = None,
     *,
     out: PathLike | None = None,
+    columns: str | None = None,
+    label: str | None = None,
+    positive: str | None = None,
     repeats: int | None = None,
     epochs: int | None = None,
     patches: int | None = None,
@@ -46,8 +49,12 @@ def reproduce(
         raise InputError(f"--repeats must be at most {MAX_REPEATS:,}")
     if out is not None and Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"{out} is a file, but --out takes a folder")
+    for_tables = {"columns": columns, "label": label, "positive": positive}
+    for option, value in for_tables.items():
+        if value is not None and (data is None or paper in IMAGE_PAPERS):
+            raise InputError(f"--{option} is only for a table given with --data")
     options = Options(
-        _path(data), repeats, epochs, patches, _path(splits), _path(weights), progress
+        _path(data), repeats, epochs, patches, _path(splits), _path(weights), progress, **for_tables
     )
     result: Reproduction = import_module(f"lobule.papers.{paper}").reproduce(options)
     if out is not None:

@@ -23,7 +23,7 @@ OVER_HALF = float(np.nextafter(0.5, 1))
 
 
 def reproduce(options: Options) -> Reproduction:
-    data = wisconsin.load(options.data, WDBC).complete()
+    data = wisconsin.load(options, WDBC).complete()
     model, truth, probability = _one_split(data, SEED)
     scores = score(truth, probability, OVER_HALF)
     repeats, accuracies = options.repeats or 50, []

@@ -29,7 +29,7 @@ SAMPLE_SIZES = (50, 100, 200, 300, 400)
 
 
 def reproduce(options: Options) -> Reproduction:
-    data = wisconsin.load(options.data, WDBC).complete()
+    data = wisconsin.load(options, WDBC).complete()
     intervals, truth = np.hstack([data.values[:, 20:], data.values[:, 10:20]]), data.positive
     repeats = options.repeats or 50
     sizes = [*(size for size in SAMPLE_SIZES if size < len(truth)), len(truth)]

@@ -26,6 +26,9 @@ class Options:
     splits: Path | None = None
     weights: Path | None = None
     progress: Progress = silent
+    columns: str | None = None
+    label: str | None = None
+    positive: str | None = None
 
 
 @dataclass(frozen=True)

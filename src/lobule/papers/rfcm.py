@@ -23,11 +23,11 @@ TOLERANCE = 0.5
 
 
 def reproduce(options: Options) -> Reproduction:
-    given = [wisconsin.load(options.data, WBC, WPBC)] if options.data else []
+    given = [wisconsin.load(options, WBC, WPBC)] if options.data else []
     notes = [note for data in given for note in data.notes]
     if not any(data.layout is WBC for data in given):
         try:
-            given.insert(0, wisconsin.load(None, WBC))
+            given.insert(0, wisconsin.packaged(WBC))
         except MissingExtraError as error:
             notes.append(f"WBC was not measured, as {error}.")
     if not any(data.layout is WPBC for data in given):
@@ -67,7 +67,7 @@ def reproduce(options: Options) -> Reproduction:
             f"FCM starts at random and RFCM from dense rows; each figure is the mean of {repeats} "
             "starts with m = 2, on the rows with no value missing.",
             f"Mean iterations of FCM and RFCM: {', '.join(effort)}.",
-            "The WPBC figure needs 107 and 76 right in its clusters, but only 47 patients recurred.",
+            "The WPBC figure needs 107 and 76 right in its clusters, but only 47 recurred.",
         ),
         figures,
     )

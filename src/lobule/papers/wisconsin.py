@@ -1,7 +1,6 @@
 """The Wisconsin tables, from the user's file or from a packaged copy."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
@@ -9,6 +8,7 @@ from sklearn.datasets import load_breast_cancer
 from lobule.core import extras
 from lobule.core.errors import InputError, MissingExtraError
 from lobule.cytology.examples import examples_of
+from lobule.papers.results import Options
 from lobule.tables.layouts import WBC, WDBC, WPBC, Layout
 from lobule.tables.reading import read_table
 
@@ -44,11 +44,13 @@ def where_to_get(layout: Layout) -> str:
     return f"get {file} from https://archive.ics.uci.edu/dataset/{page} and give it with --data"
 
 
-def load(path: Path | None, *layouts: Layout) -> Dataset:
-    """The file, which must hold one of `layouts`; or else a packaged copy of the first."""
-    if path is None:
-        return _packaged(layouts[0])
-    table = read_table(path)
+def load(options: Options, *layouts: Layout) -> Dataset:
+    """The user's file, which must hold one of `layouts`; or else a packaged copy of the first."""
+    if options.data is None:
+        return packaged(layouts[0])
+    table = read_table(
+        options.data, columns=options.columns, label=options.label, positive=options.positive
+    )
     layout = table.layout
     if layout is None or layout not in layouts or table.feature_names != layout.features:
         wanted = " or ".join(layout.name.upper() for layout in layouts)
@@ -65,7 +67,7 @@ def load(path: Path | None, *layouts: Layout) -> Dataset:
     return Dataset(layout, table.name, examples.values, examples.truth, tuple(notes))
 
 
-def _packaged(layout: Layout) -> Dataset:
+def packaged(layout: Layout) -> Dataset:
     if layout is WDBC:
         values, benign = load_breast_cancer(return_X_y=True)
         return Dataset(WDBC, "scikit-learn", values, benign == 0)

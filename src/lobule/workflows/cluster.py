@@ -1,14 +1,16 @@
 """Finding groups in a table without its labels."""
 
 import os
+import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 import polars as pl
+from sklearn.exceptions import ConvergenceWarning
 
 from lobule import estimators
 from lobule.core.errors import InputError
@@ -50,7 +52,8 @@ class Clusters:
     rates: Mapping[str, Estimate]
     """Sensitivity and the rest, where two clusters meet a known positive label."""
     notes: tuple[str, ...]
-    values: np.ndarray = field(repr=False)
+    values: np.ndarray
+    """The clustered rows, filled and scaled."""
 
     def __repr__(self) -> str:
         return f"<Clusters of {self.table.name}: {self.method}, sizes {self.sizes}>"
@@ -67,7 +70,7 @@ class Clusters:
         return pl.DataFrame([*columns, reasons.scatter(rows, [self.reasons[row] for row in rows])])
 
     def to_json(self) -> bytes:
-        cases, parts = self.frame(), pl.col(r"^membership_\d+$")
+        cases, parts = self.frame(), pl.selectors.starts_with("membership_")
         if self.memberships is not None:
             memberships = pl.when(pl.col("cluster").is_not_null()).then(pl.concat_list(parts))
             cases = cases.with_columns(memberships=memberships).drop(parts)
@@ -138,12 +141,12 @@ def cluster(
     method = method.strip().lower()
     check_choice("the method", method, ("fuzzy", "interval"))
     check_number("the number of clusters", clusters, 2, MAX_CLUSTERS)
-    foreign = {
+    foreign: Mapping[str, Mapping[str, object]] = {
         "interval": {"scale": scale, "fuzziness": fuzziness, "start": start, "seed": seed},
         "fuzzy": {"centres": centres, "radii": radii, "lower": lower, "upper": upper}
         | {"distance": distance, "linkage": linkage},
-    }[method]
-    if given := [name for name, value in foreign.items() if value is not None]:
+    }
+    if given := [name for name, value in foreign[method].items() if value is not None]:
         raise InputError(f"--{given[0]} is not an option of the {method} method")
     table = read_table(source)
     if len(table.feature_names) > MAX_FEATURES:
@@ -169,7 +172,8 @@ def cluster(
     if len(values) < clusters:
         raise InputError(f"cannot make {clusters} clusters from {len(values)} usable cases")
     values = scaled(values, scale)
-    found = model.fit_predict(values)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a note instead
+        found = model.fit_predict(values)
 
     kept = np.delete(np.arange(len(table)), list(reasons))
     sizes = np.bincount(found, minlength=clusters)

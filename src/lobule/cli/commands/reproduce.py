@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_bar
+from lobule.cli.table_options import Columns, Label, Positive
 
 if TYPE_CHECKING:
     from lobule.papers.results import Reproduction
@@ -25,6 +26,9 @@ def reproduce(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures here.")] = None,
     as_json: JsonFlag = False,
+    columns: Columns = None,
+    label: Label = None,
+    positive: Positive = None,
     repeats: Annotated[
         int | None, typer.Option(help="Repeats of each random split or start.")
     ] = None,
@@ -47,6 +51,9 @@ def reproduce(
             paper,
             data,
             out=out,
+            columns=columns,
+            label=label,
+            positive=positive,
             repeats=repeats,
             epochs=epochs,
             patches=patches,
