@@ -1,12 +1,17 @@
 """`lobule map`."""
 
+import sys
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from lobule.cli.output import JsonFlag, note, print_json, progress_bar
 from lobule.core.notice import RESEARCH_USE
+
+if TYPE_CHECKING:
+    from lobule.cohort.outcome import Cohort, Outcome
 
 
 def register(app: typer.Typer) -> None:
@@ -14,7 +19,9 @@ def register(app: typer.Typer) -> None:
 
 
 def map_command(
-    inputs: Annotated[list[Path], typer.Argument(help="Slides, pictures, or folders of them.")],
+    inputs: Annotated[
+        list[Path], typer.Argument(help="Slides, pictures, folders of them, or a manifest table.")
+    ],
     out: Annotated[Path, typer.Option(help="Where the results go.")] = Path("lobule-results"),
     mpp: Annotated[
         float | None, typer.Option(help="Microns per pixel; overrides what the files state.")
@@ -38,46 +45,72 @@ def map_command(
     precision: Annotated[
         Literal["auto", "full"], typer.Option(help="'full' never uses 8-bit arithmetic.")
     ] = "auto",
+    workers: Annotated[
+        int | None, typer.Option(help="How many cores to use. By default, all of them.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Map on this Dask scheduler's workers.")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        typer.Option(help="Seconds without progress that stop a slide: 300 by default in a batch."),
+    ] = None,
+    again: Annotated[bool, typer.Option("--again", help="Map finished slides again too.")] = False,
     json: JsonFlag = False,
 ) -> None:
-    """Map invasive carcinoma on H&E slides."""
-    from functools import partial
+    """Map invasive carcinoma on H&E slides. A rerun skips those that are done."""
+    from lobule.cli.progress_log import progress_log
+    from lobule.cohort.mapping import map_slides
 
-    from lobule.inference.model import load_model
-    from lobule.slides.opening import find_slides
-    from lobule.workflows.analyse_slide import analyse_slide, checked_settings
-    from lobule.workflows.map_batch import map_slides
-
-    options: dict[str, Any] = {
-        "mpp": mpp,
-        "threshold": threshold,
-        "overlap": overlap,
-        "views": views,
-        "precision": precision,
-        "mask": mask,
-    }
-    checked_settings(**options)
-    slides, network = find_slides(inputs), load_model(model)
-    network.warm_up()  # a model that does not work is one error, not one for each slide
-    outcomes = []
-    with progress_bar() as progress:
-        analyse = partial(analyse_slide, model=network, progress=progress, **options)
-        for outcome in map_slides(slides, out, analyse):
-            outcomes.append(outcome)
-            if outcome.failed:
-                note(f"lobule: {outcome.record['reason']}")
-            elif not json:
-                typer.echo(describe_result(outcome.record))
-    failures = sum(outcome.failed for outcome in outcomes)
-    if failures == len(outcomes):
+    with progress_bar() if sys.stderr.isatty() else nullcontext(progress_log()) as progress:
+        cohort = map_slides(
+            inputs,
+            out,
+            mpp=mpp,
+            model=model,
+            threshold=threshold,
+            overlap=overlap,
+            views=views,
+            precision=precision,
+            mask=mask,
+            workers=workers,
+            scheduler=scheduler,
+            timeout=timeout,
+            again=again,
+            progress=progress,
+        )
+    outcomes = cohort.outcomes
+    failures = [each for each in outcomes if each.failed]
+    if not json:
+        for each in outcomes:
+            if not each.failed:
+                typer.echo(describe_result(each.record))
+    for text in (*cohort.notes, *(f"lobule: {each.record['reason']}" for each in failures)):
+        note(text)
+    if len(failures) == len(outcomes):
         raise typer.Exit(2)
     if json:
-        print_json(
-            [each.record | {"folder": each.folder and str(each.folder)} for each in outcomes]
-        )
+        print_json([_as_json(each) for each in outcomes])
     else:
-        note(f"Results are in {outcomes[0].folder if len(outcomes) == 1 else out}. {RESEARCH_USE}")
+        note(f"{_closing(cohort)} {RESEARCH_USE}")
     raise typer.Exit(1 if failures else 0)
+
+
+def _as_json(outcome: "Outcome") -> dict[str, Any]:
+    from lobule.slides.slide import printable
+
+    folder = outcome.folder and printable(outcome.folder)
+    carried = {"manifest": outcome.columns} if outcome.columns else {}
+    return outcome.record | {"folder": folder, "skipped": outcome.skipped} | carried
+
+
+def _closing(cohort: "Cohort") -> str:
+    first, *others = outcomes = cohort.outcomes
+    if not others:
+        return f"Results {'were already' if first.skipped else 'are'} in {first.folder}."
+    failed, skipped = sum(o.failed for o in outcomes), sum(o.skipped for o in outcomes)
+    mapped = len(outcomes) - failed - skipped
+    return f"{mapped:,} mapped, {skipped:,} already done, {failed:,} failed. Open {cohort.page}."
 
 
 def describe_result(record: dict[str, Any]) -> str:

@@ -1,0 +1,117 @@
+"""Giving each slide a folder of its own, before any is mapped, so that timing plays no part."""
+
+import hashlib
+import os
+import re
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lobule.core.errors import InputError
+from lobule.slides.opening import RESULT_FILE
+from lobule.slides.slide import printable
+from lobule.tumour.provenance import SlideRecord
+from lobule.tumour.storage import read_record
+
+SUMMARY_FILE = "summary.csv"
+PAGE_FILE = "cohort.html"
+_ABANDONED_AFTER_S = 3600
+
+Checksums = Callable[[list[int]], Sequence[str | None]]
+"""The content checksums of the slides at these places. None for one that does not open."""
+
+
+def assign_folders(slides: Sequence[Path], out: Path, checksums: Checksums) -> list[Path]:
+    """A slide keeps the folder of its earlier result, found by its path or else by its content.
+
+    A new slide gets its file's stem or, if that is taken, the stem and a checksum of its path.
+    """
+    stems = [_stem(slide) for slide in slides]
+    existing = sorted(out.iterdir())
+    earlier = _earlier_results(existing, set(stems))
+    by_path = {(record.path, stem): folder for stem, folder, record in reversed(earlier)}
+    folders = [by_path.get((_where(s), stem)) for s, stem in zip(slides, stems, strict=True)]
+    claimed = set(folders)
+
+    left_behind = defaultdict(list)
+    for stem, folder, record in earlier:
+        if folder not in claimed:
+            left_behind[stem, record.sha256].append(folder)
+    movable = {stem for stem, _ in left_behind}
+    maybe_moved = [n for n, stem in enumerate(stems) if folders[n] is None and stem in movable]
+    for place, checksum in zip(maybe_moved, checksums(maybe_moved), strict=True):
+        if checksum and (found := left_behind[stems[place], checksum]):
+            folders[place] = found.pop(0)
+
+    # Some file systems ignore letter case, and results get copied to them.
+    spelled = {entry.name.casefold(): entry for entry in existing}
+    taken = {SUMMARY_FILE, PAGE_FILE, *(folder.name.casefold() for folder in folders if folder)}
+
+    def first_free(slide: Path, stem: str) -> Path:
+        folder, attempt = out / stem, 0
+        while (name := folder.name.casefold()) in taken or (
+            name in spelled and (spelled[name].name != folder.name or _is_occupied(folder))
+        ):
+            folder, attempt = spare_folder(slide, out, attempt), attempt + 1
+        taken.add(name)
+        return folder
+
+    return [
+        folder or first_free(slide, stem)
+        for folder, slide, stem in zip(folders, slides, stems, strict=True)
+    ]
+
+
+def spare_folder(slide: Path, out: Path, attempt: int = 0) -> Path:
+    checksum = hashlib.sha256(os.fsencode(slide.resolve()) + b"\0" * attempt).hexdigest()
+    return out / f"{_stem(slide)}-{checksum[:8]}"
+
+
+def belongs_to_another(folder: Path, slide: SlideRecord) -> bool:
+    """Whether another run, at work beside this one, has filled the folder in the meantime."""
+    earlier = _slide_of(folder)
+    return bool(earlier and earlier.sha256 != slide.sha256 and earlier.path != slide.path)
+
+
+def remove_abandoned(out: Path) -> None:
+    """What killed processes were writing. A fresh one may belong to a run that is still going."""
+    for scratch in out.glob(".partial-" + "[0-9a-f]" * 12):
+        with suppress(OSError):
+            if time.time() - scratch.stat().st_mtime > _ABANDONED_AFTER_S:
+                shutil.rmtree(scratch)
+
+
+def _stem(slide: Path) -> str:
+    stem = printable(slide.stem).strip(". ").encode()[:200].decode(errors="ignore")
+    return stem or "slide"
+
+
+def _where(slide: Path) -> str:
+    return printable(slide.resolve())
+
+
+def _earlier_results(
+    existing: Sequence[Path], stems: set[str]
+) -> list[tuple[str, Path, SlideRecord]]:
+    results = []
+    for folder in existing:
+        names = stems & {folder.name, re.sub(r"-[0-9a-f]{8}$", "", folder.name)}
+        if names and (slide := _slide_of(folder)) and (stem := _stem(Path(slide.file))) in names:
+            results.append((stem, folder, slide))
+    return results
+
+
+def _slide_of(folder: Path) -> SlideRecord | None:
+    try:
+        return read_record(folder).provenance.slide
+    except (InputError, OSError):
+        return None
+
+
+def _is_occupied(folder: Path) -> bool:
+    # A MIRAX slide keeps its data in a folder of its own name.
+    marks = (RESULT_FILE, "Slidedat.ini")
+    return not folder.is_dir() or any((folder / mark).exists() for mark in marks)

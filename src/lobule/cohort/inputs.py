@@ -1,0 +1,44 @@
+"""The slides of a cohort, from files, folders and manifests."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from lobule.core.errors import InputError
+from lobule.slides.opening import find_slides
+
+MAX_SLIDES = 100_000
+_MANIFESTS = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of the summary. `mpp` and `columns` come from a manifest."""
+
+    path: Path
+    mpp: float | None = None
+    columns: dict[str, str | None] = field(default_factory=dict)
+
+
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in _MANIFESTS and not path.is_dir()
+
+
+def list_entries(inputs: Iterable[Path]) -> tuple[list[Entry], tuple[str, ...]]:
+    """The entries in the order given, and what the user should know of how they were read."""
+    entries: list[Entry] = []
+    notes: tuple[str, ...] = ()
+    for are_manifests, paths in groupby(inputs, is_manifest):
+        if not are_manifests:
+            entries += map(Entry, find_slides(paths))
+            continue
+        from lobule.cohort.manifest import read_manifest
+
+        for path in paths:
+            listed, remarks = read_manifest(path)
+            entries += listed
+            notes += remarks
+    if not 0 < len(entries) <= MAX_SLIDES:
+        raise InputError(f"a run takes 1 to {MAX_SLIDES:,} slides, and these are {len(entries):,}")
+    return entries, notes
