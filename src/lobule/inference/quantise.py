@@ -141,12 +141,13 @@ class _Rewriter:
         means = source.channel_means.reshape(-1, weights.shape[1])
         means = means.repeat(len(weights) // len(means), axis=0)
         bias = bias - scale * np.einsum("oihw,oi->o", integers - exact, means)
-        pixels = self._integer(node.input[0])
         if weights.shape[1] == len(source.channel_means) == 3:
             # The fast kernel needs input channels in fours.
             pads = self._constant(np.array([0, 0, 0, 0, 0, 1, 0, 0], np.int64))
             pixels = self._round_trip(self._node("Pad", node.input[0], pads), source)
             integers = np.pad(integers, [(0, 0), (0, 1), (0, 0), (0, 0)])
+        else:
+            pixels = self._integer(node.input[0])
         bias_scale = scale * source.scale
         node.input[:] = [
             pixels,
