@@ -2,9 +2,11 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from lobule.cytology.calls import Calls, Decision
 from lobule.cytology.model import TableModel
@@ -39,7 +41,9 @@ def assess(table: Table, model: TableModel) -> Calls:
         return reasons
 
     reasons: dict[int, str] = {}
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    # The blocks are the parallel work; BLAS threads within them would only fight for the cores.
+    one_blas_thread = threadpool_limits(1, "blas") if count > BLOCK_ROWS else nullcontext()
+    with one_blas_thread, ThreadPoolExecutor(os.cpu_count()) as pool:
         for found in pool.map(assess_block, range(0, count, BLOCK_ROWS)):
             reasons |= found
     reasons |= table.faults

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
 
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
@@ -89,6 +90,8 @@ class Validation:
     """How much the Brier score of held-out rows rises when one feature is shuffled, if asked."""
 
 
+# On small products, BLAS threads cost more than they give, and far more on a busy machine.
+@threadpool_limits.wrap(1, "blas")
 def validate(
     method: str,
     examples: Examples,
