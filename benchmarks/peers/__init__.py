@@ -1,0 +1,1 @@
+"""Running WSInfer and TIAToolbox, each in its own environment, on Lobule's networks."""
