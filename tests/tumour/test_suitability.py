@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from sklearn.datasets import load_sample_image
 
-from lobule import analyse_slide
+from lobule import analyse_slide, open_slide
 from lobule.inference.model import load_model
 from lobule.tumour.probability_map import Status
 from tests.slide_kit import GLASS, darkness_model, save, scene, section
@@ -79,6 +79,15 @@ def test_what_is_not_sharp_h_and_e_gets_no_number(analyse, name):
     assert np.isnan(result.map.values).all()
 
 
+def test_the_softness_of_a_scanners_own_pyramid_is_not_blur(analyse, shared, tmp_path):
+    with open_slide(shared / "images/formats/tcga-cr-7395-01a-01-ts1.svs") as slide:
+        sharp = slide.display(slide.bounds, (277, 223))
+    soft = sharp.resize((1108, 892), Image.BILINEAR).resize(sharp.size, Image.BILINEAR)
+    soft.save(tmp_path / "level.jpg", quality=70)
+    result = analyse(Image.open(tmp_path / "level.jpg"))
+    assert result.tissue_area_mm2 == pytest.approx(analyse(sharp).tissue_area_mm2, rel=0.1)
+
+
 def test_too_coarse(analyse):
     assert "too coarse" in analyse(scene(), mpp=20).reason
 
@@ -108,6 +117,7 @@ def test_ink_is_left_out(analyse, pen):
     assert (result.map.status[:, 14:16] == Status.INK).all()
     assert result.left_out_mm2["ink"] == pytest.approx(0.4 * 3.2)
     assert len(result.regions) == 1 and result.regions[0].outline.bounds[2] <= 325
+    assert np.nanmax(result.map.values[:, 16]) < 0.01
 
 
 def test_blur_is_left_out_and_much_of_it_forbids_an_all_clear(analyse):

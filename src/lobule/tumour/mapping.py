@@ -75,7 +75,7 @@ def map_slide(
         or _why_too_little(grid, is_tissue, card)
     )
     if refusal:
-        status[is_tissue] = Status.NOT_ASSESSED
+        status[~np.isin(status, (Status.GLASS, Status.UNREAD))] = Status.NOT_ASSESSED
         return Mapped(cells_of(np.full(status.shape, np.nan)), survey.thumbnail, sampling, refusal)
 
     shares = grid.share(is_tissue)
@@ -90,7 +90,9 @@ def map_slide(
         )
     scores = score_windows(windows, model, views, stagger, threads, progress)
 
-    values = np.where(is_tissue, grid.average(scores, shares), np.nan).clip(0, 1).round(6)
+    # A window with ink in it counts only where a cell has no other.
+    weights = shares * np.where(grid.share(status == Status.INK) > 0, 1e-6, 1)
+    values = np.where(is_tissue, grid.average(scores, weights), np.nan).clip(0, 1).round(6)
     status[is_tissue & np.isnan(values)] = Status.UNREAD
     _refuse_if_damaged(slide, status)
     sampling = replace(sampling, windows=len(windows), views=views, staggered_views=stagger)

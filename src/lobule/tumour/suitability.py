@@ -1,6 +1,6 @@
 """Whether a picture is what the model knows: H&E tissue, in focus.
 
-Every limit lies at or beyond the outermost one or two per cent of real H&E pictures.
+Each limit lies beyond all but a few per cent of real H&E pictures, soft and compressed ones too.
 """
 
 import numpy as np
@@ -56,11 +56,11 @@ def _why_wrong_texture(survey: Survey, sharp: Mask, sharp_share: float) -> str |
     dense = _dense(survey, sharp)
     colour = survey.colour.reshape(-1, 3)[dense]
     fine, coarse = survey.fine.ravel()[dense], survey.coarse.ravel()[dense]
-    if sharp_share < 0.85 and fine.mean() < 0.62 * coarse.mean():
+    if sharp_share < 0.85 and fine.mean() < 0.5 * coarse.mean():
         return "too blurred: little of the picture has the fine detail of tissue"
     smoothest = np.sort(fine)[len(fine) // 5]
     is_patchy = smoothest < 0.35 * fine.mean() or fine.std() > 0.76 * fine.mean()
-    has_outlines = coarse.std() > 0.95 * coarse.mean() or colour[:, 1].std() > 2.1 * fine.mean()
+    has_outlines = coarse.std() > 0.95 * coarse.mean() or colour[:, 1].std() > 1.55 * coarse.mean()
     has_black_shadows = (colour.max(axis=1) < 75).mean() > 0.08
     if is_patchy or has_outlines or has_black_shadows:
         return "not tissue: it has the smooth areas, hard edges or shadows of a photograph"

@@ -11,7 +11,7 @@ from lobule.tumour.survey import Survey
 
 Mask = NDArray[np.bool_]
 
-BLURRED_BELOW = 0.4
+BLURRED_BELOW = 0.3
 """Fine over coarse texture."""
 _SMALLEST_SHARE = 0.3
 
