@@ -1,0 +1,37 @@
+"""Stage, grade, risk and prognosis."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter
+
+from lobule.clinical import FORMS, calculate
+from lobule.clinical.calculation import Calculation
+from lobule.web.api.forms import Input, Values, as_input
+
+router = APIRouter(tags=["Calculators"])
+
+
+@dataclass(frozen=True)
+class Calculator:
+    name: str
+    title: str
+    summary: str
+    versions: tuple[str, ...]
+    inputs: list[Input]
+
+
+@router.get("/calculators")
+async def list_calculators() -> list[Calculator]:
+    """Each calculator with its inputs."""
+    return [
+        Calculator(
+            form.name, form.title, form.summary, form.versions, [*map(as_input, form.fields)]
+        )
+        for form in FORMS.values()
+    ]
+
+
+@router.post("/calculators/{name}")
+def run_calculator(name: str, inputs: Values) -> Calculation:
+    """One patient's result from stage, grade, npi, gail or predict. `version` is an input too."""
+    return calculate(name, **inputs)

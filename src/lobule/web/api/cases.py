@@ -1,0 +1,210 @@
+"""Cases: their details, attachments, analysis and report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import anyio.to_thread
+from fastapi import APIRouter, Request, Response
+
+from lobule.cases.assessment import describe_finding
+from lobule.cases.case import Case, Change
+from lobule.cases.details import FACT_GROUPS, FACTS, TEXTS, shown
+from lobule.clinical.fields import FieldError
+from lobule.reports.document import next_steps
+from lobule.store.base import Page, scratch_folder
+from lobule.web.analyses import Analysis
+from lobule.web.api.forms import Input, Values, as_input
+from lobule.web.transfers import (
+    FILE_BODY,
+    MAX_SLIDE_BYTES,
+    FileName,
+    download,
+    receive_file,
+    safe_name,
+)
+from lobule.web.workbench import Bench, Workbench
+from lobule.workflows.report import MEDIA_TYPES, SUFFIXES, render_report
+from lobule.workflows.slide_folder import SlideFolder
+
+router = APIRouter(prefix="/cases", tags=["Cases"])
+
+_REPORT_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+)
+
+
+@dataclass(frozen=True)
+class CaseView:
+    """A case as it is stored, and the words in which to show it."""
+
+    case: Case
+    revision: int
+    analysis: Analysis
+    details: dict[str, tuple[str, str]]
+    findings: dict[int, tuple[str, str]]
+    next_steps: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Link:
+    path: str
+
+
+def view_of(bench: Workbench, case: Case) -> CaseView:
+    return CaseView(
+        case,
+        case.revision,
+        bench.analyses.status(case),
+        {name: shown(name, case.details[name]) for name in TEXTS | FACTS if name in case.details},
+        {one.number: (one.label, describe_finding(one)) for one in case.attachments},
+        next_steps(case),
+    )
+
+
+async def attach_upload(
+    bench: Workbench, request: Request, case: Case, name: str, mpp: float | None, row: str | None
+) -> Case:
+    with scratch_folder(case.id) as scratch:
+        path = Path(scratch, f"_{safe_name(name)}")  # the mark keeps CON or NUL from being a device
+        await receive_file(request, path)
+        return await anyio.to_thread.run_sync(
+            lambda: bench.cases.attach(
+                case.id, SlideFolder(path.parent).slide(path.name), name=name, mpp=mpp, row=row
+            )
+        )
+
+
+@router.get("")
+def list_cases(bench: Bench, search: str = "", limit: int = 25, after: str | None = None) -> Page:
+    """Cases, newest first. Pass a page's `next` as `after` for the one that follows."""
+    return bench.cases.list(search, limit=limit, after=after)
+
+
+@router.get("/form")
+async def case_form() -> dict[str, list[Input]]:
+    """All that a case can record, in groups."""
+    groups = {"Text": tuple(TEXTS.values()), **FACT_GROUPS}
+    return {title: [*map(as_input, fields)] for title, fields in groups.items()}
+
+
+@router.post("", status_code=201)
+def add_case(bench: Bench, details: Values) -> CaseView:
+    """Add a case. It needs a `name` or a `patient_id`."""
+    return view_of(bench, bench.cases.add(**details))
+
+
+@router.get("/{case_id}")
+def get_case(bench: Bench, case_id: str) -> CaseView:
+    """A case with its assessment."""
+    return view_of(bench, bench.cases.get(case_id))
+
+
+@router.patch("/{case_id}")
+def update_case(
+    bench: Bench, case_id: str, details: Values, revision: int | None = None
+) -> CaseView:
+    """Set details; a blank clears one. With `revision`, overwriting a newer edit gives 409."""
+    if "revision" in details:
+        raise FieldError("revision", "revision belongs in the address, as ?revision=N")
+    return view_of(bench, bench.cases.update(case_id, revision=revision, **details))
+
+
+@router.delete("/{case_id}", status_code=204)
+async def delete_case(bench: Bench, case_id: str) -> None:
+    """Delete a case with its uploads, results and verdicts. Linked slides stay where they are."""
+    await anyio.to_thread.run_sync(bench.analyses.cancel, case_id.strip().upper())
+    bench.slides.forget(case_id)
+    await anyio.to_thread.run_sync(bench.cases.delete, case_id)
+    bench.slides.forget(case_id)
+
+
+@router.get("/{case_id}/history")
+def case_history(bench: Bench, case_id: str) -> list[Change]:
+    """Every change, newest first, with details under their labels."""
+    labels = {name: field.label for name, field in (TEXTS | FACTS).items()}
+    return [
+        Change(
+            one.time, one.author, one.action, {labels.get(k, k): v for k, v in one.edits.items()}
+        )
+        for one in reversed(bench.cases.get(case_id).changes)
+    ]
+
+
+@router.post(
+    "/{case_id}/attachments",
+    status_code=201,
+    max_body_size=MAX_SLIDE_BYTES,
+    openapi_extra=FILE_BODY,
+)
+async def attach_file(
+    bench: Bench,
+    request: Request,
+    case_id: str,
+    name: FileName,
+    mpp: float | None = None,
+    row: str | None = None,
+) -> CaseView:
+    """Upload a slide, picture or table. `row` is this patient's id in a table of many."""
+    case = await anyio.to_thread.run_sync(bench.cases.get, case_id)
+    return view_of(bench, await attach_upload(bench, request, case, name, mpp, row))
+
+
+@router.post("/{case_id}/attachments/link", status_code=201)
+def link_slide(bench: Bench, case_id: str, link: Link) -> CaseView:
+    """Attach a slide from the slide folder, without copying it."""
+    path = bench.require_folder().slide(link.path)
+    return view_of(bench, bench.cases.attach(case_id, path, link=True))
+
+
+@router.post("/{case_id}/attachments/scores", status_code=201)
+def attach_scores(bench: Bench, case_id: str, scores: Values) -> CaseView:
+    """Attach one aspirate's scores."""
+    return view_of(bench, bench.cases.attach(case_id, scores))
+
+
+@router.delete("/{case_id}/attachments/{number}")
+async def detach(bench: Bench, case_id: str, number: int) -> CaseView:
+    """Remove an attachment, with its copy and its results."""
+    bench.slides.forget(case_id)
+    case = await anyio.to_thread.run_sync(bench.cases.detach, case_id, number)
+    bench.slides.forget(case_id)
+    return view_of(bench, case)
+
+
+@router.post("/{case_id}/analysis", status_code=202)
+def start_analysis(bench: Bench, case_id: str, again: bool = False) -> Analysis:
+    """Analyse, in the background, what has no result yet. `again` repeats what has no verdicts."""
+    return bench.analyses.start(bench.cases.get(case_id).id, again)
+
+
+@router.get("/{case_id}/analysis")
+def get_analysis(bench: Bench, case_id: str) -> Analysis:
+    """An analysis's progress. It is over when its state is neither waiting nor running."""
+    return bench.analyses.status(bench.cases.get(case_id))
+
+
+@router.delete("/{case_id}/analysis")
+def cancel_analysis(bench: Bench, case_id: str) -> Analysis:
+    """Cancel an analysis."""
+    bench.analyses.cancel(bench.cases.get(case_id).id)
+    return get_analysis(bench, case_id)
+
+
+@router.get("/{case_id}/report")
+def get_report(
+    bench: Bench,
+    case_id: str,
+    format: Literal["pdf", "html", "fhir"] = "pdf",
+    anonymous: bool = False,
+) -> Response:
+    """A case's report. An anonymous one leaves out who the patient is."""
+    case = bench.cases.get(case_id)
+    content = render_report(bench.cases, case, format, anonymous=anonymous)
+    name = f"report-{'anonymous' if anonymous else case.id}{SUFFIXES[format]}"
+    response = download(content, name, MEDIA_TYPES[format])
+    if format == "html":
+        disposition = response.headers["Content-Disposition"].replace("attachment", "inline", 1)
+        response.headers["Content-Disposition"] = disposition
+        response.headers["Content-Security-Policy"] = _REPORT_POLICY
+    return response

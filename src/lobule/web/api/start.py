@@ -1,0 +1,53 @@
+"""What the page needs first, and the demo."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+
+from lobule import __version__
+from lobule.core.notice import RESEARCH_USE
+from lobule.tables.limits import MAX_BYTES
+from lobule.web.transfers import MAX_SLIDE_BYTES
+from lobule.web.workbench import Bench
+from lobule.workflows.examples import example_case, example_table
+
+router = APIRouter(tags=["Workbench"])
+
+
+@dataclass(frozen=True)
+class About:
+    version: str
+    notice: str
+    folder: str | None
+    max_slide_bytes: int
+    max_table_bytes: int
+
+
+@dataclass(frozen=True)
+class Demo:
+    case: str
+    slide: int
+    table: str
+
+
+@router.get("/ping", status_code=204)
+async def ping() -> Response:
+    """Check the address and the token."""
+    return Response(status_code=204)
+
+
+@router.get("/about")
+async def about(bench: Bench) -> About:
+    """The version, the slide folder's name and the limits on uploads."""
+    folder = bench.folder and (bench.folder.root.name or "/")
+    return About(__version__, RESEARCH_USE, folder, MAX_SLIDE_BYTES, MAX_BYTES)
+
+
+@router.post("/demo")
+def add_demo(bench: Bench) -> Demo:
+    """Add a made-up case with a synthetic slide, and a made-up table. Start the analysis."""
+    with bench.making_once:
+        case, table = example_case(bench.cases), example_table(bench.tables)
+    if not all(one.is_analysed for one in case.attachments):
+        bench.analyses.start(case.id)
+    return Demo(case.id, next(one.number for one in case.attachments if one.synthetic), table.id)

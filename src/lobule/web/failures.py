@@ -1,0 +1,58 @@
+"""The one place where the API turns a failure into a message."""
+
+from dataclasses import dataclass
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.requests import ClientDisconnect
+
+from lobule.cases.case import ConflictError, NotFoundError
+from lobule.cases.details import clean_text
+from lobule.core.errors import InputError, LobuleError, describe
+
+_STATUSES = (
+    (NotFoundError, 404),
+    (ConflictError, 409),
+    (InputError, 422),
+    (ClientDisconnect, 400),
+    (LobuleError, 503),
+    (OSError, 503),
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    detail: str
+    field: str | None = None
+
+
+def handle_failures(app: FastAPI) -> None:
+    for kind, _ in _STATUSES:
+        app.add_exception_handler(kind, _expected)
+    app.add_exception_handler(RequestValidationError, _malformed)
+    app.add_exception_handler(Exception, _unexpected)
+
+
+async def _expected(request: Request, error: Exception) -> JSONResponse:
+    status = next(status for kind, status in _STATUSES if isinstance(error, kind))
+    return _reply(request, status, describe(error), getattr(error, "field", None))
+
+
+async def _malformed(request: Request, error: Exception) -> JSONResponse:
+    assert isinstance(error, RequestValidationError)
+    first = error.errors()[0]
+    field = next((part for part in first["loc"][1:] if isinstance(part, str)), None)
+    return _reply(request, 422, f"{field or 'the request'}: {first['msg']}", field)
+
+
+async def _unexpected(request: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": "Lobule met a fault of its own; its terminal says where"}, 500)
+
+
+def _reply(request: Request, status: int, detail: str, field: str | None) -> JSONResponse:
+    body = {"detail": clean_text(detail), "field": field and clean_text(field)}
+    # A browser logs every status from 400 as an error, and a mistake in a form is not one.
+    if "lobule-page" in request.headers:
+        return JSONResponse(body, headers={"Lobule-Status": str(status)})
+    return JSONResponse(body, status)

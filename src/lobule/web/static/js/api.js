@@ -1,0 +1,90 @@
+// Talking to the server. The token leaves the address bar for storage that only this port can read.
+
+import { h } from "./dom.js";
+
+const address = new URL(location);
+if (address.searchParams.has("token")) {
+  localStorage.setItem("token", address.searchParams.get("token"));
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
+}
+export const token = () => localStorage.getItem("token");
+
+const UNREACHABLE = "Lobule does not answer. Is lobule serve still running?";
+const headers = () => ({ Authorization: `Bearer ${token()}`, "Lobule-Page": "1" });
+
+export class Failure extends Error {
+  constructor(message, status, field) {
+    // Messages are shared with the command line, whose options are settings here.
+    const plain = message.replace(/--([a-z]+)/g, "the $1 setting").replace(/^[a-z](?=[a-z]* )/, (c) => c.toUpperCase());
+    super(/[.?]$/.test(plain) ? plain : `${plain}.`);
+    Object.assign(this, { status, field, detail: message });
+  }
+}
+
+function url(path, query = {}) {
+  const stated = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  return `/api${path}${stated.length ? "?" : ""}${new URLSearchParams(stated)}`;
+}
+
+/** For a picture or a frame, which cannot send a header. */
+export const source = (path, query) => url(path, { ...query, token: token() });
+
+function failure(status, text) {
+  if (status === 413) return new Failure("That is larger than the workbench takes.", status);
+  const { detail, field } = JSON.parse(text);
+  return new Failure(detail, status, field);
+}
+
+async function request(method, path, body, query) {
+  const options = { method, headers: { ...headers(), "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await fetch(url(path, query), options).catch(() => {
+    throw new Failure(UNREACHABLE, 0);
+  });
+  const status = Number(response.headers.get("Lobule-Status") ?? response.status);
+  if (status >= 400) throw failure(status, await response.text());
+  return response;
+}
+
+export async function send(method, path, body, query) {
+  const response = await request(method, path, body, query);
+  return response.status === 204 ? null : response.json();
+}
+
+export const get = (path, query) => send("GET", path, undefined, query);
+
+const answers = new Map();
+
+/** For what cannot change while the server runs. */
+export async function constant(path) {
+  if (!answers.has(path)) answers.set(path, await get(path));
+  return answers.get(path);
+}
+
+/** By way of a blob, so that the token is not recorded with the downloaded file. */
+export async function download(path, query) {
+  const response = await request("GET", path, undefined, query);
+  const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
+  const href = URL.createObjectURL(await response.blob());
+  h("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** `fetch` cannot report an upload's progress. */
+export function upload(path, file, query, { onProgress, signal }) {
+  return new Promise((resolve, reject) => {
+    const xhr = new XMLHttpRequest();
+    xhr.open("POST", url(path, { name: file.name, ...query }));
+    for (const pair of Object.entries(headers())) xhr.setRequestHeader(...pair);
+    xhr.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+    xhr.onerror = () => reject(new Failure(`${file.name} could not be sent. ${UNREACHABLE}`, 0));
+    xhr.onabort = () => reject(new Failure("The upload was cancelled.", 0));
+    xhr.onload = () => {
+      const status = Number(xhr.getResponseHeader("Lobule-Status") ?? xhr.status);
+      if (status >= 400) reject(failure(status, xhr.responseText));
+      else resolve(JSON.parse(xhr.responseText));
+    };
+    signal.addEventListener("abort", () => xhr.abort());
+    xhr.send(file);
+  });
+}

@@ -1,0 +1,29 @@
+// A case's history and its report.
+
+import { download, get, source } from "../api.js";
+import { h } from "../dom.js";
+import { icon } from "../icons.js";
+import { button, card, pairs } from "../parts.js";
+import { refresh, remember } from "../router.js";
+import { sentence, when } from "../words.js";
+import { caseFrame } from "./case-frame.js";
+
+const FORMATS = [["pdf", "PDF"], ["html", "HTML"], ["fhir", "FHIR"]];
+
+export async function caseHistory(_, id) {
+  const [view, changes] = await Promise.all([get(`/cases/${id}`), get(`/cases/${id}/history`)]);
+  const edit = ([label, [before, after]]) => [label, [before && h("del", before), before && after && " → ", after]];
+  return caseFrame(view, card(null, h("ol.timeline", changes.map((change) =>
+    h("li", h("p", h("strong", sentence(change.action)), h("span.muted", ` ${when(change.time)} · ${change.author}`)),
+      pairs(Object.entries(change.edits).map(edit)))))));
+}
+
+export async function caseReport({ query }, id) {
+  const [view, path, anonymous] = [await get(`/cases/${id}`), `/cases/${id}/report`, query.get("anonymous")];
+  const onchange = (event) => (remember({ anonymous: event.target.checked || null }), refresh());
+  return caseFrame(view,
+    h(".toolbar",
+      h("label.check", h("input", { type: "checkbox", checked: Boolean(anonymous), onchange }), "Leave out who the patient is"),
+      h(".actions", FORMATS.map(([format, text]) => button([icon("download"), text], () => download(path, { format, anonymous }))))),
+    h("iframe.report", { title: "The report", src: source(path, { format: "html", anonymous }) }));
+}

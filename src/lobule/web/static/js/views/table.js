@@ -1,0 +1,42 @@
+import { get } from "../api.js";
+import { h, refill } from "../dom.js";
+import { badge, button, card, notice, table } from "../parts.js";
+import { remember } from "../router.js";
+import { driverText } from "../scores.js";
+import { named, percent, sentence, tone } from "../words.js";
+import { downloads, tableFrame } from "./table-frame.js";
+
+const PAGE = 50;
+
+const row = (call) => [
+  h("strong", call.id),
+  call.probability === null ? "–" : h(`.driver.short.${tone(call.decision)}`, h("span", percent(call.probability)), h("span.bar", { style: { "--share": call.probability } })),
+  badge(call.decision),
+  [call.drivers.map(driverText).join(" · "), call.reason && h("p.hint", sentence(call.reason))],
+];
+
+export function tableResults({ query }, id) {
+  const [columns, element] = [query.get("columns"), h(".stack")];
+
+  async function show(decision, offset) {
+    const page = await get(`/tables/${id}/calls`, { columns, decision, offset, limit: PAGE });
+    const total = Object.values(page.counts).reduce((sum, number) => sum + number, 0);
+    const end = Math.min(offset + PAGE, page.matching);
+    const filter = (code, text, number) =>
+      button([text, h("strong", number.toLocaleString("en"))], () => show(code, 0), `chip.${tone(code)}`, { id: `only-${code}`, "aria-pressed": code === decision });
+    if (element.isConnected) remember({ decision, offset: offset || null });
+    refill(element,
+      h(".toolbar",
+        h(".actions", filter(null, "All", total), Object.entries(page.counts).map(([code, number]) => filter(code, named(code), number))),
+        h(".actions", downloads(`/tables/${id}/calls/export`, { columns }))),
+      page.notes.map((note) => notice("plain", note)),
+      card(null, table(["Case", "Probability of malignancy", "Decision", "What drove it, or why there is no answer"], page.calls.map(row))),
+      h(".toolbar", h("p.hint", `Model ${page.model}.`),
+        page.matching > PAGE && h(".actions", h("span.muted", `${offset + 1} to ${end} of ${page.matching.toLocaleString("en")}`),
+          button("Previous", () => show(decision, Math.max(0, offset - PAGE)), "", { id: "previous", disabled: !offset }),
+          button("Next", () => show(decision, end), "", { id: "next", disabled: end === page.matching }))));
+    return element;
+  }
+
+  return tableFrame(id, columns, () => show(query.get("decision"), Number(query.get("offset"))));
+}

@@ -1,0 +1,26 @@
+// Numbers and codes as a reader sees them.
+
+export const figure = (number) =>
+  number == null ? "–" : number.toLocaleString("en", number >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
+
+/** Never 0% or 100%, which no model can claim. */
+export const percent = (p) => (p < 0.001 ? "< 0.1%" : p > 0.999 ? "> 99.9%" : `${(p * 100).toFixed(1)}%`);
+
+export const length = (microns) => (microns >= 1000 ? `${figure(microns / 1000)} mm` : `${figure(microns)} µm`);
+
+export function size(bytes) {
+  const step = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
+  return `${figure(bytes / 1024 ** step)} ${["bytes", "kB", "MB", "GB"][step]}`;
+}
+
+export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const named = (code) => sentence(code.replaceAll("_", " "));
+export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+const TONES = {
+  malignant: "alert", suspicious: "alert",
+  benign: "clear", not_suspicious: "clear",
+  indeterminate: "unsure", disagree: "unsure", cannot_assess: "unsure",
+};
+export const tone = (code) => TONES[code] ?? "plain";

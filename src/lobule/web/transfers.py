@@ -1,0 +1,39 @@
+"""Files on their way in and out."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import anyio
+from fastapi import Query, Request, Response
+
+MAX_JSON_BYTES = 1 << 20
+MAX_SLIDE_BYTES = 20 << 30
+
+FileName = Annotated[str, Query(min_length=1, max_length=255, description="The file's name.")]
+FILE_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+
+def safe_name(name: str) -> str:
+    """A name that every system allows, and that stays in its folder."""
+    plain = re.sub(r"[^\w .()+,-]", "_", re.split(r"[/\\]", name)[-1]).strip(". ")
+    return plain[-60:] or "upload"
+
+
+async def receive_file(request: Request, path: Path) -> None:
+    """Stream the request's body to disk. The route's `max_body_size` bounds it."""
+    path.touch(0o600)
+    async with await anyio.open_file(path, "wb") as file:
+        async for chunk in request.stream():
+            await file.write(chunk)
+
+
+def download(content: bytes, name: str, media_type: str = "application/octet-stream") -> Response:
+    disposition = f"attachment; filename*=utf-8''{quote(name, safe='', errors='replace')}"
+    return Response(content, headers={"Content-Disposition": disposition}, media_type=media_type)
