@@ -5,10 +5,13 @@ import os
 import re
 import shutil
 import time
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import msgspec
 
 from lobule.core.errors import InputError
 from lobule.slides.opening import RESULT_FILE
@@ -46,13 +49,12 @@ def assign_folders(slides: Sequence[Path], out: Path, checksums: Checksums) -> l
         if checksum and (found := left_behind[stems[place], checksum]):
             folders[place] = found.pop(0)
 
-    # Some file systems ignore letter case, and results get copied to them.
-    spelled = {entry.name.casefold(): entry for entry in existing}
-    taken = {SUMMARY_FILE, PAGE_FILE, *(folder.name.casefold() for folder in folders if folder)}
+    spelled = {_key(entry): entry for entry in existing}
+    taken = {SUMMARY_FILE, PAGE_FILE, *(_key(folder) for folder in folders if folder)}
 
     def first_free(slide: Path, stem: str) -> Path:
         folder, attempt = out / stem, 0
-        while (name := folder.name.casefold()) in taken or (
+        while (name := _key(folder)) in taken or (
             name in spelled and (spelled[name].name != folder.name or _is_occupied(folder))
         ):
             folder, attempt = spare_folder(slide, out, attempt), attempt + 1
@@ -89,6 +91,11 @@ def _stem(slide: Path) -> str:
     return stem or "slide"
 
 
+def _key(folder: Path) -> str:
+    """Some file systems ignore letter case and how accents are coded, and results get copied."""
+    return unicodedata.normalize("NFD", folder.name).casefold()
+
+
 def _where(slide: Path) -> str:
     return printable(slide.resolve())
 
@@ -113,5 +120,12 @@ def _slide_of(folder: Path) -> SlideRecord | None:
 
 def _is_occupied(folder: Path) -> bool:
     # A MIRAX slide keeps its data in a folder of its own name.
-    marks = (RESULT_FILE, "Slidedat.ini")
-    return not folder.is_dir() or any((folder / mark).exists() for mark in marks)
+    if not folder.is_dir() or (folder / "Slidedat.ini").exists():
+        return True
+    try:
+        msgspec.json.decode((folder / RESULT_FILE).read_bytes())
+    except FileNotFoundError:
+        return False
+    except (msgspec.DecodeError, UnicodeError):  # a result that was cut short, if it is ours
+        return not (folder / "tiles.csv").exists()
+    return True

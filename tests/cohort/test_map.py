@@ -1,38 +1,19 @@
-import csv
 import json
 import subprocess
 import sys
 
 import pytest
 
-from tests.slide_kit import darkness_model, mass, save, stroma
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def run_map(lobule, tmp_path, out):
-    options = ("--out", out, "--mpp", 8, "--model", darkness_model(tmp_path / "model"))
-    return lambda *words: lobule("map", *options, *words)
-
-
-def summary(out):
-    with (out / "summary.csv").open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
-def decision(folder):
-    return json.loads((folder / "result.json").read_text(encoding="utf-8"))["decision"]
+from lobule.cli.progress_log import progress_log
+from tests.cohort.kit import decision, summary
+from tests.slide_kit import mass, save, stroma
 
 
 def test_a_bad_file_costs_only_itself(run_map, tmp_path, out):
     save(tmp_path / "in" / "=b.png", mass(100, 100))
     (tmp_path / "in" / "+a.svs").write_text("not a slide")
     ran = run_map(tmp_path / "in", "--json")
-    assert ran.code == 1 and ran.err.count("\n") == 1 and "a.svs" in ran.err
+    assert ran.code == 1 and ran.err.count("lobule: ") == 1 and "a.svs" in ran.err
     assert ["error" in record for record in json.loads(ran.out)] == [True, False]
     rows = [(row["file"], row["decision"], row["tumour_area_mm2"]) for row in summary(out)]
     assert rows == [("'+a.svs", "cannot_assess", ""), ("'=b.png", "suspicious", "0.64")]
@@ -60,7 +41,11 @@ def test_a_file_that_has_gone_bad_loses_no_result(run_map, tmp_path, out):
 
 
 @pytest.mark.parametrize(
-    "words", [("--threshold", 1), ("--overlap", 1), ("--views", 3), ("--mpp", 0), ("--mask", "no")]
+    "words",
+    [
+        *(("--threshold", 1), ("--overlap", 1), ("--views", 3), ("--mpp", 0), ("--mask", "no")),
+        *(("--workers", 0), ("--timeout", "nan"), ("--scheduler", ""), ("--scheduler", "a://b")),
+    ],
 )
 def test_a_bad_option_is_one_line_before_any_work(run_map, tmp_path, out, words):
     ran = run_map(save(tmp_path / "a.png", mass(50, 50)), *words)
@@ -73,4 +58,15 @@ def test_map_loads_no_library_that_it_does_not_need(tmp_path, out):
     script = f"{report}; from lobule.cli.main import main; main({words!r})"
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
     heavy = {b"scipy", b"matplotlib", b"polars", b"numba", b"torch", b"tifffile", b"onnx"}
+    heavy |= {b"dask", b"jinja2", b"lobule.cohort.process"}
     assert b"onnxruntime" in ran.stdout.split() and not heavy & set(ran.stdout.split())
+
+
+def test_a_log_gets_the_time_left_now_and_then(capsys):
+    log = progress_log(iter(range(0, 1000, 10)).__next__)
+    for done in range(8):
+        log("Mapping slides", done, 100)
+    assert capsys.readouterr().err.splitlines() == [
+        "Mapping slides: 3 of 100, about 0:16:10 left",
+        "Mapping slides: 6 of 100, about 0:15:40 left",
+    ]

@@ -1,0 +1,47 @@
+import shutil
+
+import numpy as np
+import pytest
+from playwright.sync_api import sync_playwright
+
+from lobule import analyse_slide
+from lobule.cohort.review import doubt_about
+from tests.cohort.kit import pictures
+from tests.slide_kit import mass, save
+
+
+def test_an_answer_that_hangs_on_the_threshold_is_doubtful(tmp_path, model):
+    result = analyse_slide(*pictures(tmp_path, "a"), mpp=8, model=model)
+    assert doubt_about(result) is None
+    result.map.values[:] = 0.55
+    assert doubt_about(result.at_threshold(0.51)) == "the answer changes at a threshold of 0.61"
+    assert doubt_about(result.at_threshold(0.6)) == "the answer changes at a threshold of 0.5"
+    assert doubt_about(result.at_threshold(0.7)) is None
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_page_puts_trouble_first_and_sorts_in_a_browser(mapped, tmp_path):
+    pictures(tmp_path, "small", "clear")
+    save(tmp_path / "large #1.png", mass(400, 400))
+    save(tmp_path / "blank.png", np.full((100, 100, 3), 245, np.uint8))
+    names = ["clear.png", "small.png", "large #1.png", "blank.png", "gone.png"]
+    (tmp_path / "m.csv").write_text("path,<i>\n" + "".join(f"{n},<b>x</b>\n" for n in names))
+    cohort = mapped(tmp_path / "m.csv", workers=1)
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        faults = []
+        page.on("console", faults.append)
+        page.on("pageerror", faults.append)
+        page.goto(cohort.page.as_uri())
+        shown = page.locator("tbody tr:visible bdi").all_inner_texts
+        assert shown() == ["gone.png", "blank.png", "large #1.png", "small.png", "clear.png"]
+        assert page.locator("td b, th i").count() == 0
+        page.get_by_role("button", name="Flagged").click()
+        assert shown()[:3] == ["clear.png", "small.png", "large #1.png"]
+        page.get_by_role("button", name="Flagged").click()
+        assert shown()[:3] == ["large #1.png", "small.png", "clear.png"]
+        page.locator("label.suspicious").click()
+        page.get_by_label("Search").fill("LARGE")
+        assert shown() == ["large #1.png"] and not faults
+        page.locator("tr:visible img").click()
+        page.wait_for_function("document.contentType === 'image/png'")
