@@ -34,7 +34,8 @@ OUT = WORK / "map"
 
 
 def map_words(slide: Path, *options: object) -> list[str]:
-    return [LOBULE, "map", str(slide), "--out", str(OUT / slide.parent.name), *map(str, options)]
+    words = (LOBULE, "map", slide, "--again", "--out", OUT / slide.parent.name, *options)
+    return [str(word) for word in words]
 
 
 def peak_mb(slide: Path) -> float:
