@@ -60,6 +60,19 @@ def test_every_convolution_and_residual_sum_runs_in_integers(
     assert (counts["QLinearConv"], counts["QLinearAdd"], counts["QuantizeLinear"]) == (5, 2, 1)
 
 
+def test_parallel_branches_pass_too(export, small_resnet, tiles):
+    class Branches(nn.Conv2d):
+        def forward(self, x):
+            pooled = nn.functional.avg_pool2d(x, 3, 1, 1)
+            return torch.cat([x, torch.relu(super().forward(pooled))], 1)
+
+    network = small_resnet()
+    joining = nn.Conv2d(32, 16, 1)
+    nn.init.dirac_(joining.weight), nn.init.zeros_(joining.bias)
+    network.insert(3, nn.Sequential(Branches(16, 16, 1), joining))
+    assert tune(load_model(export(network.eval())), tiles(224)).runtime.precision == "int8"
+
+
 def test_seven_bit_weights_pass_too(export, small_resnet, tiles, monkeypatch):
     monkeypatch.setattr(quantise, "_largest_weight", lambda: 63)
     assert tune(load_model(export(small_resnet())), tiles(224)).runtime.precision == "int8"

@@ -26,6 +26,7 @@ from lobule.inference.threads import usable_cores
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "invasive"
 _RUNS_PER_BATCH = 16  # also the most threads, each of which holds a run's activations
+_MOST_BATCH_BYTES = 64 * 2**20
 
 
 def turned(tiles: Tiles, view: int) -> Tiles:
@@ -60,7 +61,8 @@ class PatchModel:
     @property
     def batch_tiles(self) -> int:
         """The number of tiles that `predict` prefers."""
-        return _RUNS_PER_BATCH * tiles_per_run(self.card)
+        fitting = _MOST_BATCH_BYTES // (3 * self.card.tile_px**2)
+        return min(_RUNS_PER_BATCH * tiles_per_run(self.card), fitting)
 
     def warm_up(self) -> None:
         """Open the network now, and refuse it if it does not fit its card."""
@@ -87,7 +89,7 @@ class PatchModel:
         `read_tiles` gives the tiles with these indices. `threshold` replaces the card's.
         """
         weight_bytes = sum(file.stat().st_size for file in self._files)
-        if not pays_for_its_check(tile_count, self.card.network_px, weight_bytes):
+        if not pays_for_its_check(tile_count, self._network, weight_bytes):
             return self
         sample = read_tiles(sample_indices(tile_count))
         int8, record = try_int8(self._network, sample, threshold or self.card.threshold)

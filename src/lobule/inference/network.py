@@ -41,7 +41,7 @@ class Network:
         self, path: Path, card: ModelCard, threads: int, graph: bytes | None = None
     ) -> None:
         self.path, self.card, self.threads = path, card, threads
-        with self._explaining("ONNX Runtime cannot open it"):
+        with self.explaining("ONNX Runtime cannot open it"):
             self._session = open_session(graph or path)
         inputs = self._session.get_inputs()
         if len(inputs) != 1 or inputs[0].type not in _INPUT_TYPES:
@@ -56,14 +56,14 @@ class Network:
         if not (self._channels_first or _fits(shape[1:], (side, side, 3))):
             taken = " x ".join(str(size or "any") for size in shape)
             raise self._misfit(f"it takes {taken}, and its card gives RGB tiles of {side} x {side}")
-        self._fixed_batch = shape[0]
+        self.fixed_batch = shape[0]
 
     def probabilities(self, tiles: Tiles) -> Probabilities:
         if not len(tiles):
             return np.empty((0, len(self.card.classes)), np.float32)
         # A few tiles, such as those that are scored again, go singly and so use every thread.
         usual = tiles_per_run(self.card)
-        step = self._fixed_batch or max(1, min(usual, len(tiles) // _LEAST_RUNS))
+        step = self.fixed_batch or max(1, min(usual, len(tiles) // _LEAST_RUNS))
         runs = np.split(tiles, range(step, len(tiles), step))
         return np.concatenate(map_on_threads(self._probabilities, runs, self.threads))
 
@@ -95,14 +95,14 @@ class Network:
 
     def run(self, tiles: Tiles, outputs: list[str] | None = None) -> list[Any]:
         """The network's outputs. A fixed batch is filled up with repeats of the tiles."""
-        tiles = tiles[np.arange(self._fixed_batch) % len(tiles)] if self._fixed_batch else tiles
-        with self._explaining("it failed on tiles as its card describes them"):
+        tiles = tiles[np.arange(self.fixed_batch) % len(tiles)] if self.fixed_batch else tiles
+        with self.explaining("it failed on tiles as its card describes them"):
             return self._session.run(outputs, {self._input: self._pixels(tiles)})
 
     def _pixels(self, tiles: Tiles) -> NDArray[Any]:
         if tiles.shape[1] != self.card.network_px:
             tiles = _resized(tiles, self.card.network_px)
-        planes = tiles.transpose(0, 3, 1, 2)
+        planes: NDArray[Any] = tiles.transpose(0, 3, 1, 2)
         if self._input_type is not np.uint8:
             mean, std = np.array([self.card.mean, self.card.std], np.float32)[..., None, None]
             planes = planes.astype(np.float32, order="C")
@@ -114,7 +114,7 @@ class Network:
 
     def _scores(self, tiles: Tiles) -> NDArray[np.float32]:
         """The first output with a score per class, or with one score for the second of two."""
-        rows, classes = self._fixed_batch or len(tiles), len(self.card.classes)
+        rows, classes = self.fixed_batch or len(tiles), len(self.card.classes)
         outputs = [
             output
             for output in self.run(tiles)
@@ -145,7 +145,7 @@ class Network:
         return InputError(f"{self.path}: {reason}")
 
     @contextmanager
-    def _explaining(self, what: str) -> Iterator[None]:
+    def explaining(self, what: str) -> Iterator[None]:
         try:
             yield
         except (LobuleError, MemoryError):
@@ -172,4 +172,4 @@ def _resized(tiles: Tiles, side: int) -> Tiles:
     from PIL import Image
 
     bilinear = Image.Resampling.BILINEAR
-    return np.stack([Image.fromarray(tile).resize((side, side), bilinear) for tile in tiles])
+    return np.array([Image.fromarray(tile).resize((side, side), bilinear) for tile in tiles])

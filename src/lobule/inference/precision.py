@@ -21,6 +21,7 @@ _MARGIN_IN_ERRORS = 2.0
 _LEAST_MARGIN = 0.1  # in log-odds
 _LEAST_TILES = 800
 _LEAST_PIXELS = 15_000_000
+_LARGEST_TILE_PX = 512  # the sample is held in memory
 _MOST_WEIGHT_BYTES = 200 * 2**20  # calibration holds several copies of the weights
 
 
@@ -52,10 +53,15 @@ class Int8:
         return (tumour >= low) & (tumour <= high)
 
 
-def pays_for_its_check(tile_count: int, side_px: int, weight_bytes: int) -> bool:
+def pays_for_its_check(tile_count: int, network: Network, weight_bytes: int) -> bool:
     """By counts and not by a stopwatch, so that a busy machine gives the same result."""
-    enough = tile_count >= _LEAST_TILES and tile_count * side_px**2 >= _LEAST_PIXELS
-    return enough and weight_bytes <= _MOST_WEIGHT_BYTES
+    return (
+        tile_count >= _LEAST_TILES
+        and tile_count * network.card.network_px**2 >= _LEAST_PIXELS
+        and network.card.tile_px <= _LARGEST_TILE_PX
+        and weight_bytes <= _MOST_WEIGHT_BYTES
+        and network.fixed_batch in (None, 1)  # one doubtful tile would cost a whole batch
+    )
 
 
 def sample_indices(tile_count: int) -> NDArray[np.intp]:
@@ -75,7 +81,8 @@ def try_int8(full: Network, sample: Tiles, threshold: float) -> tuple[Int8 | Non
     calibration, checked = _split(sample)
     expected = tumour(full, calibration)
     try:
-        network = quantised(full, calibration)
+        with full.explaining("it cannot be quantised"):
+            network = quantised(full, calibration)
         if network is None:
             return None, RuntimeRecord(note="int8 is for plain convolutional networks")
         int8 = Int8(network, _doubtful_range(tumour(network, calibration), expected, threshold))

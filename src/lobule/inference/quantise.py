@@ -68,7 +68,7 @@ def _integer_tensors(graph: Any) -> dict[str, str]:
             continue
         result = node.output[0]
         # The runtime folds a rectifier into the rounding that follows it.
-        if [reader.op_type for reader in readers[result]] in (["Relu"], ["Clip"]):
+        if [reader.op_type for reader in readers[result]] == ["Relu"]:
             result = readers[result][0].output[0]
         tensors[result] = tensors[node.input[0]] if node.op_type == "MaxPool" else result
     return tensors if convolutions >= 4 * fed_by_floats else {}
@@ -173,7 +173,7 @@ class _Rewriter:
         self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
         return name
 
-    def _node(self, operator: str, *inputs: str, **attributes: int) -> str:
+    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         name = f"lobule/{operator}/{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
