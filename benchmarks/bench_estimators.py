@@ -101,7 +101,7 @@ def associative() -> Iterator[Row]:
 
 
 def interval_clustering() -> Iterator[Row]:
-    centres, y = two_classes(10_000, 10, gap=5)
+    centres, y = two_classes(10_000, 10, gap=3.5)
     X = np.hstack([centres, np.random.default_rng(1).uniform(1, 2, centres.shape)])
     model, peer = IntervalClustering(form="centre_radius"), []
     model.fit(X[:100])

@@ -77,6 +77,16 @@ def test_a_bad_row_is_left_out_with_its_reason(lobule, tmp_path):
     assert cases["id"][0] == "'=A1"
 
 
+@pytest.mark.parametrize("method", ["fuzzy", "interval"])
+def test_copies_of_a_row_count_once(iris, method):
+    clean = pl.read_csv(iris).with_row_index("id")
+    once = library.cluster(clean, method, 3)
+    copied = library.cluster(pl.concat([clean[:1]] * 100 + [clean]), method, 3)
+    assert copied.assignments.tolist() == [once.assignments[0]] * 100 + once.assignments.tolist()
+    assert copied.agreement == once.agreement
+    assert "Cluster 3" in to_svg(copied.figure())
+
+
 def test_one_column_and_ids_with_dollars_can_be_drawn():
     frame = pl.DataFrame({"id": ["$\\a$", "b", "c", "d"], "size": [1.0, 1.1, 5.0, 5.5]})
     for method in ("fuzzy", "interval"):

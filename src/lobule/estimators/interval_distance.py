@@ -7,10 +7,12 @@ no width counts as wholly covered if the other contains it, which is the limit a
 import numpy as np
 from numba import njit
 
+from lobule.core.errors import InputError
+
 
 def pairwise_distances(lower: np.ndarray, upper: np.ndarray, power: float = 0.5) -> np.ndarray:
-    """(sum of t²)^power for each pair of rows, in SciPy's condensed order."""
-    distances = np.empty(len(lower) * (len(lower) - 1) // 2)
+    """(sum of t²)^power for each pair of rows, as a square matrix."""
+    distances = np.empty((len(lower), len(lower)))
     _fill_pairs(_packed(lower, upper), power, distances)
     return distances
 
@@ -25,18 +27,20 @@ def nearest_cases(
 def _packed(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
     """Bounds, 1 / width and whether the width is zero, as (4, feature, case)."""
     width = (upper - lower).T
+    if not np.isfinite(width).all():
+        raise InputError("an interval is too wide to measure")
     is_point = width < np.finfo(float).tiny
     inverse = np.divide(1, width, out=np.zeros_like(width), where=~is_point)
     return np.array([lower.T, upper.T, inverse, is_point], order="C")
 
 
 @njit(cache=True, nogil=True)
-def _sum_of_squares(case: np.ndarray, others: np.ndarray, start: int, out: np.ndarray) -> None:
+def _sum_of_squares(case: np.ndarray, others: np.ndarray, out: np.ndarray) -> None:
     out[:] = 0
     for f in range(case.shape[1]):
         low, high, inverse, is_point = case[0, f], case[1, f], case[2, f], case[3, f]
-        lows, highs = others[0, f, start:], others[1, f, start:]
-        inverses, are_points = others[2, f, start:], others[3, f, start:]
+        lows, highs = others[0, f], others[1, f]
+        inverses, are_points = others[2, f], others[3, f]
         for j in range(len(out)):
             overlap = (highs[j] if highs[j] < high else high) - (lows[j] if lows[j] > low else low)
             covered = overlap * (inverse + inverses[j]) + (is_point + are_points[j])
@@ -46,22 +50,20 @@ def _sum_of_squares(case: np.ndarray, others: np.ndarray, start: int, out: np.nd
 
 @njit(cache=True, nogil=True)
 def _fill_pairs(cases: np.ndarray, power: float, distances: np.ndarray) -> None:
-    n, start = cases.shape[2], 0
-    for i in range(n - 1):
-        row = distances[start : start + n - 1 - i]
-        _sum_of_squares(cases[:, :, i], cases, i + 1, row)
+    for i in range(len(distances)):
+        row = distances[i]
+        _sum_of_squares(cases[:, :, i], cases, row)
         if power == 0.5:
             np.sqrt(row, row)
         else:
             np.power(row, power, row)
-        start += len(row)
 
 
 @njit(cache=True, nogil=True)
 def _nearest(cases: np.ndarray, known: np.ndarray) -> np.ndarray:
     nearest, row = np.empty(cases.shape[2], np.intp), np.empty(known.shape[2])
     for i in range(len(nearest)):
-        _sum_of_squares(cases[:, :, i], known, 0, row)
+        _sum_of_squares(cases[:, :, i], known, row)
         best = row.argmin()
         nearest[i] = best if row[best] < 4 * cases.shape[1] else -1
     return nearest

@@ -24,7 +24,14 @@ from lobule.tables.outcome import label_keys
 from lobule.tables.reading import TableSource, read_table
 from lobule.tables.table import Table
 from lobule.tables.writing import check_not_input, write_table
-from lobule.workflows.cluster_inputs import SCALES, Names, interval_columns, scaled, usable_values
+from lobule.workflows.cluster_inputs import (
+    SCALES,
+    Names,
+    interval_columns,
+    originals,
+    scaled,
+    usable_values,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,8 +59,10 @@ class Clusters:
     rates: Mapping[str, Estimate]
     """Sensitivity and the rest, where two clusters meet a known positive label."""
     notes: tuple[str, ...]
+    clustered_rows: np.ndarray
+    """Every row but those left out and the copies of another."""
     values: np.ndarray
-    """The clustered rows, filled and scaled."""
+    """Their values, filled and scaled."""
 
     def __repr__(self) -> str:
         return f"<Clusters of {self.table.name}: {self.method}, sizes {self.sizes}>"
@@ -91,10 +100,10 @@ class Clusters:
         """A dendrogram for the interval method, and a cluster plot for the fuzzy one."""
         from lobule.evaluation.cluster_figures import dendrogram_figure, membership_figure
 
-        kept, title = self.assignments > 0, f"Clusters of {self.table.name}"
+        kept, title = self.clustered_rows, f"Clusters of {self.table.name}"
         if self.memberships is not None:
             return membership_figure(self.values, self.memberships[kept], title)
-        ids = self.table.ids.filter(kept).to_list()
+        ids = self.table.ids.gather(kept).to_list()
         return dendrogram_figure(np.asarray(self.tree), self.assignments[kept] - 1, ids, title)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -168,33 +177,37 @@ def cluster(
         model.set_params(linkage=(linkage or model.linkage).lower())
     if unused := [name for name in table.unused if name not in table.sources.values()]:
         notes.append(f"Not used as features: {listed(unused)}. To choose, give --columns.")
-    values, reasons, filling = usable_values(table, form, scale)
+    original = originals(table)
+    kept, values, reasons, filling = usable_values(table, original, form, scale)
     if len(values) < clusters:
         raise InputError(f"cannot make {clusters} clusters from {len(values)} usable cases")
     values = scaled(values, scale)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a note instead
         found = model.fit_predict(values)
 
-    kept = np.delete(np.arange(len(table)), list(reasons))
     sizes = np.bincount(found, minlength=clusters)
     by_size = (-sizes).argsort(kind="stable")
     assignments, memberships = np.zeros(len(table), int), None
     assignments[kept] = by_size.argsort()[found] + 1
+    against_labels = _against_labels(table, assignments, clusters)
+    original[list(reasons)] = list(reasons)
     if method == "fuzzy":
         memberships = np.full((len(table), clusters), np.nan)
         memberships[kept] = model.memberships_[:, by_size]
+        memberships = memberships[original]
         notes += _fuzzy_cautions(model)
     return Clusters(
         table,
         method,
         {"features": table.feature_names, "scale": scale} | model.get_params(),
-        assignments,
+        assignments[original],
         memberships,
         getattr(model, "linkage_", None),
         reasons,
         tuple(sizes[by_size].tolist()),
-        *_against_labels(table, assignments, clusters),
+        *against_labels,
         (*notes, *filling),
+        kept,
         values,
     )
 

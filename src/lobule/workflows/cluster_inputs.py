@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from lobule.core.errors import InputError
 from lobule.cytology.domain import impossible_scores
@@ -95,9 +96,9 @@ def _pairs_by_ending(table: Table, endings: Sequence[str]) -> list[tuple[str, st
 
 
 def usable_values(
-    table: Table, form: str, scale: str
-) -> tuple[np.ndarray, dict[int, str], list[str]]:
-    """The usable rows with their gaps filled, why each other row is left out, and notes."""
+    table: Table, original: np.ndarray, form: str, scale: str
+) -> tuple[np.ndarray, np.ndarray, dict[int, str], list[str]]:
+    """The rows to cluster, their values with gaps filled, why rows are left out, and notes."""
     values, names = table.values, table.feature_names
     if not names:
         raise InputError(f"{table.name}: found no numeric columns; name them with --columns")
@@ -120,10 +121,17 @@ def usable_values(
             column = cells[row].argmax()
             reasons[row] = f"{names[column]} is {values[row, column]:g}, which {why}"
     reasons |= table.faults
-    if len(reasons) > len(table) - 2:
+    reasons |= {
+        row: reasons[original[row]]
+        for row in np.flatnonzero(np.isin(original, list(reasons))).tolist()
+        if row not in reasons
+    }
+    usable = np.delete(np.arange(len(table)), list(reasons))
+    rows = usable[original[usable] == usable]
+    if len(rows) < 2:
         cause = f" ({reasons[min(reasons)]})" if reasons else ""
         raise InputError(f"{table.name} has fewer than two usable cases{cause}")
-    values, missing = (np.delete(cells, list(reasons), axis=0) for cells in (values, missing))
+    values, missing = values[rows], missing[rows]
     for column in np.flatnonzero(missing.any(axis=0)):
         if missing[:, column].all():
             raise InputError(
@@ -135,8 +143,20 @@ def usable_values(
         values = np.hstack([np.minimum(first, second), np.maximum(first, second)])
     if (values == values[0]).all():
         raise InputError(f"{table.name}: no feature varies from row to row")
-    notes = [f"Missing values filled with their column's median: {missing.sum():,}."]
-    return values, reasons, notes if missing.any() else []
+    counts = {
+        "Missing values filled with their column's median": missing.sum(),
+        "Rows that repeat another's id and values, and count once": len(usable) - len(rows),
+    }
+    return rows, values, reasons, [f"{what}: {n:,}." for what, n in counts.items() if n]
+
+
+def originals(table: Table) -> np.ndarray:
+    """For each row, the first row that has the same id and the same values."""
+    if not table.id_name or table.ids.n_unique() == len(table):
+        return np.arange(len(table))
+    cases = pl.DataFrame(table.values, orient="row").with_columns(table.ids).with_row_index()
+    first = cases.select(pl.col("index").min().over(cases.columns[1:])).to_series()
+    return first.to_numpy().astype(int)
 
 
 def scaled(values: np.ndarray, scale: str) -> np.ndarray:
