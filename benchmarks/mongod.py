@@ -22,7 +22,7 @@ def running_mongod(folder: Path) -> Iterator[str]:
     options = ["--bind_ip", "127.0.0.1", "--port", port, "--dbpath", folder, "--quiet"]
     options += ["--wiredTigerCacheSizeGB", 1, "--logpath", folder / "log"]
     options += ["--setParameter", "diagnosticDataCollectionEnabled=false"]
-    with subprocess.Popen([MONGOD, *map(str, options)]) as server:
+    with subprocess.Popen([MONGOD, *map(str, options)], stdout=subprocess.DEVNULL) as server:
         try:
             with pymongo.MongoClient("127.0.0.1", port, serverSelectionTimeoutMS=90_000) as client:
                 client.admin.command("ping")

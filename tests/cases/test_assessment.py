@@ -87,6 +87,7 @@ def test_prognosis_keeps_to_its_scope_and_to_facts_that_agree():
 
     scores = {"tubule_score": 3, "nuclear_score": 3, "mitotic_score": 3}
     assert given(m="M1") == ["stage"]
+    assert given(supraclavicular="yes") == ["stage"]
     assert given(t="T1") == []
     assert given(**scores) == ["stage", "grade"]
     assert given(**scores, grade=3) == ["stage", "grade", "npi", "predict"]

@@ -38,7 +38,8 @@ def assess(details: Mapping[str, str], attachments: Sequence[Attachment]) -> Ass
     follow_on, extent = FollowOn(details), None
     if outcome in _CANCER:
         follow_on.stage_and_prognosis()
-        extent = None if "size_mm" in details else _largest_extent_mm(attachments)
+        if "size_mm" not in details and conclusion != "in-situ":
+            extent = _largest_extent_mm(attachments)
     elif outcome == Outcome.NOT_SUSPICIOUS:
         follow_on.future_risk()
     return Assessment(

@@ -15,6 +15,12 @@ _RED_FLAGS = {
 }
 
 
+def _beyond_the_axilla(details: Mapping[str, str]) -> bool:
+    sites = ("internal_mammary", "infraclavicular", "supraclavicular")
+    involved = any(details.get(site, "no") != "no" for site in sites)
+    return involved or details.get("n") in ("N1b", "N1c", "N2b", "N3b", "N3c")
+
+
 def records_a_tumour(details: Mapping[str, str]) -> bool:
     return (
         "size_mm" in details
@@ -23,6 +29,7 @@ def records_a_tumour(details: Mapping[str, str]) -> bool:
         or details.get("n", "NX")[:2] not in ("NX", "N0")
         or details.get("nodes", "0") != "0"
         or details.get("m") == "M1"
+        or _beyond_the_axilla(details)
     )
 
 
@@ -47,11 +54,14 @@ class FollowOn:
             self._run("grade")
         if scored := self.calculations.get("grade"):
             if facts.get("grade", "unknown") not in ("unknown", str(scored["grade"])):
-                self.withheld["predict"] = "the recorded grade disagrees with its three scores"
+                self._no_prognosis("the recorded grade disagrees with its three scores")
                 return
             facts["grade"] = str(scored["grade"])
         if "disagrees" in self.withheld.get("stage", ""):
-            self.withheld["predict"] = "the facts for the stage disagree"
+            self._no_prognosis("the facts for the stage disagree")
+            return
+        if _beyond_the_axilla(facts):
+            self._no_prognosis("nodes beyond the axilla are involved, which it cannot count")
             return
         if facts.get("n", "").startswith("N0"):
             facts.setdefault("nodes", "0")
@@ -74,6 +84,9 @@ class FollowOn:
             )
         else:
             self._run("gail")
+
+    def _no_prognosis(self, reason: str) -> None:
+        self.withheld |= {"npi": reason, "predict": reason}
 
     def _run(self, name: str, version: str | None = None) -> None:
         inputs = {field.name: self._facts.get(field.name) for field in FORMS[name].fields}
