@@ -7,6 +7,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
 from lobule import evaluate_table
+from lobule.cytology import validation
 from lobule.estimators import AssociativeClassifier
 from tests.table_kit import two_clouds
 
@@ -53,3 +54,10 @@ def test_a_bad_option_gets_one_line(lobule, tmp_path, options, cause):
     run = lobule("evaluate", tmp_path / "cases.csv", *options)
     assert (run.code, run.err.count("\n")) == (2, 1)
     assert cause in run.err
+
+
+def test_worker_processes_give_the_same_scores(monkeypatch):
+    alone = evaluate_table(two_clouds(), "logistic", folds=4, repeats=1).as_dict()
+    monkeypatch.setattr(validation, "WORTH_WORKERS_S", -1)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
+    assert evaluate_table(two_clouds(), "logistic", folds=4, repeats=1).as_dict() == alone
