@@ -6,24 +6,13 @@ import sys
 
 import psutil
 import pytest
-from distributed import LocalCluster
 
+from benchmarks.bench_cohort import loopback_cluster
 from lobule import LobuleError
 from lobule.tumour.result import SlideResult
 from tests.cohort.kit import FAULTS, contents, pictures, wait_for
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the faults are made with POSIX")
-
-
-def new_cluster(workers):
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=60,
-    )
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -36,7 +25,7 @@ def faulty_children():
 
 @pytest.fixture(scope="module")
 def cluster(faulty_children):
-    with new_cluster(2) as started:
+    with loopback_cluster(2) as started:
         yield started
 
 

@@ -1,0 +1,16 @@
+"""`lobule desktop`."""
+
+import typer
+
+from lobule.cli.case_options import Author, StoreOption
+
+
+def register(app: typer.Typer) -> None:
+    app.command("desktop")(desktop_command)
+
+
+def desktop_command(store: StoreOption = None, author: Author = None) -> None:
+    """Open a window to assess a picture, save the case and read its report."""
+    from lobule.desktop.launch import open_window
+
+    open_window(store, author)

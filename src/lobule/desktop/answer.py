@@ -1,0 +1,46 @@
+"""The right side: the answer in words, above the picture or its overlay."""
+
+import io
+import tkinter as tk
+from tkinter import ttk
+
+from PIL import Image, ImageOps
+
+from lobule.desktop import style
+from lobule.desktop.style import em
+
+
+class Answer(ttk.Frame):
+    def __init__(self, parent: tk.Misc) -> None:
+        super().__init__(parent, style="Paper.TFrame", padding=em(parent, 1.2))
+        self.headline = ttk.Label(self, style="Answer.Paper.TLabel")
+        self.words = style.wrapping(ttk.Label(self, style="Paper.TLabel"))
+        self.canvas = tk.Canvas(self, background=style.PAPER, highlightthickness=0, height=1)
+        self.headline.pack(anchor="w")
+        self.words.pack(fill="x", pady=(em(self, 0.3), em(self, 0.6)))
+        self.canvas.pack(fill="both", expand=True)
+        self._image: Image.Image | None = None
+        self._shown: tk.PhotoImage | None = None
+        self.canvas.bind("<Configure>", lambda _: self._draw())
+
+    def show(
+        self, headline: str, words: str, image: Image.Image | None, tone: str = style.MUTED
+    ) -> None:
+        self.headline.configure(text=headline, foreground=tone)
+        self.words.configure(text=words)
+        self._image = image
+        self._draw()
+
+    def _draw(self) -> None:
+        width, height = self.canvas.winfo_width(), self.canvas.winfo_height()
+        self.canvas.delete("all")
+        if self._image is None or min(width, height) < 20:
+            return
+        # As PPM, because Pillow's bridge to Tk is missing from some builds of Python.
+        data = io.BytesIO()
+        fitted = ImageOps.pad(
+            self._image, (width, height), Image.Resampling.LANCZOS, style.PAPER, (0.5, 0)
+        )
+        fitted.save(data, "PPM")
+        self._shown = tk.PhotoImage(master=self, data=data.getvalue())
+        self.canvas.create_image(0, 0, image=self._shown, anchor="nw")

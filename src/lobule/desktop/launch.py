@@ -1,0 +1,37 @@
+"""Opening the window, or saying in one line why it cannot open."""
+
+import tempfile
+from pathlib import Path
+
+from lobule.core.errors import LobuleError, describe
+
+_INSTEAD = "or use lobule serve"
+
+
+def open_window(store: str | None = None, author: str | None = None) -> None:
+    """Returns when the window is closed."""
+    try:
+        import tkinter
+    except ImportError as error:
+        raise LobuleError(
+            f"this Python has no Tk: install it (python3-tk on Debian, python-tk in Homebrew), "
+            f"{_INSTEAD}"
+        ) from error
+    try:
+        root = tkinter.Tk(className="Lobule")
+    except tkinter.TclError as error:
+        raise LobuleError(
+            f"the window cannot open ({describe(error)[:200]}): run it on a desktop, {_INSTEAD}"
+        ) from error
+    from lobule.desktop.window import Window
+    from lobule.workflows.cases import open_cases
+
+    with (
+        open_cases(store, author) as cases,
+        tempfile.TemporaryDirectory(prefix="lobule-", ignore_cleanup_errors=True) as reports,
+    ):
+        window = Window(root, cases, Path(reports))
+        try:
+            root.mainloop()
+        finally:
+            window.background.close()
