@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lobule.core.errors import InputError
-from lobule.cytology.model import TableModel, load_model
+from lobule.cytology.model import TableModel, shipped_model
 from lobule.tables.header import is_unnamed, listed
 from lobule.tables.layouts import WBC, WDBC, WPBC, standard_names
 from lobule.tables.profiles import confirms
@@ -16,7 +16,7 @@ def shipped_model_for(table: Table) -> TableModel:
         raise InputError(
             f"{table.name}: {_what_is_missing(table)}, or make a model of them with lobule fit"
         )
-    return load_model((WBC if table.layout is WBC else WDBC).name)
+    return shipped_model((WBC if table.layout is WBC else WDBC).name)
 
 
 def as_model_input(table: Table, model: TableModel) -> Table:

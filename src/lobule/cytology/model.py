@@ -77,14 +77,14 @@ def load_model(source: str | os.PathLike[str]) -> TableModel:
     """A model file, or a shipped model by name: "wbc" or "wdbc"."""
     path = Path(source)
     if str(source).lower() in SHIPPED and not path.is_file():
-        return _shipped(str(source).lower())
+        return shipped_model(str(source).lower())
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES // 1024**2} MB, the limit for a model")
     return _decode(path.read_bytes(), path.name)
 
 
 @cache
-def _shipped(name: str) -> TableModel:
+def shipped_model(name: str) -> TableModel:
     return _decode(files("lobule").joinpath("models", f"table-{name}.json").read_bytes(), name)
 
 
