@@ -79,6 +79,19 @@ def test_on_a_large_slide_overlapping_windows_get_different_views(tmp_path, monk
     assert result.provenance.sampling.staggered_views
 
 
+def test_clear_tissue_of_a_large_slide_is_scored_once_and_the_regions_stay(tmp_path):
+    model = load_model(darkness_model(tmp_path / "model", views=8))
+    rgb = stroma(613, 640)
+    rgb[225:275, 325:375] = mass(50, 50)  # on the corner of four tiles
+    rgb[400:500, 100:250] = mass(150, 100)
+    path = save(tmp_path / "a.png", rgb)
+    sparing, dense = (analyse_slide(path, mpp=8, model=model, overlap=o) for o in (None, 0.5))
+    assert sparing.provenance.sampling.windows < dense.provenance.sampling.windows / 2
+    assert np.array_equal(np.isnan(sparing.map.values), np.isnan(dense.map.values))
+    assert sparing.regions[0].outline.equals(dense.regions[0].outline)
+    assert sparing.tumour_area_mm2 == dense.tumour_area_mm2
+
+
 def test_streaming_on_threads_gives_the_same_map(tmp_path, model, monkeypatch):
     path = save(tmp_path / "a.bmp", np.tile(scene(), (2, 3, 1))[:, :1333])
     kept = analyse_slide(path, mpp=8, model=model, threads=1)

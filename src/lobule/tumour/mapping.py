@@ -18,7 +18,7 @@ from lobule.tumour.canvas import Canvas
 from lobule.tumour.grid import Grid
 from lobule.tumour.probability_map import ProbabilityMap, Status
 from lobule.tumour.provenance import Sampling, Settings
-from lobule.tumour.scoring import Windows, default_views, score_windows
+from lobule.tumour.scoring import Windows, default_views, score_overlaps_unless_clear, score_windows
 from lobule.tumour.suitability import why_unsuitable
 from lobule.tumour.survey import DOT_PX, SURVEY_MPP, survey_slide
 from lobule.tumour.tissue import cell_status, classify_dots
@@ -27,6 +27,7 @@ from lobule.tumour.user_mask import read_mask
 MAX_AREA_MM2 = 6000
 MAX_CELLS = 4_000_000
 _LOW_POWER_MPP = 2
+_CLEAR_SHARE = 0.25
 _SMALLEST_SURVEY_PX = 50
 _SHORTEST_SIDE_TILES = 0.75
 _SMALLEST_TISSUE_TILES = 0.45
@@ -88,14 +89,22 @@ def map_slide(
         model = model.tuned(
             len(windows), partial(windows.sample, threads=threads), settings.threshold
         )
-    scores = score_windows(windows, model, views, stagger, threads, progress)
+    score = partial(
+        score_windows, model=model, views=views, stagger=stagger, threads=threads, progress=progress
+    )
+    if stagger and settings.overlap is None:
+        clear_below = _CLEAR_SHARE * min(card.threshold, settings.threshold or 1)
+        scores = score_overlaps_unless_clear(windows, score, clear_below)
+    else:
+        scores = score(windows)
 
     # A window with ink in it counts only where a cell has no other.
     weights = shares * np.where(grid.share(status == Status.INK) > 0, 1e-6, 1)
     values = np.where(is_tissue, grid.average(scores, weights), np.nan).clip(0, 1).round(6)
     status[is_tissue & np.isnan(values)] = Status.UNREAD
     _refuse_if_damaged(slide, status)
-    sampling = replace(sampling, windows=len(windows), views=views, staggered_views=stagger)
+    scored = int(np.isfinite(scores).sum())
+    sampling = replace(sampling, windows=scored, views=views, staggered_views=stagger)
     return Mapped(cells_of(values), survey.thumbnail, sampling, runtime=model.runtime)
 
 

@@ -1,7 +1,7 @@
 """Running a network over a slide's windows, while other threads decode the next ones."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -34,6 +34,9 @@ class Windows:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Windows":
+        return replace(self, rows=self.rows[chosen], columns=self.columns[chosen])
 
     def by_block(self) -> list[NDArray]:
         """Indices of windows that are read together."""
@@ -107,6 +110,20 @@ def score_windows(
         done += len(indices)
         progress("Scoring tissue", done, len(windows))
     return scores
+
+
+def score_overlaps_unless_clear(
+    windows: Windows, score: Callable[[Windows], NDArray[np.float64]], clear_below: float
+) -> NDArray[np.float64]:
+    """Score windows side by side, then the shifted ones, except over tissue that is all clear."""
+    grid = windows.grid
+    is_first = np.ones(len(windows), bool)
+    for places, axis in ((windows.rows, grid.y), (windows.columns, grid.x)):
+        is_first &= (places % grid.steps == 0) | (places == len(axis.starts) - 1)
+    first = score(windows.only(is_first))
+    is_doubtful = grid.average(first >= clear_below, np.isfinite(first)) > 0
+    is_wanted = ~is_first & (grid.share(is_doubtful)[windows.rows, windows.columns] > 0)
+    return np.fmax(first, score(windows.only(is_wanted))) if is_wanted.any() else first
 
 
 def _batches(parts: Iterable[tuple[NDArray, Tiles]], size: int) -> Iterator[tuple[NDArray, Tiles]]:
