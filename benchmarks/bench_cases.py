@@ -2,8 +2,9 @@
 
 A cohort's floor is Polars reading the same CSV file and writing the table that Lobule wrote, both
 inside one process and as whole commands. The stores hold staged cases with a prognosis, and each
-timing opens the store and reads 200 different cases or pages. MongoDB is included where
-scripts/install_mongod.sh has put a server.
+timing opens the store and reads 200 different cases or pages, which a first run has cached. The
+last row draws new cases each time: the large store may then have to read the disk, and the small
+one never does. MongoDB is included where scripts/install_mongod.sh has put a server.
 """
 
 import random
@@ -120,14 +121,18 @@ def _store_rows(kind: str, large: str | Path, small: str | Path) -> Iterator[Row
         "list a page at any depth": lambda cases, _, position: cases.list(after=position),
     }
 
-    def run(read, address) -> None:
+    def run(read, address, seed) -> None:
         with open_cases(address) as cases:
-            for case, position in random.sample(stores[address], 200):
+            for case, position in random.Random(seed).sample(stores[address], 200):
                 read(cases, case, position)
 
+    def row(what: str, read, seed: int | None) -> Row:
+        many, few = side_by_side(*(partial(run, read, address, seed) for address in stores))
+        return costs(f"{kind}, of 100,000: {what}", many / 200, "of 1,000", few / 200, "at most 2x")
+
     for what, read in reads.items():
-        many, few = side_by_side(*(partial(run, read, address) for address in stores))
-        yield costs(f"{what} of 100,000, {kind}", many / 200, "of 1,000", few / 200, "at most 2x")
+        yield row(what, read, 0)
+    yield row("open a case that may not be cached", reads["open a case"], None)
 
 
 def rows() -> Iterator[Row]:

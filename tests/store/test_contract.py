@@ -16,6 +16,7 @@ from PIL import Image
 
 from lobule.cases.case import ConflictError, NotFoundError
 from lobule.core.errors import InputError
+from lobule.slides.opening import open_slide
 from lobule.store.base import StoreError
 from lobule.workflows.cases import open_cases
 
@@ -92,6 +93,14 @@ def test_a_file_larger_than_a_mongodb_document(cases, tmp_path):
     large.unlink()
     with cases.local_path(case, 1) as path:
         assert path.read_bytes() == content
+
+
+def test_a_slide_of_several_files(cases, shared):
+    folder = shared / "images" / "formats"
+    case = cases.attach(cases.add(name="A"), folder / "boxes_1.dcm")
+    with cases.local_path(case, 1) as path, open_slide(path) as slide:
+        copies = {file.name: file.read_bytes() for file in slide.files}
+    assert copies == {name: (folder / name).read_bytes() for name in ("boxes_0.dcm", "boxes_1.dcm")}
 
 
 def test_a_cancelled_or_detached_copy_leaves_nothing(cases, address, picture):
