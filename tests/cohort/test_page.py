@@ -1,10 +1,13 @@
+import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
 from lobule import analyse_slide
+from lobule.cohort.page import write_page
 from lobule.cohort.review import doubt_about
 from tests.cohort.kit import pictures
 from tests.slide_kit import mass, save
@@ -17,6 +20,14 @@ def test_an_answer_that_hangs_on_the_threshold_is_doubtful(tmp_path, model):
     assert doubt_about(result.at_threshold(0.51)) == "the answer changes at a threshold of 0.61"
     assert doubt_about(result.at_threshold(0.6)) == "the answer changes at a threshold of 0.5"
     assert doubt_about(result.at_threshold(0.7)) is None
+
+
+def test_a_doubtful_slide_comes_early_and_still_counts_under_its_answer(mapped, tmp_path):
+    [sure] = mapped(pictures(tmp_path, "a")).outcomes
+    write_page(tmp_path / "page.html", [sure, replace(sure, doubt="a reason")])
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert re.findall('<tr class="(.*?)"', page) == ["doubtful suspicious", "suspicious"]
+    assert "Doubtful <b>1<" in page and "Suspicious <b>2<" in page and "a reason" in page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")

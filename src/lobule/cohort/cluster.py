@@ -3,7 +3,6 @@
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -22,7 +21,8 @@ _thread = threading.local()
 def cluster_workers(scheduler: Any, timeout: float, progress: Progress) -> Iterator[Run]:
     """`scheduler` is an address, or a cluster object such as dask-jobqueue's."""
     require("cluster", "--scheduler")
-    from distributed import Client, KilledWorker, as_completed
+    from distributed import CancelledError, Client, KilledWorker, as_completed
+    from distributed.comm import CommClosedError
 
     if isinstance(scheduler, str) and not scheduler.strip():  # Dask would start a cluster
         raise InputError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
@@ -43,7 +43,7 @@ def cluster_workers(scheduler: Any, timeout: float, progress: Progress) -> Itera
                 answer = Lost("was being mapped each time that a worker died")
             except LobuleError:
                 raise
-            except CancelledError as error:
+            except (CancelledError, CommClosedError) as error:
                 again = "finished results are kept, so run the same command again"
                 raise LobuleError(f"the cluster was lost: {again}") from error
             except Exception as error:

@@ -27,7 +27,7 @@ function filter() {
   const group = document.querySelector("[name=group]:checked").value;
   for (const row of rows) {
     const matches = row.textContent.toLowerCase().includes(wanted);
-    row.hidden = !matches || (group !== "" && row.className !== group);
+    row.hidden = !matches || (group !== "" && !row.classList.contains(group));
   }
   document.querySelector("#nothing").hidden = rows.some((row) => !row.hidden);
 }

@@ -23,10 +23,10 @@ def write_page(path: Path, outcomes: Sequence[Outcome]) -> None:
         files(__package__).joinpath(name).read_text("utf-8")
         for name in ("page.html.jinja", "page.js")
     )
-    counts = Counter(map(_group, outcomes))
+    counts = Counter(group for each in outcomes for group in _groups(each))
     made = next((each.record for each in outcomes if not each.failed), None)
     page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
-        rows=[(_group(each), each) for each in sorted(outcomes, key=_urgency)],
+        rows=[(_groups(each), each) for each in sorted(outcomes, key=_urgency)],
         groups={group: counts[group] for group in _GROUPS if counts[group]},
         carried=carried_columns(outcomes),
         made=made,
@@ -38,12 +38,13 @@ def write_page(path: Path, outcomes: Sequence[Outcome]) -> None:
     write_whole(path, printable(page))
 
 
-def _group(outcome: Outcome) -> str:
+def _groups(outcome: Outcome) -> list[str]:
+    """A doubtful slide still counts under its answer."""
     decision = outcome.record["decision"]
     if outcome.failed:
-        return "failed"
-    return "doubtful" if outcome.doubt and decision != "cannot_assess" else decision
+        return ["failed"]
+    return ["doubtful", decision] if outcome.doubt and decision != "cannot_assess" else [decision]
 
 
 def _urgency(outcome: Outcome) -> tuple[int, float]:
-    return _GROUPS.index(_group(outcome)), -(outcome.record.get("tumour_area_mm2") or 0)
+    return _GROUPS.index(_groups(outcome)[0]), -(outcome.record.get("tumour_area_mm2") or 0)

@@ -1,6 +1,7 @@
 """`lobule map`."""
 
 import sys
+from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -81,12 +82,15 @@ def map_command(
         )
     outcomes = cohort.outcomes
     failures = [each for each in outcomes if each.failed]
-    if not json:
-        for each in outcomes:
-            if not each.failed:
-                typer.echo(describe_result(each.record))
-    for text in (*cohort.notes, *(f"lobule: {each.record['reason']}" for each in failures)):
+    names = Counter(each.path.name for each in outcomes)
+    for text in cohort.notes:
         note(text)
+    for each in sorted(outcomes, key=lambda each: each.failed):
+        where = f"in {each.path.parent}, " * (names[each.path.name] > 1)
+        if each.failed:
+            note(f"lobule: {where}{each.record['reason']}")
+        elif not json:
+            typer.echo(where + describe_result(each.record))
     if len(failures) == len(outcomes):
         raise typer.Exit(2)
     if json:
