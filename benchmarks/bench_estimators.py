@@ -1,7 +1,8 @@
 """Each estimator beside its peer, on the same synthetic data, after checking equal results.
 
 Both sides run in this process, in turns, with the same BLAS threads and with Numba's code
-compiled. Fuzzy c-means does 20 iterations from the same centres. artlib gets its input already
+compiled. Fuzzy c-means does 20 iterations from the same centres; Lobule's uses every core,
+scikit-fuzzy only for its matrix product. artlib gets its input already
 complement-coded. SciPy clusters plain points with the same linkage, which is less work than
 intervals. Memory is the peak of NumPy's allocations, the returned components included.
 """

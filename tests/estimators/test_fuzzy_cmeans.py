@@ -24,6 +24,12 @@ def test_it_reaches_scikit_fuzzys_optimum(fuzziness, init):
     np.testing.assert_allclose(model.memberships(IRIS), model.memberships_)
 
 
+def test_many_rows_give_the_same_partition():
+    few = FuzzyCMeans(init=IRIS[[0, 100]]).fit(IRIS)
+    many = FuzzyCMeans(init=IRIS[[0, 100]]).fit(np.tile(IRIS, (1000, 1)))
+    np.testing.assert_allclose(many.memberships_, np.tile(few.memberships_, (1000, 1)))
+
+
 def test_a_case_on_a_centre_belongs_to_it_wholly():
     model = FuzzyCMeans(3).fit(IRIS)
     np.testing.assert_allclose(model.memberships(model.cluster_centers_), np.eye(3), atol=1e-12)

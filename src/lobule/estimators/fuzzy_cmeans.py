@@ -4,7 +4,6 @@ import warnings
 from typing import Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist, squareform
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -14,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lobule.core.errors import InputError
 from lobule.estimators.checks import check_choice, check_cluster_count, check_count, check_number
+from lobule.estimators.fuzzy_partition import FuzzyPartition
 
 STARTS = ("density", "random")
 DENSITY_SAMPLE = 1000
-_BLOCK = 128
 
 
 class FuzzyCMeans(ClusterMixin, BaseEstimator):
@@ -70,19 +69,16 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         check_number("tol", self.tol, 0)
         check_count("max_iter", self.max_iter)
         following = self._start(rows)
-        blocks = _in_blocks(rows)
-        memberships = np.zeros((len(blocks), self.n_clusters, _BLOCK))
+        partition = FuzzyPartition(rows, self.n_clusters, self.fuzziness)
         self.n_iter_, moving = 0, True
         while moving and self.n_iter_ < self.max_iter:
             self.cluster_centers_ = following
-            following, moving = _step(
-                blocks, len(rows), following, memberships, float(self.fuzziness), float(self.tol)
-            )
+            following, moving = partition.step(following, self.tol)
             self.n_iter_ += 1
         if moving and self.tol > 0:
             message = f"memberships were still changing after {self.max_iter} iterations"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.memberships_ = _by_row(memberships, len(rows))
+        self.memberships_ = partition.memberships()
         self.labels_ = self.memberships_.argmax(axis=1)
         return self
 
@@ -90,10 +86,9 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         """How far each case belongs to each fitted cluster."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        blocks, centres = _in_blocks(rows), np.array(self.cluster_centers_)
-        memberships = np.zeros((len(blocks), len(centres), _BLOCK))
-        _step(blocks, len(rows), centres, memberships, float(self.fuzziness), 0.0)
-        return _by_row(memberships, len(rows))
+        partition = FuzzyPartition(rows, len(self.cluster_centers_), self.fuzziness)
+        partition.step(np.array(self.cluster_centers_), 0)
+        return partition.memberships()
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         return self.memberships(X).argmax(axis=1)
@@ -134,72 +129,3 @@ def density_start(rows: np.ndarray, count: int, random: np.random.RandomState) -
             if len(kept) == count:
                 return sample[kept]
     return sample[np.resize(kept, count)]
-
-
-def _in_blocks(rows: np.ndarray) -> np.ndarray:
-    """(block, feature, row in block): inner loops then run over rows, vectorised and in cache."""
-    whole, rest = divmod(len(rows), _BLOCK)
-    blocks = np.zeros((whole + bool(rest), rows.shape[1], _BLOCK))
-    blocks[:whole] = rows[: whole * _BLOCK].reshape(whole, _BLOCK, rows.shape[1]).swapaxes(1, 2)
-    blocks[whole:, :, :rest] = rows[whole * _BLOCK :].T
-    return blocks
-
-
-def _by_row(memberships: np.ndarray, n: int) -> np.ndarray:
-    return memberships.swapaxes(1, 2).reshape(-1, memberships.shape[1])[:n]
-
-
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def _step(
-    blocks: np.ndarray,
-    n: int,
-    centres: np.ndarray,
-    memberships: np.ndarray,
-    fuzziness: float,
-    tolerance: float,
-) -> tuple[np.ndarray, bool]:
-    """Update `memberships`, and return the next centres and whether any still moves."""
-    clusters, width = centres.shape
-    sums, mass, moved = np.zeros((clusters, width)), np.zeros(clusters), 0
-    closeness = np.empty((clusters, _BLOCK))
-    nearest, total, weight = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
-    for b in range(len(blocks)):
-        block, size = blocks[b], min(_BLOCK, n - b * _BLOCK)
-        closeness[:] = 1e-300  # a row on a centre belongs to it wholly, with no division by zero
-        nearest[:], total[:] = 1e300, 0
-        for c in range(clusters):
-            squared = closeness[c]
-            for f in range(width):
-                values, centre = block[f], centres[c, f]
-                for i in range(size):
-                    squared[i] += (values[i] - centre) ** 2
-            for i in range(size):
-                nearest[i] = min(nearest[i], squared[i])
-        for c in range(clusters):
-            share = closeness[c]
-            for i in range(size):
-                share[i] = nearest[i] / share[i]
-            if fuzziness != 2:
-                for i in range(size):
-                    share[i] **= 1 / (fuzziness - 1)
-            for i in range(size):
-                total[i] += share[i]
-        for c in range(clusters):
-            share, membership = closeness[c], memberships[b, c]
-            for i in range(size):
-                new = share[i] / total[i]
-                moved += abs(new - membership[i]) >= tolerance
-                membership[i], weight[i] = new, new * new
-            if fuzziness != 2:
-                for i in range(size):
-                    weight[i] = membership[i] ** fuzziness
-            mass[c] += weight[:size].sum()
-            for f in range(width):
-                values, weighted = block[f], 0.0
-                for i in range(size):
-                    weighted += weight[i] * values[i]
-                sums[c, f] += weighted
-    for c in range(clusters):
-        for f in range(width):
-            sums[c, f] = sums[c, f] / mass[c] if mass[c] > 0 else centres[c, f]
-    return sums, moved > 0
