@@ -1,6 +1,7 @@
 """The same faults on local processes, and on a real scheduler with worker processes."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -46,7 +47,9 @@ def held_run(tmp_path, out, model):
         words = ["map", *slides, "--out", out, "--mpp=8", "--model", model, *options]
         script = "from lobule.cli.main import main; main()"
         commands.append(
-            subprocess.Popen([sys.executable, "-c", script, *words], stderr=subprocess.PIPE)
+            subprocess.Popen(
+                [sys.executable, "-c", script, *words], stderr=subprocess.PIPE, process_group=0
+            )
         )
         held = wait_for(lambda: next((tmp_path / "in").glob("held-*"), None))
         wait_for(lambda: (out / "a").exists() and (out / "b").exists())
@@ -126,6 +129,6 @@ def test_a_killed_client_loses_nothing(held_run, mapped, tmp_path, out, where):
 
 def test_ctrl_c_ends_the_workers_quietly(held_run):
     command, reader = held_run({"workers": 2})
-    os.kill(command.pid, 2)
+    os.killpg(command.pid, signal.SIGINT)
     assert b"Traceback" not in command.communicate(timeout=180)[1]
     assert command.returncode == 130 and has_ended(reader)

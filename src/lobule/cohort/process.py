@@ -75,10 +75,17 @@ class TaskProcess:
         with suppress(OSError, ValueError):  # its end is reported among the replies
             _send(child.stdin, (task, argument))
         # The clock starts once the child has loaded the task's libraries.
-        reply = self._replies.get(timeout=max(timeout, _START_S))
+        reply = self._next_reply(max(timeout, _START_S))
         while reply[0] == "working":
-            reply = self._replies.get(timeout=timeout)
+            reply = self._next_reply(timeout)
         return reply
+
+    def _next_reply(self, timeout: float) -> tuple[str, Any]:
+        # Second by second, so that a run which was suspended does not take its slides for hung.
+        for _ in range(round(timeout) - 1):
+            with suppress(Empty):
+                return self._replies.get(timeout=1)
+        return self._replies.get(timeout=1)
 
     def _start(self) -> subprocess.Popen[bytes]:
         path = os.pathsep.join(entry for entry in sys.path if entry)
@@ -87,7 +94,6 @@ class TaskProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
-            start_new_session=True,  # Ctrl-C is for the parent to handle
         )
         self._replies = _listen(child.stdout, lambda replies: replies.put(("ended", None)))
         return child
@@ -129,6 +135,7 @@ def _listen(pipe: IO[bytes] | None, at_end: Callable[[SimpleQueue], object]) -> 
 
 
 def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the replies
     requests = _listen(os.fdopen(os.dup(0), "rb"), lambda _: os._exit(0))

@@ -35,9 +35,9 @@ class Form(ttk.Frame):
         group = self._group("mpp", "Scale, in microns per pixel")
         self.scale = ttk.Combobox(group, values=list(USUAL_SCALES))
         self.scale.grid(row=1, sticky="ew")
-        self.scale.bind("<Return>", lambda _: self.assess.invoke())
         self.assess = ttk.Button(self, text="Assess", style="Main.TButton", command=assess)
         self.assess.grid(sticky="ew", pady=(em(self), 0))
+        self.scale.bind("<Return>", lambda _: self.assess.invoke())
         self.show_picture(None)
 
     def details(self) -> dict[str, str]:

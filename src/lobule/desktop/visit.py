@@ -68,7 +68,7 @@ class Visit:
             # Only what was edited here, so that a colleague's edits to the rest stand.
             known = self.case.details
             edited = {name: text for name, text in details.items() if text != known.get(name, "")}
-            self.case = self.cases.update(self.case, **edited)
+            self.case = self.cases.update(self.case, revision=self.case.revision, **edited)
         if picture and not self.case.attachments:
             self.case = self.cases.attach(self.case, picture.path, mpp=mpp, progress=progress)
         self.case = self.cases.assess(self.case, progress=progress)

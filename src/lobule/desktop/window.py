@@ -40,12 +40,15 @@ _FILE_TYPES = (
 class Window:
     """`reports` is a private folder for the reports that it opens."""
 
+    picture: Picture | None
+    _saved: tuple[dict[str, str], Picture | None]
+
     def __init__(self, root: tk.Tk, cases: Cases, reports: Path) -> None:
         self.root, self.cases, self.reports = root, cases, reports
         self.background = Background(root, self._show_progress)
         root.title("Lobule")
         root.protocol("WM_DELETE_WINDOW", self.close)
-        root.report_callback_exception = lambda _, error, __: self._show_error(error)  # type: ignore[method-assign, assignment]
+        root.report_callback_exception = lambda _, error, __: self._show_error(error)
         style.apply_style(root)
         self._lay_out()
         self._begin()
@@ -71,8 +74,9 @@ class Window:
         def work(progress: Progress) -> tuple[Case, Image.Image | None]:
             case = self.visit.save(details, picture, mpp, progress)
             mapped = [one for one in case.attachments if one.finding and one.finding.results]
-            result = self.cases.slide_result(case, mapped[0].number) if mapped else None
-            return case, result.overlay() if result else picture and picture.preview
+            if mapped:
+                return case, self.cases.slide_result(case, mapped[0].number).overlay()
+            return case, picture.preview if picture else None
 
         def saved(made: tuple[Case, Image.Image | None]) -> None:
             self._saved = (details, picture)
@@ -131,9 +135,9 @@ class Window:
 
     def _begin(self) -> None:
         self.visit = Visit(self.cases)
-        self.picture: Picture | None = None
+        self.picture = None
         self.form.clear()
-        self._saved: tuple[dict[str, str], Picture | None] = (self.form.details(), None)
+        self._saved = (self.form.details(), None)
         self.answer.show("New case", _WELCOME, None)
         self._say(RESEARCH_USE)
         self._enable()
