@@ -121,6 +121,10 @@ class Slide:
     def display(self, area: Area, size: tuple[int, int]) -> Image.Image:
         return self.to_srgb(Image.fromarray(self.read(area, size).rgb))
 
+    def stored(self, level: int, box: Box) -> Image.Image:
+        """A box of one level, unresampled. It may have alpha, or raise `UnreadableAreaError`."""
+        return self._reader.read(level, box)
+
     def to_srgb(self, image: Image.Image) -> Image.Image:
         """Stored colours as a screen should show them."""
         return self._display_transform.apply(image) if self._display_transform else image

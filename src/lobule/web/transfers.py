@@ -23,7 +23,8 @@ FILE_BODY: dict[str, Any] = {
 def safe_name(name: str) -> str:
     """A name that every system allows, and that stays in its folder."""
     plain = re.sub(r"[^\w .()+,-]", "_", re.split(r"[/\\]", name)[-1]).strip(". ")
-    return plain[-60:] or "upload"
+    is_device = re.match(r"(CON|PRN|AUX|NUL|COM\w|LPT\w) *(\.|$)", plain[-60:], re.I)  # on Windows
+    return "_" * bool(is_device) + plain[-60:].lstrip(".") or "upload"
 
 
 async def receive_file(request: Request, path: Path) -> None:

@@ -66,7 +66,7 @@ async def attach_upload(
     bench: Workbench, request: Request, case: Case, name: str, mpp: float | None, row: str | None
 ) -> Case:
     with scratch_folder(case.id) as scratch:
-        path = Path(scratch, f"_{safe_name(name)}")  # the mark keeps CON or NUL from being a device
+        path = Path(scratch, safe_name(name))
         await receive_file(request, path)
         return await anyio.to_thread.run_sync(
             lambda: bench.cases.attach(

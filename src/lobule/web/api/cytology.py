@@ -17,7 +17,7 @@ from lobule.tables.limits import MAX_BYTES
 from lobule.tables.reading import read_table
 from lobule.web.api.forms import Values
 from lobule.web.transfers import FILE_BODY, download
-from lobule.workflows.classify import classify
+from lobule.workflows.classify import classify, classify_one
 from lobule.workflows.cluster import Clusters
 from lobule.workflows.examples import EXAMPLE_SCORES
 
@@ -61,7 +61,7 @@ async def classify_case(request: Request) -> Response:
         values = _ONE_CASE.decode(await request.body())
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InputError(f"send one case as a JSON object of its values: {error}") from error
-    return Response(msgspec.json.encode(classify(values)[0]), media_type="application/json")
+    return Response(msgspec.json.encode(classify_one(values)[0]), media_type="application/json")
 
 
 @router.post("/classify/table", max_body_size=MAX_BYTES, openapi_extra=FILE_BODY)

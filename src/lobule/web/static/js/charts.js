@@ -2,7 +2,7 @@
 
 import { h, svg } from "./dom.js";
 
-const COLOURS = ["#5b3a8e", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"];
+const COLOURS = ["#5b3a8e", "#d55e00", "#009e73", "#0072b2", "#cc79a7", "#e69f00"];
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [520, 270, 44, 14, 12, 42];
 
 function ticks(low, high) {

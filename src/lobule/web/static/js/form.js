@@ -10,7 +10,8 @@ function control(input, id) {
   const options = input.choices.map(([value, text]) => h("option", { value }, sentence(text)));
   if (input.kind === "choice") {
     const usual = input.choices.find(([value]) => value === input.default)?.[1];
-    return h("select", attributes, h("option", { value: "" }, usual ? `${sentence(usual)} (assumed)` : "Not given"), options);
+    const blank = h("option", { value: "" }, usual ? `${sentence(usual)} (assumed)` : "Not given");
+    return h("select", attributes, !input.alwaysChosen && blank, options);
   }
   // A text box even for numbers, so that "2,5" or "2.4 cm" reaches the server as it was typed.
   const inputmode = input.kind === "number" && !options.length ? "decimal" : null;

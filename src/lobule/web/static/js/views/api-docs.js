@@ -40,12 +40,12 @@ export async function apiDocs() {
   for (const [path, methods] of Object.entries(paths)) {
     for (const [method, one] of Object.entries(methods)) (groups[one.tags[0]] ??= []).push(operation(path, method, one));
   }
-  const example = JSON.stringify(paths["/api/classify"].post.requestBody.content["application/json"].example, null, 1).replaceAll("\n", "");
+  const example = JSON.stringify(paths["/api/classify"].post.requestBody.content["application/json"].example);
   return h(".page.stack",
     heading("API", "All that this page does, another program can do."),
     card("To start", h(".stack",
       h("p", prose("Send the token from the printed address as `Authorization: Bearer TOKEN`, or as `?token=`. The OpenAPI description is at `/api/openapi.json`.")),
-      h("pre", `curl ${location.origin}/api/classify \\\n  -H @- <<< "Authorization: Bearer $TOKEN" \\\n  --json '${example}'`))),
+      h("pre", `echo "Authorization: Bearer $TOKEN" | curl -H @- ${location.origin}/api/classify \\\n  --json '${example}'`))),
     Object.entries(groups).map(([title, operations]) => card(title, operations)),
     card("Types", Object.entries(components.schemas).map(shape)));
 }

@@ -14,16 +14,16 @@ export async function calculators(_, name = "stage") {
   if (!chosen) throw new Failure("there is no such calculator", 404);
   const [typed, result] = [draft(`calculator ${name}`), h("section.card.result", { "aria-live": "polite" })];
   const values = typed.read() ?? {};
-  const version = { name: "version", label: "Version", kind: "choice", default: chosen.versions[0], choices: chosen.versions.map((one) => [one, one]) };
+  const version = { name: "version", label: "Version", kind: "choice", alwaysChosen: true, choices: chosen.versions.map((one) => [one, one]) };
   const inputs = [...chosen.inputs, ...(chosen.versions.length ? [version] : [])];
 
   const calculate = latest(async (isStale) => {
     const given = entry.read();
-    const outcome = Object.values(given).some(Boolean) && (await send("POST", `/calculators/${name}`, given).catch((failure) => failure));
+    const outcome = chosen.inputs.some((input) => given[input.name]) && (await send("POST", `/calculators/${name}`, given).catch((failure) => failure));
     if (isStale()) return;
     entry.clearMistakes();
     if (!outcome) return fill(result, empty("chart", chosen.title, "The result appears here as you fill in the form."));
-    if (!(outcome instanceof Error)) return fill(result, calculation(outcome));
+    if (!(outcome instanceof Failure)) return fill(result, calculation(outcome));
     // A field that is still empty is not a mistake yet.
     const wanted = !given[outcome.field] && inputs.find((input) => input.name === outcome.field);
     if (!wanted) entry.showMistake(outcome);

@@ -6,8 +6,8 @@ import { count, percent } from "../words.js";
 import { applySettings, COLUMNS, downloads, tableFrame } from "./table-frame.js";
 
 const SETTINGS = [
-  { name: "method", label: "Method", kind: "choice", default: "fuzzy", choices: [["fuzzy", "Fuzzy c-means"], ["interval", "Interval clustering"]] },
-  { name: "clusters", label: "Clusters", kind: "number", default: "2" },
+  { name: "method", label: "Method", kind: "choice", alwaysChosen: true, choices: [["fuzzy", "Fuzzy c-means"], ["interval", "Interval clustering"]] },
+  { name: "clusters", label: "Clusters", kind: "number" },
   COLUMNS,
 ];
 
@@ -27,7 +27,7 @@ export function tableClusters({ query }, id) {
   const [path, settings] = [`/tables/${id}/clusters`, Object.fromEntries(query)];
   return tableFrame(id, query.get("columns"), async () => {
     const found = await get(path, settings).catch((failure) => failure);
-    const choices = form({ values: settings, onSubmit: applySettings }, SETTINGS.map(field), h(".actions", submit("Cluster")));
+    const choices = form({ values: { method: "fuzzy", clusters: 2, ...settings }, onSubmit: applySettings }, SETTINGS.map(field), h(".actions", submit("Cluster")));
     return h(".split.narrow-left", card("Settings", choices.element),
       found instanceof Failure
         ? notice("unsure", found.message)

@@ -7,7 +7,7 @@ import { icon } from "../icons.js";
 import { badge, button, card, empty, heading, notice, tabs } from "../parts.js";
 import { go, refresh } from "../router.js";
 import { asNumbers, drivers, gauge, scoreInputs } from "../scores.js";
-import { count, percent, sentence, size, when } from "../words.js";
+import { count, named, percent, size, when } from "../words.js";
 
 const top = (...actions) => [
   heading("Cytology", "A calibrated probability of malignancy for a fine-needle aspirate.", actions),
@@ -19,7 +19,7 @@ function answer(call, described) {
   return h(".stack",
     h(".verdict", h("div", h("p.eyebrow", "Probability of malignancy"), h("p.big", isAnswered ? percent(call.probability) : "–")), badge(call.decision)),
     isAnswered && gauge(call.probability, described),
-    call.reason && notice("unsure", `${sentence(call.reason.replaceAll("_", " "))}.`),
+    call.reason && notice("unsure", `${named(call.reason)}.`),
     call.drivers.length > 0 && h("div", h("h3", `What drove it toward ${call.drivers[0].effect > 0 ? "malignant" : "benign"}`), drivers(call)),
     h("p.hint", `Model ${described.model}.`));
 }

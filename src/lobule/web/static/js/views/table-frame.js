@@ -8,7 +8,7 @@ import { backTo, button, card, confirmed, heading, iconButton, notice, tabs } fr
 import { go, refresh, remember } from "../router.js";
 import { count, when } from "../words.js";
 
-export const COLUMNS = { name: "columns", label: "Columns setting", kind: "text", help: "The columns to use, with commas between. Or wbc or wdbc, if they stand in that table's order." };
+export const COLUMNS = { name: "columns", label: "Columns", kind: "text", help: "The columns to use, with commas between. Or wbc or wdbc, if they stand in that table's order." };
 
 export const applySettings = (settings) => (remember(settings), refresh());
 

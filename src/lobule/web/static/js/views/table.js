@@ -3,7 +3,7 @@ import { h, refill } from "../dom.js";
 import { badge, button, card, notice, table } from "../parts.js";
 import { remember } from "../router.js";
 import { driverText } from "../scores.js";
-import { named, percent, sentence, tone } from "../words.js";
+import { named, percent, tone } from "../words.js";
 import { downloads, tableFrame } from "./table-frame.js";
 
 const PAGE = 50;
@@ -12,7 +12,7 @@ const row = (call) => [
   h("strong", call.id),
   call.probability === null ? "–" : h(`.driver.short.${tone(call.decision)}`, h("span", percent(call.probability)), h("span.bar", { style: { "--share": call.probability } })),
   badge(call.decision),
-  [call.drivers.map(driverText).join(" · "), call.reason && h("p.hint", sentence(call.reason))],
+  [call.drivers.map(driverText).join(" · "), call.reason && h("p.hint", named(call.reason))],
 ];
 
 export function tableResults({ query }, id) {

@@ -4,12 +4,12 @@ import { analysisPanel, isActive, startAnalysis } from "../analysis.js";
 import { get } from "../api.js";
 import { fill, h } from "../dom.js";
 import { backTo, button, notice, synthetic } from "../parts.js";
+import { refresh } from "../router.js";
 import { askScale } from "../viewer/ask-scale.js";
 import { reviewPanel } from "../viewer/review.js";
 import { slideMap } from "../viewer/slide-map.js";
 import { figure, sentence } from "../words.js";
 import { titleOf } from "./case-frame.js";
-import { refresh } from "../router.js";
 
 export async function viewer({ query, signal, onShown }, id, number) {
   const path = `/cases/${id}/slides/${number}`;

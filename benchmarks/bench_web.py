@@ -1,0 +1,173 @@
+"""The workbench, as a real `lobule serve` on loopback with a client in another process.
+
+Tiles are 512 pixels a side at the same JPEG quality, from screenfuls at every level from the whole
+slide to full resolution. Each round views a part that no cache holds. Ours are timed over HTTP;
+DeepZoomGenerator's in the client's own process, with no server at all. The ten clients each ask
+for a tile that nobody has seen, wait a tenth of a second and ask again, first on an idle server
+and then while it analyses the large slide over and over. The last rows time each feature at a
+usual size and at ten times that.
+"""
+
+import io
+import itertools
+import random
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import openslide
+from openslide.deepzoom import DeepZoomGenerator
+from PIL import Image
+
+from benchmarks.pyramid import big_slide
+from benchmarks.served import Client, serving
+from benchmarks.timing import WORK, Row, costs, duration, faster, side_by_side
+from lobule import classify
+from lobule.core.spreadsheet import csv_text
+from lobule.tables.layouts import WBC
+from lobule.web.tiles import QUALITY, TILE_PX
+from lobule.workflows.demo import DEMO_DETAILS
+from lobule.workflows.examples import EXAMPLE_SCORES
+
+CLIENTS, BROWSING_S, PAUSE_S = 10, 8, 0.1
+ROUNDS = 5
+
+
+def rows() -> Iterator[Row]:
+    large, small = big_slide(), big_slide(25_280, 18_976)
+    with (
+        tempfile.TemporaryDirectory() as store,
+        serving("--folder", WORK, "--store", store) as served,
+    ):
+        api = Client(served.address)
+        cases = [
+            api.ok("POST", "/folder/open", {"path": path.relative_to(WORK).as_posix()})["case"]
+            for path in (small, large)
+        ]
+        yield _classification_row(api)
+        yield from _tile_rows(api, cases[1], large)
+        yield from _feature_rows(api, cases)
+        yield _browsing_row(served.address, cases[1], large)
+
+
+def _classification_row(api: Client) -> Row:
+    answer = api.ok("POST", "/classify", EXAMPLE_SCORES)
+    assert answer["probability"] == classify(EXAMPLE_SCORES)[0].probability
+    draw = random.Random(0)
+    aspirates = iter([{n: draw.randint(1, 10) for n in WBC.features} for _ in range(2001)])
+    ours, empty = side_by_side(
+        lambda: api.ok("POST", "/classify", next(aspirates)),
+        lambda: api.ok("GET", "/ping"),
+        repeats=2000,
+    )
+    return costs("API: classify one aspirate", ours, "an empty request", empty, "2x at most")
+
+
+def _deep_zoom(path: Path) -> DeepZoomGenerator:
+    return DeepZoomGenerator(openslide.OpenSlide(path), TILE_PX, overlap=0, limit_bounds=True)
+
+
+def _tile(api: Client, case: str, level: int, column: int, row: int) -> bytes:
+    return api.ok("GET", f"/cases/{case}/slides/1/tiles/{level}/{column}_{row}.jpg")
+
+
+def _tile_rows(api: Client, case: str, path: Path) -> Iterator[Row]:
+    peer = _deep_zoom(path)
+
+    def theirs(level: int, column: int, row: int) -> bytes:
+        jpeg = io.BytesIO()
+        peer.get_tile(level, (column, row)).save(jpeg, "JPEG", quality=QUALITY)
+        return jpeg.getvalue()
+
+    def screenfuls(levels: range, turn: int) -> list[tuple[int, int, int]]:
+        return [
+            (level, peer.level_tiles[level][0] // 2 - 5 + 2 * turn + x, middle + y)
+            for level in levels
+            for middle in [peer.level_tiles[level][1] // 2]
+            for x, y in itertools.product((0, 1), (-1, 0, 1))
+        ]
+
+    def compare(levels: range, *fetchers) -> list[float]:
+        def job(fetch):
+            turns = iter(range(ROUNDS))
+            return lambda: [fetch(*place) for place in screenfuls(levels, next(turns))]
+
+        seconds = side_by_side(*map(job, fetchers), repeats=ROUNDS, warm=False)
+        return [one / len(screenfuls(levels, 0)) for one in seconds]
+
+    def ours(*place: int) -> bytes:
+        return _tile(api, case, *place)
+
+    top, name = peer.level_count - 1, "DeepZoomGenerator"
+    pair = [np.asarray(Image.open(io.BytesIO(get(top, 50, 50))), float) for get in (ours, theirs)]
+    assert np.abs(pair[0] - pair[1]).mean() < 1
+    for work, levels, target in (
+        ("a tile at full resolution", range(top, top + 1), "1x at least"),
+        ("a tile, zoomed out 2 to 32 times", range(top - 5, top), "1x at least"),
+        ("a tile on a revisit", range(top - 5, top + 1), "2x at least"),
+    ):
+        mine, other = compare(levels, ours, theirs)
+        yield faster(f"viewer: {work}", mine, name, other, target)
+
+
+def _browsing_row(address: str, case: str, path: Path) -> Row:
+    peer = _deep_zoom(path)
+    places = [
+        (level, *place)
+        for level in range(peer.level_count - 3, peer.level_count)
+        for place in np.ndindex(peer.level_tiles[level])
+    ]
+    random.Random(0).shuffle(places)
+
+    def browse(_: int) -> list[float]:
+        api, waits, end = Client(address), [], time.monotonic() + BROWSING_S
+        while time.monotonic() < end:
+            start = time.perf_counter()
+            _tile(api, case, *places.pop())  # any error ends the benchmark
+            waits.append(time.perf_counter() - start)
+            time.sleep(random.uniform(0, 2 * PAUSE_S))
+        return waits
+
+    def slow_end(while_analysing: bool) -> float:
+        api = Client(address)
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            clients = [pool.submit(browse, n) for n in range(CLIENTS)]
+            while while_analysing and not all(client.done() for client in clients):
+                api.analyse(case, again=True)
+        return statistics.quantiles([w for one in clients for w in one.result()], n=20)[-1]
+
+    idle, busy = slow_end(False), slow_end(True)
+    work = f"viewer: {CLIENTS} clients during an analysis, 95th percentile"
+    return costs(work, busy, "idle", idle, "3x at most, no error")
+
+
+def _feature_rows(api: Client, cases: list[str]) -> Iterator[Row]:
+    def scaled(work: str, sizes: tuple[str, str], small, large, repeats: int = 3) -> Row:
+        few, many = side_by_side(small, large, repeats=repeats)
+        return costs(f"API: {work}, {sizes[1]}", many, sizes[0], few)
+
+    def table(count: int):
+        scores = np.random.default_rng(count).integers(1, 11, (count, len(WBC.features))).tolist()
+        content = csv_text(WBC.features, scores).encode()
+        assert len(api.ok("POST", "/classify/table", content)["cases"]) == count
+        return lambda: api.ok("POST", "/classify/table", content, format="csv")
+
+    def report(slides: int):
+        case = api.ok("POST", "/cases", DEMO_DETAILS)["case"]["id"]
+        path = big_slide(25_280, 18_976).relative_to(WORK).as_posix()
+        for _ in range(slides):
+            api.ok("POST", f"/cases/{case}/attachments/link", {"path": path})
+        api.analyse(case)
+        return lambda: api.ok("GET", f"/cases/{case}/report")
+
+    maps = (lambda case=case: api.analyse(case, again=True) for case in cases)
+    yield scaled("map a slide", ("25,280 x 18,976", "80,000 x 60,000"), *maps)
+    yield scaled("classify a table", ("10,000 rows", "100,000 rows"), table(10_000), table(100_000))
+    yield scaled("a PDF report", ("1 slide", "10 slides"), report(1), report(10))
+    facts = {name: DEMO_DETAILS[name] for name in ("age", "size_mm", "nodes", "grade", "er")}
+    [seconds] = side_by_side(lambda: api.ok("POST", "/calculators/predict", facts), repeats=200)
+    yield Row("API: PREDICT for one patient", duration(seconds))

@@ -1,0 +1,103 @@
+"""The API gives what the library gives."""
+
+import csv
+import io
+import shutil
+from pathlib import Path
+
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.served import Client
+from lobule import classify, cluster
+from lobule.clinical import calculate
+from lobule.core.errors import InputError
+from lobule.tables.layouts import WBC
+from lobule.workflows.examples import EXAMPLE_SCORES
+from lobule.workflows.kept_tables import KeptTables
+
+ROWS = [[f"={n}+1", *[1 + n % 10] * 8, 11 if n == 3 else 1] for n in range(30)]
+TABLE = "\n".join(",".join(map(str, row)) for row in (["id", *WBC.features], *ROWS)).encode()
+
+
+def plain(value):
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+score = st.integers(1, 10)
+odd_score = st.sampled_from([None, 0, 11, 2.5, -1, 1e300, "7", "?", "x", True])
+
+
+@given(
+    st.fixed_dictionaries(dict.fromkeys(WBC.features, score)),
+    st.dictionaries(st.sampled_from(WBC.features), odd_score, max_size=2),
+)
+def test_one_case_is_classified_as_in_a_table(served, sound, odd):
+    scores = sound | odd
+    reply = Client(served.address).send("POST", "/classify", scores)
+    try:
+        assert reply.json() == plain(classify(scores)[0])
+    except InputError as error:
+        assert (reply.status, reply.json()["detail"]) == (422, str(error))
+
+
+def test_a_table_is_paged_filtered_downloaded_and_clustered(api):
+    expected = classify(TABLE)
+    assert api.ok("POST", "/classify/table", TABLE)["cases"] == plain(list(expected))
+    assert api.ok("GET", "/tables") == []
+    path = f"/tables/{api.ok('POST', '/tables', TABLE, name='fna.csv')['id']}"
+    assert api.ok("GET", f"{path}/calls", offset=25)["calls"] == plain(list(expected)[25:])
+    [refused] = api.ok("GET", f"{path}/calls", decision="cannot_assess")["calls"]
+    assert "mitoses is 11" in refused["reason"]
+    rows = list(csv.reader(io.StringIO(api.ok("GET", f"{path}/calls/export").decode())))
+    assert (len(rows), rows[1][0]) == (31, "'=0+1")
+    assert api.ok("GET", f"{path}/clusters", clusters=3)["sizes"] == [
+        *cluster(TABLE, "fuzzy", 3).sizes
+    ]
+
+
+def test_a_file_that_is_no_table_is_not_kept(api, lab):
+    assert api.send("POST", "/tables", b"", name="empty.csv").status == 422
+    assert list((lab / "store").glob("*-tables/*")) == []
+    assert api.send("GET", "/tables/..").status == 404
+
+
+def test_a_kept_table_of_format_1_opens(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "stored" / "kept-tables-1", tmp_path / "tables")
+    tables = KeptTables(tmp_path / "tables")
+    [table] = tables.list()
+    assert (table.name, table.rows) == ("Made-up aspirates.csv", 60)
+    assert tables.read(table.id).feature_names == WBC.features
+    record = tmp_path / "tables" / table.id / "table.json"
+    record.write_text(record.read_text().replace('"format_version":1', '"format_version":2'))
+    with pytest.raises(InputError, match="newer Lobule"):
+        tables.get(table.id)
+
+
+def test_calculators(api):
+    facts = {"age": 57, "size_mm": "2,4 cm", "nodes": 1, "grade": 2, "er": "positive"}
+    result = api.ok("POST", "/calculators/predict", facts | {"version": "2.2"})
+    assert result == plain(calculate("predict", "2.2", **facts))
+    reply = api.send("POST", "/calculators/predict", facts | {"age": 5})
+    assert (reply.status, reply.json()["field"]) == (422, "age")
+
+
+def test_a_case_from_intake_to_report(api):
+    added = api.ok("POST", "/cases", {"name": "Zoë Example", "age": 61})
+    path = f"/cases/{added['case']['id']}"
+    api.ok("PATCH", path, {"age": 62}, revision=added["revision"])
+    assert api.send("PATCH", path, {"age": 63}, revision=added["revision"]).status == 409
+    api.ok("POST", f"{path}/attachments/scores", EXAMPLE_SCORES)
+    assert api.send("POST", f"{path}/attachments", TABLE, name="all.csv").status == 422
+    api.ok("POST", f"{path}/attachments", TABLE, name="all.csv", row="=9+1")
+    api.analyse(added["case"]["id"])
+    [summary] = api.ok("GET", "/cases", search="zoe")["cases"]
+    assert (summary["age"], summary["attachments"]) == ("62", 2)
+    assert summary["outcome"] != "not_assessed"
+    assert api.ok("GET", f"{path}/history")[-2]["edits"] == {"Age": ["61", "62"]}
+    assert api.ok("GET", f"{path}/report").startswith(b"%PDF")
+    assert "Zoë".encode() in api.ok("GET", f"{path}/report", format="html")
+    assert b"Example" not in api.ok("GET", f"{path}/report", format="html", anonymous=True)
+    assert len(api.ok("DELETE", f"{path}/attachments/1")["case"]["attachments"]) == 1
