@@ -42,6 +42,13 @@ def test_calibration_undoes_a_known_overconfidence():
     assert fitted == pytest.approx(expit(true_logit), abs=0.03)
 
 
+def test_a_weak_model_does_not_call_everything_tumour():
+    random = np.random.default_rng(0)
+    is_tumour = random.random(5000) < 0.27
+    probabilities = expit(-1 + 0.3 * (0.3 * is_tumour + random.normal(size=5000)))
+    assert 0.2 < np.mean(probabilities >= choose_threshold(is_tumour, probabilities)) < 0.8
+
+
 def test_the_threshold_falls_between_separated_classes():
     is_tumour = np.arange(100) < 30
     assert 0.65 < choose_threshold(is_tumour, np.where(is_tumour, 0.9, 0.6)) < 0.85

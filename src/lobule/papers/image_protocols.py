@@ -51,8 +51,10 @@ class Study:
         mean, n = float(np.mean(values)), len(self.draws[0].is_tumour)
         sampling = float(stats.norm.ppf(0.975) * np.sqrt(mean * (100 - mean) / n))
         spread = max(sampling, max(values) - mean, mean - min(values))
-        name = f"{name}, the paper's protocol (mean and range of {len(values)} draws)"
-        return compare(name, published, mean, spread, min(values), max(values), n)
+        half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if values[1:] else sampling
+        draws = f"{len(values)} draws, {min(values):.1f} to {max(values):.1f}"
+        name = f"{name}, the paper's protocol ({draws})"
+        return compare(name, published, mean, spread, max(0, mean - half), min(100, mean + half), n)
 
     def patient_rows(self) -> list[Row]:
         return [
@@ -85,9 +87,11 @@ class Study:
     @property
     def leak(self) -> str:
         share = np.mean([draw.shared_patients for draw in self.draws])
+        other = 1 - np.mean([draw.is_tumour for draw in self.draws])
         return (
             f"In the paper's protocol {share:.0%} of the scored patches come from a patient who "
-            "also gave training patches. The split by patient is the figure to quote."
+            f"also gave training patches, and always answering 'other' scores {other:.1%}. The "
+            "split by patient is the figure to quote."
         )
 
 

@@ -64,4 +64,7 @@ def choose_threshold(is_tumour: NDArray[np.bool_], probabilities: NDArray[np.flo
     hits, alarms = called[:, is_tumour].sum(1), called[:, ~is_tumour].sum(1)
     tumours, others = max(1, int(is_tumour.sum())), max(1, int((~is_tumour).sum()))
     balanced = (hits / tumours + 1 - alarms / others) / 2
-    return float(_THRESHOLDS[np.argmax(balanced + 2 * hits / (hits + alarms + tumours))])
+    merit = balanced + 2 * hits / (hits + alarms + tumours)
+    # For a weak model, F1 is best when everything is called tumour.
+    merit[balanced < balanced.max() - 0.1 * abs(balanced.max() - 0.5)] = -1
+    return float(_THRESHOLDS[np.argmax(merit)])

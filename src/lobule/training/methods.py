@@ -121,7 +121,8 @@ def fit_recurrent(patches: Patches, split: Split, run: Run) -> Fitted:
         opinions = recurrent.Opinions(list(networks.values()))
         # ARTMAP learns in order, and the tiles lie sorted by patient and class.
         order = np.random.default_rng(run.seed).permutation(unseen)[:MOST_ARTMAP_TILES]
-        artmap = FuzzyARTMAP(bounds=(0, 1))
+        # The paper gives no rate. Fast learning turns each mislabelled tile into a whole box.
+        artmap = FuzzyARTMAP(bounds=(0, 1), learning_rate=0.1)
         artmap.fit(outputs(opinions, rows, order).numpy(), patches.labels[order])
     stack = nn.Sequential(projection, opinions, recurrent.Choice(artmap, classes))
     members: dict[str, nn.Module] = {
