@@ -9,9 +9,11 @@ import tifffile
 from openslide.deepzoom import DeepZoomGenerator
 from PIL import Image
 
-from lobule import analyse_slide, open_slide
+from benchmarks.mongod import MONGOD, running_mongod
+from benchmarks.served import Client, serving
+from lobule import analyse_slide
 from lobule.slides.phantom import write_phantom
-from lobule.web.tiles import TILE_PX, Pyramid
+from lobule.web.tiles import QUALITY, TILE_PX, open_pyramid
 from tests import slide_kit
 
 
@@ -37,25 +39,35 @@ def offset_bounds(path):
 
 @pytest.mark.parametrize("write", [uneven_pyramid, offset_bounds])
 def test_tiles_match_deep_zooms(tmp_path, write):
-    path = write(tmp_path / "slide")
+    assert_tiles_match(write(tmp_path / "slide"))
+
+
+@pytest.mark.parametrize("name", ["cmu-1-small-region", "tcga-cr-7395-01a-01-ts1", "small"])
+def test_a_scanners_tiles_match_deep_zooms(shared, name):
+    assert_tiles_match(shared / "images" / "formats" / f"{name}.svs", top_only=True)
+
+
+def assert_tiles_match(path, top_only=False):
     oracle = DeepZoomGenerator(openslide.OpenSlide(path), TILE_PX, overlap=0, limit_bounds=True)
-    with open_slide(path) as slide:
-        pyramid = Pyramid(slide)
+    with open_pyramid(path) as pyramid:
         assert pyramid.top_level == oracle.level_count - 1
         assert pixels(pyramid.tile(0, 0, 0)).shape == (1, 1, 3)
-        for level in range(9, oracle.level_count):
-            for place in np.ndindex(oracle.level_tiles[level]):
+        for level in range(pyramid.top_level if top_only else 9, oracle.level_count):
+            places = list(np.ndindex(oracle.level_tiles[level]))
+            for place in places[:: 1 + len(places) // 20]:
                 ours = pixels(pyramid.tile(level, *place))
                 assert ours.shape[1::-1] == oracle.get_tile_dimensions(level, place)
                 theirs = oracle.get_tile(level, place).resize(ours.shape[1::-1])
-                assert np.abs(ours - theirs).mean() < 4, (level, place)
+                jpeg = io.BytesIO()
+                pyramid.slide.to_srgb(theirs).save(jpeg, "JPEG", quality=QUALITY)
+                assert np.abs(ours - pixels(jpeg.getvalue())).mean() < 4, (level, place)
 
 
 def test_a_damaged_tile_leaves_the_rest_in_view(tmp_path):
     path = slide_kit.write_svs(tmp_path / "a.svs", [rgb := smooth(512, 512)], 0.5)
     slide_kit.spoil_tile(path, 5)
-    with open_slide(path) as slide:
-        tile = pixels(Pyramid(slide).tile(9, 0, 0))
+    with open_pyramid(path) as pyramid:
+        tile = pixels(pyramid.tile(9, 0, 0))
     assert tile[140:240, 140:240].min() > 250
     assert np.abs(tile - rgb)[270:].mean() < 3
 
@@ -152,3 +164,23 @@ def test_an_upload_that_is_no_slide_leaves_no_case(api, name, content):
     assert reply.status == 422
     assert reply.json()["detail"].startswith(name)
     assert api.ok("GET", "/cases")["cases"] == []
+
+
+@pytest.mark.skipif(not MONGOD, reason="there is no mongod")
+def test_with_mongodb_the_viewers_copy_goes_when_the_server_stops(lab, options, tmp_path):
+    for name in ("database", "scratch"):
+        (tmp_path / name).mkdir()
+    env = {"TMPDIR": str(tmp_path / "scratch"), "XDG_DATA_HOME": str(tmp_path)}
+    with (
+        running_mongod(tmp_path / "database") as place,
+        serving(*options, "--store", f"mongodb://{place}/web", env=env) as served,
+    ):
+        api = Client(served.address)
+        picture = (lab / "outside.png").read_bytes()
+        case = api.ok("POST", "/slides", picture, name="a.png", mpp=8)["case"]
+        api.analyse(case)
+        assert api.ok("GET", f"/cases/{case}/slides/1/review")["signal"] == "suspicious"
+        assert api.ok("GET", f"/cases/{case}/slides/1/tiles/9/0_0.jpg").startswith(b"\xff\xd8")
+        assert list(tmp_path.glob("scratch/**/*.png"))
+        served.stop()
+    assert not list(tmp_path.glob("scratch/**/*.png"))

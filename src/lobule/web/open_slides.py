@@ -10,8 +10,7 @@ from contextlib import ExitStack
 from lobule.cases.case import Kind
 from lobule.core.errors import InputError
 from lobule.inference.threads import usable_cores
-from lobule.slides.opening import open_slide
-from lobule.web.tiles import Pyramid
+from lobule.web.tiles import Pyramid, open_pyramid
 from lobule.workflows.cases import Cases
 
 _MOST_SLIDES = 6
@@ -20,8 +19,10 @@ _RECHECK_S = 2  # how soon a case that another program deleted stops being serve
 
 
 class _Viewed:
-    def __init__(self, pyramid: Pyramid) -> None:
+    def __init__(self, pyramid: Pyramid, held: ExitStack) -> None:
         self.pyramid = pyramid
+        # Closed when the last request that uses it is done, and never before.
+        weakref.finalize(self, held.close)
         self.tiles: OrderedDict[tuple[int, int, int], bytes] = OrderedDict()
         self.checked = time.monotonic()
 
@@ -60,7 +61,7 @@ class OpenSlides:
         key = (case_id.strip().upper(), number)
         if (viewed := self._viewed.get(key)) is None:
             async with self._opening:
-                viewed = self._viewed.get(key) or _Viewed(await asyncio.to_thread(self._open, *key))
+                viewed = self._viewed.get(key) or await asyncio.to_thread(self._open, *key)
                 self._viewed[key] = viewed
         self._viewed.move_to_end(key)
         if len(self._viewed) > _MOST_SLIDES:
@@ -74,13 +75,10 @@ class OpenSlides:
                 raise
         return viewed
 
-    def _open(self, case_id: str, number: int) -> Pyramid:
+    def _open(self, case_id: str, number: int) -> _Viewed:
         attachment = self._cases.get(case_id).attachment(number)
         if attachment.kind == Kind.CYTOLOGY:
             raise InputError(f"{attachment.label} is a table, and has nothing to view")
         with ExitStack() as held:
             path = held.enter_context(self._cases.local_path(case_id, number))
-            pyramid = Pyramid(held.enter_context(open_slide(path)))
-            # Closed when the last tile that is being made from it is done, and never before.
-            weakref.finalize(pyramid, held.pop_all().close)
-        return pyramid
+            return _Viewed(held.enter_context(open_pyramid(path)), held.pop_all())
