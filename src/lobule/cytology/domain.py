@@ -123,7 +123,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
     ) -> dict[int, str]:
         """Why each row that the model cannot judge is beyond it."""
         if self.scores_1_to_10:  # any nine scores can occur together, however rare the pattern
-            outside, surprise = impossible_scores(values), np.zeros(values.shape)
+            outside, surprise = _impossible_scores(values), np.zeros(values.shape)
         else:
             outside, surprise = (values < self.low) | (values > self.high), self._surprise(standard)
         missing = np.isnan(values)
@@ -177,7 +177,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
         return np.abs(standard @ (self.precision / np.sqrt(self.precision.diagonal())))
 
 
-def impossible_scores(values: np.ndarray) -> np.ndarray:
+def _impossible_scores(values: np.ndarray) -> np.ndarray:
     return (values < 1) | (values > 10) | (np.abs(values - np.rint(values)) > 0)
 
 

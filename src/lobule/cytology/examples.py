@@ -1,5 +1,6 @@
 """A table's labelled rows, and which of them must stay together in a split."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +9,14 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from lobule.core.errors import InputError
-from lobule.cytology.domain import impossible_scores
 from lobule.cytology.model import Target
+from lobule.cytology.screening import MAX_MAGNITUDE, screen
 from lobule.tables.header import listed
 from lobule.tables.layouts import WBC, Layout
 from lobule.tables.table import Table
 
 MAX_ROWS = 200_000
 MAX_FEATURES = 1_000
-MAX_MAGNITUDE = 1e30
 FEWEST_PER_CLASS = 5
 # With fewer distinct rows than this, equal rows are coincidences and not copies.
 FEWEST_DISTINCT = 50
@@ -48,7 +48,9 @@ def examples_of(table: Table) -> Examples:
             f"{table.name} has {len(table):,} rows and {width:,} features; a model learns from "
             f"at most {MAX_ROWS:,} and {MAX_FEATURES:,}"
         )
-    kept, notes = _usable_rows(table, outcome.known)
+    screening = screen(table)
+    kept, notes = _usable_rows(table, outcome.known, screening.reasons)
+    notes += screening.notes
     if table.unused:
         notes.append(f"Not used as features: {listed(table.unused)}. To choose, give --columns.")
     groups, grouping = _groups(table, kept)
@@ -73,28 +75,29 @@ def examples_of(table: Table) -> Examples:
         truth,
         groups,
         target,
-        table.layout,
+        screening.layout,
         (*notes, *grouping),
     )
 
 
-def _usable_rows(table: Table, has_label: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def _usable_rows(
+    table: Table, has_label: np.ndarray, objections: Mapping[int, str]
+) -> tuple[np.ndarray, list[str]]:
     values = table.values
-    impossible = np.abs(values) > MAX_MAGNITUDE
-    if table.layout:
-        impossible |= impossible_scores(values) if table.layout is WBC else values < 0
+    impossible = (np.abs(values) > MAX_MAGNITUDE).any(axis=1)
+    impossible[list(objections)] = True
     is_sound = np.ones(len(table), bool)
     is_sound[list(table.faults)] = False
     kept, notes = np.ones(len(table), bool), []
-    for is_usable, why in (
-        (is_sound, "that cannot be read"),
-        (has_label, "with no label"),
-        (~impossible.any(axis=1), "with impossible values"),
-        (~np.isnan(values).all(axis=1), "with no values"),
+    for is_usable, why, details in (
+        (is_sound, "that cannot be read", table.faults),
+        (has_label, "with no label", {}),
+        (~impossible, "with impossible values", objections),
+        (~np.isnan(values).all(axis=1), "with no values", {}),
     ):
         if len(dropped := np.flatnonzero(kept & ~is_usable)):
             lines = listed(map(str, table.sheet.lines.gather(dropped)))
-            detail = f": {table.faults[dropped[0]]}" if dropped[0] in table.faults else ""
+            detail = f": {details[dropped[0]]}" if dropped[0] in details else ""
             notes.append(f"Left out {_rows(len(dropped))} {why} (line {lines}){detail}.")
         kept &= is_usable
     return np.flatnonzero(kept), notes

@@ -16,6 +16,7 @@ from lobule import estimators
 from lobule.core.errors import InputError
 from lobule.core.files import write_whole
 from lobule.core.notice import RESEARCH_USE
+from lobule.cytology.screening import screen
 from lobule.estimators.checks import check_choice, check_number
 from lobule.evaluation.agreement import Agreement, agreement
 from lobule.evaluation.estimate import Estimate
@@ -161,7 +162,8 @@ def cluster(
     if len(table.feature_names) > MAX_FEATURES:
         raise InputError(f"{table.name} has over {MAX_FEATURES:,} features; choose with --columns")
 
-    notes = []
+    screening = screen(table)
+    notes = list(screening.notes)
     if method == "fuzzy":
         form, scale = "points", (scale or "standard").lower()
         check_choice("the scale", scale, SCALES)
@@ -178,7 +180,7 @@ def cluster(
     if unused := [name for name in table.unused if name not in table.sources.values()]:
         notes.append(f"Not used as features: {listed(unused)}. To choose, give --columns.")
     original = originals(table)
-    kept, values, reasons, filling = usable_values(table, original, form, scale)
+    kept, values, reasons, filling = usable_values(table, original, screening.reasons, form, scale)
     if len(values) < clusters:
         raise InputError(f"cannot make {clusters} clusters from {len(values)} usable cases")
     values = scaled(values, scale)

@@ -1,16 +1,14 @@
 """From a table to the numbers that are clustered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from lobule.core.errors import InputError
-from lobule.cytology.domain import impossible_scores
-from lobule.cytology.examples import MAX_MAGNITUDE
+from lobule.cytology.screening import MAX_MAGNITUDE
 from lobule.tables.header import listed, name_key
-from lobule.tables.layouts import WBC
 from lobule.tables.table import Table
 
 Names = str | Sequence[str] | None
@@ -96,15 +94,13 @@ def _pairs_by_ending(table: Table, endings: Sequence[str]) -> list[tuple[str, st
 
 
 def usable_values(
-    table: Table, original: np.ndarray, form: str, scale: str
+    table: Table, original: np.ndarray, objections: Mapping[int, str], form: str, scale: str
 ) -> tuple[np.ndarray, np.ndarray, dict[int, str], list[str]]:
     """The rows to cluster, their values with gaps filled, why rows are left out, and notes."""
     values, names = table.values, table.feature_names
     if not names:
         raise InputError(f"{table.name}: found no numeric columns; name them with --columns")
     impossible = np.abs(values) > MAX_MAGNITUDE
-    if table.layout:
-        impossible |= impossible_scores(values) if table.layout is WBC else values < 0
     faults = [(impossible, "is impossible")]
     half = len(names) // 2
     if form != "points":
@@ -120,7 +116,7 @@ def usable_values(
         for row in np.flatnonzero(cells.any(axis=1)).tolist():
             column = cells[row].argmax()
             reasons[row] = f"{names[column]} is {values[row, column]:g}, which {why}"
-    reasons |= table.faults
+    reasons |= {**objections, **table.faults}
     reasons |= {
         row: reasons[original[row]]
         for row in np.flatnonzero(np.isin(original, list(reasons))).tolist()

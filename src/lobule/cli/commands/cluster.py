@@ -29,6 +29,7 @@ def cluster(
     columns: Columns = None,
     label: Label = None,
     positive: Positive = None,
+    group: Annotated[str | None, _option("COLUMN", "The column of patients: no feature.")] = None,
     scale: Annotated[str | None, _option("NAME", "Fuzzy: standard (default), none, log.")] = None,
     fuzziness: Annotated[float | None, _option("M", "Fuzzy: over 1; 2 by default.")] = None,
     start: Annotated[str | None, _option("NAME", "Fuzzy: density (default), random.")] = None,
@@ -53,7 +54,7 @@ def cluster(
     if plot:
         workflow.check_figure_path(plot)
     result = workflow.cluster(
-        open_table(file, columns, label, positive),
+        open_table(file, columns, label, positive, group),
         method,
         clusters,
         scale=scale,
@@ -79,6 +80,8 @@ def cluster(
         if not out:
             _show_cases(result)
         _show_summary(result)
+        if not plot:
+            note("For the picture, add --plot clusters.png.")
     if result.reasons:
         row = min(result.reasons)
         note(

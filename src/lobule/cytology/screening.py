@@ -1,0 +1,48 @@
+"""Rows of a Wisconsin table that cannot be right, and so must not be learnt from or clustered."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec.structs import replace
+
+from lobule.cytology.model import shipped_model
+from lobule.tables.layouts import WPBC, Layout
+from lobule.tables.roles import SAMPLE_ROWS
+from lobule.tables.table import Table
+
+MAX_MAGNITUDE = 1e30
+# With more faulty rows than this, the table has a scale of its own, as after standardising.
+MOST_FAULTY = 1 / 3
+
+
+@dataclass(frozen=True)
+class Screening:
+    layout: Layout | None
+    """The table's layout, if its values are on that layout's scale."""
+    reasons: dict[int, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def screen(table: Table) -> Screening:
+    if table.layout is None:
+        return Screening(None)
+    sample = table.values[:: max(len(table) // SAMPLE_ROWS, 1)]
+    if len(_faults(table, table.layout, sample)) > MOST_FAULTY * len(sample):
+        note = (
+            f"The values are not on {table.layout.name.upper()}'s scale, so they are taken as "
+            "they are, and none is left out as impossible."
+        )
+        return Screening(None, notes=(note,))
+    return Screening(table.layout, _faults(table, table.layout, table.values))
+
+
+def _faults(table: Table, layout: Layout, values: np.ndarray) -> dict[int, str]:
+    names = table.feature_names
+    if layout is WPBC:  # it has no shipped model, and its cancers reach beyond WDBC's
+        cells = np.argwhere(values < 0).tolist()
+        return {row: f"{names[at]} is {values[row, at]:g}, under zero" for row, at in cells}
+    # Only gross faults: a row with gaps, or of an unusual size, still has something to teach.
+    domain = shipped_model(layout.name).predictor.domain
+    domain = replace(domain, max_missing=len(names), size_check=None)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return domain.objections(values, domain.standardised(values), names)
