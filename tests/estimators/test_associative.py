@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import accuracy_score
 
 from lobule.core.errors import InputError
 from lobule.estimators import AssociativeClassifier
@@ -21,7 +22,7 @@ def test_the_papers_worked_example(worked_example):
 def test_the_neutral_position_names_no_class(worked_example):
     cases = [[1, 8, -3], [2, 8, -4], [6, 5, 2]]
     assert worked_example.is_neutral(cases).tolist() == [True, True, False]
-    assert worked_example.predict(cases).tolist() == [None, None, 1]
+    assert worked_example.predict(cases).tolist() == [-1, -1, 1]
     assert worked_example.score(cases, [1, 1, 1]) == pytest.approx(1 / 3)
 
 
@@ -41,3 +42,19 @@ def test_partial_fit_and_fit_both_give_the_definition(seed, cut, n_classes):
 def test_an_unannounced_class_is_refused(worked_example):
     with pytest.raises(InputError, match="label 3 is new"):
         worked_example.partial_fit([[0, 0, 0]], [3])
+
+
+@pytest.mark.parametrize(
+    ("labels", "neutral"),
+    [
+        (["B", "M"], "neutral"),
+        (np.array(["neutral", "other"], object), "neutral_"),
+        ([False, True], -1),
+        (np.array([0, 1], np.uint64), -1),
+        ([-1, 1], 0),
+    ],
+)
+def test_scikit_learns_metrics_never_take_a_tie_for_a_class(labels, neutral):
+    called = AssociativeClassifier().fit([[0], [2]], labels).predict([[1], [2]])
+    assert np.asarray(called).tolist() == [neutral, labels[1]]
+    assert accuracy_score(labels, called) == 0.5

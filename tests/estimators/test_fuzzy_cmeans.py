@@ -52,3 +52,9 @@ def test_identical_rows_are_shared_evenly():
 def test_stopping_early_warns():
     with pytest.warns(ConvergenceWarning):
         FuzzyCMeans(max_iter=2).fit(IRIS)
+
+
+def test_a_random_start_survives_a_high_fuzziness():
+    rows = np.random.default_rng(0).random((20, 2))
+    model = FuzzyCMeans(fuzziness=1e6, init="random").fit(rows)
+    assert np.isfinite(model.cluster_centers_).all()

@@ -1,5 +1,7 @@
 """The associative pattern classifier."""
 
+from collections.abc import Iterable
+from itertools import chain, count
 from typing import Self
 
 import numpy as np
@@ -26,6 +28,8 @@ class AssociativeClassifier(ClassifierMixin, BaseEstimator):
     mean_ : (n_features,)
     memory_, class_sums_ : (n_classes, n_features)
     classes_, class_counts_ : (n_classes,)
+    neutral_label_ : what `predict` gives for a tie, which is none of `classes_`: "neutral" among
+        words, and among numbers the first of -1, 0, -2, -3... that is free
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -39,6 +43,7 @@ class AssociativeClassifier(ClassifierMixin, BaseEstimator):
         rows, labels = validate_data(self, X, y, dtype=np.float64, reset=first)
         if first:
             self.classes_ = sorted_classes(labels if classes is None else classes)
+            self.neutral_label_ = _free_label(self.classes_)
             self.class_sums_ = np.zeros((len(self.classes_), rows.shape[1]))
             self.class_counts_ = np.zeros(len(self.classes_), int)
         numbers, n, k = class_numbers(labels, self.classes_), len(rows), len(self.classes_)
@@ -63,16 +68,14 @@ class AssociativeClassifier(ClassifierMixin, BaseEstimator):
         return self._winners(X)[1]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Classes. If any case is neutral, a masked array in which those cases are masked."""
+        """Each case's class, or `neutral_label_`."""
         winners, neutral = self._winners(X)
-        called = self.classes_.take(winners)
-        return np.ma.array(called, mask=neutral) if neutral.any() else called
-
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy. A neutral case counts as wrong."""
-        right = np.ma.filled(self.predict(X) == np.ravel(y), False)
-        weights = None if sample_weight is None else np.asarray(sample_weight, float)
-        return float(np.average(right, weights=weights))
+        if not neutral.any():
+            return self.classes_.take(winners)
+        labels = np.append(self.classes_, self.neutral_label_)
+        if self.classes_.dtype.kind in "bu":  # no negative label fits such a type
+            labels = labels.astype(int)
+        return labels.take(np.where(neutral, -1, winners.astype(np.intp)))
 
     def _rows(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
@@ -90,3 +93,11 @@ class AssociativeClassifier(ClassifierMixin, BaseEstimator):
             return (z > 0).view(np.uint8), np.abs(z, out=z) <= tolerance
         near_best = z >= z.max(axis=1, keepdims=True) - tolerance
         return z.argmax(axis=1), near_best.sum(axis=1) > 1
+
+
+def _free_label(classes: np.ndarray) -> int | str:
+    taken = set(classes.tolist())
+    candidates: Iterable[int | str] = chain((-1, 0), count(-2, -1))
+    if isinstance(classes[0], str):
+        candidates = ("neutral" + "_" * length for length in count())
+    return next(label for label in candidates if label not in taken)

@@ -104,7 +104,9 @@ class FuzzyCMeans(ClusterMixin, BaseEstimator):
         if self.init == "density":
             return density_start(rows, self.n_clusters, random)
         memberships = random.random_sample((self.n_clusters, len(rows)))
-        weights = (memberships / memberships.sum(axis=0)) ** self.fuzziness
+        memberships /= memberships.sum(axis=0)
+        # Relative to each cluster's largest, so that a high power cannot make them all zero.
+        weights = (memberships / memberships.max(axis=1, keepdims=True)) ** self.fuzziness
         return weights @ rows / weights.sum(axis=1, keepdims=True)
 
 
