@@ -204,3 +204,31 @@ def test_a_cohort_as_people_save_it(lobule, tmp_path):
     assert rows["reason"][2] == "nodes is missing"
     assert lobule("calculate", "gail", "--table", table, "--out", out).code == 2
     assert lobule("calculate", "npi", "--table", table, "--out", table).code == 2
+
+
+@pytest.mark.parametrize("header", ["t,n,m", "T category,N category,M category"])
+def test_a_row_of_noes_is_not_the_header(lobule, tmp_path, header):
+    rows = ("1,T1,N0,M0,Y,Y,N,N", "2,T2,N0,M0,N,N,N,N", "3,T2,N1,M0,N,Y,Y,N")
+    (tmp_path / "in.csv").write_text("\n".join([f"id,{header},a,b,c,d", *rows]))
+    lobule("calculate", "stage", "--table", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    assert pl.read_csv(tmp_path / "out.csv")["stage"].to_list() == ["IA", "IIA", "IIB"]
+
+
+@pytest.mark.parametrize("name", ["stage", "npi", "predict"])
+@pytest.mark.parametrize(
+    ("nodes", "deposit", "says"),
+    [(2, "itc", "do not count as positive"), (0, "macro", "no positive node")],
+)
+def test_nodes_and_their_deposit_must_agree(name, nodes, deposit, says):
+    known = {field.name for field in FORMS[name].fields}
+    inputs = {key: value for key, value in PATIENT.items() if key in known}
+    with pytest.raises(FieldError, match=says):
+        calculate(name, **inputs | {"nodes": nodes, "deposit": deposit, "m": "M0"})
+
+
+def test_a_stated_n_is_read_with_its_deposit():
+    with pytest.raises(FieldError, match="no positive node"):
+        anatomic_stage("T1", "N0", "M0", deposit="macro")
+    micro = anatomic_stage("T1", "N1mi", "M0", nodes=1)
+    assert micro["stage"] == "IB"
+    assert not any("macrometastasis" in note for note in micro.notes)

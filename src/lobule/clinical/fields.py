@@ -68,6 +68,12 @@ class Field:
         }
 
     @property
+    def spellings(self) -> set[str]:
+        """The names, as `plain` gives them, of a column or an option that holds it."""
+        names = {plain(name) for name in (self.name, self.label, *self.aliases)}
+        return names | {name + plain(self.unit) for name in names}
+
+    @property
     def expected(self) -> str:
         words = [choice.word for choice in self.choices]
         if self.limits:
@@ -133,9 +139,9 @@ def match_names(fields: Iterable[Field], names: Iterable[str]) -> dict[str, str]
         spelt.setdefault(plain(name), []).append(name)
     matches = {}
     for field in fields:
-        known = {plain(name) for name in (field.name, field.label, *field.aliases)}
-        known |= {name + plain(field.unit) for name in known}
-        found = spelt.get(plain(field.name)) or [n for k in sorted(known) for n in spelt.get(k, ())]
+        found = spelt.get(plain(field.name)) or [
+            name for spelling in sorted(field.spellings) for name in spelt.get(spelling, ())
+        ]
         if len(found) > 1:
             raise FieldError(field.name, f"{' and '.join(found)} both give {field.name}: keep one")
         if found:

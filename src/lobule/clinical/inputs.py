@@ -7,6 +7,7 @@ from lobule.clinical.fields import ABOVE_ZERO, Choice, Field, Form
 UNKNOWN_MARKER = 9
 UNKNOWN = 99
 NO_BIRTH = 98
+MACRO, MICRO, ITC, MOLECULAR = range(4)
 
 T_CATEGORIES = (
     *("TX", "T0", "Tis", "T1", "T1mi", "T1a", "T1b", "T1c", "T2", "T3"),
@@ -87,10 +88,10 @@ DEPOSIT = Field(
     "deposit",
     "Largest nodal deposit",
     (
-        Choice("macro", 0, "macrometastasis, over 2 mm", ("macrometastasis",)),
-        Choice("micro", 1, "micrometastasis, up to 2 mm", ("micrometastasis",)),
-        Choice("itc", 2, "isolated tumour cells only"),
-        Choice("molecular", 3, "positive by RT-PCR only"),
+        Choice("macro", MACRO, "macrometastasis, over 2 mm", ("macrometastasis",)),
+        Choice("micro", MICRO, "micrometastasis, up to 2 mm", ("micrometastasis",)),
+        Choice("itc", ITC, "isolated tumour cells only"),
+        Choice("molecular", MOLECULAR, "positive by RT-PCR only"),
     ),
     help="Positive nodes count as macrometastases unless this says otherwise.",
     coded=False,
@@ -113,8 +114,9 @@ SEX = Field(
     coded=False,
     advanced=True,
 )
-# What puts a tumour outside the scope of both prognostic models.
+# What can make both prognostic models refuse a tumour.
 _EARLY_CANCER = (
+    replace(DEPOSIT, advanced=True),
     replace(T, help="In-situ disease is out of scope.", advanced=True),
     replace(M, help="Metastatic disease is out of scope.", advanced=True),
     _yes_no("neoadjuvant", "Treated before surgery", advanced=True),
@@ -319,7 +321,6 @@ PREDICT = Form(
         ),
         _yes_no("trastuzumab", "Trastuzumab"),
         _yes_no("bisphosphonate", "Bisphosphonate"),
-        replace(DEPOSIT, advanced=True),
         SEX,
         *_EARLY_CANCER,
     ),

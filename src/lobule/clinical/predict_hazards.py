@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lobule.clinical.engine import Columns
-from lobule.clinical.inputs import UNKNOWN_MARKER
+from lobule.clinical.inputs import MICRO, UNKNOWN_MARKER
 
 YEARS = np.arange(1.0, 16)[:, None]
 DIAGNOSIS_YEAR = 17  # the authors fix it at 2017; a later year would extrapolate their trend
@@ -32,7 +32,7 @@ def _marker(status: np.ndarray, positive: float, negative: float) -> np.ndarray:
 def _shared_terms(given: Columns) -> tuple[np.ndarray, ...]:
     """Nodes, grade, screen detection and the Ki-67 term."""
     return (
-        np.where((given["nodes"] == 1) & (given["deposit"] == 1), 0.5, given["nodes"]),
+        np.where((given["nodes"] == 1) & (given["deposit"] == MICRO), 0.5, given["nodes"]),
         np.where(given["grade"] == UNKNOWN_MARKER, 2.13, given["grade"]),
         np.where(given["detection"] == 2, 0.204, given["detection"]),
         _marker(given["ki67"], 0.14904, -0.11333),

@@ -1,7 +1,24 @@
-"""Who the prognostic models are not for."""
+"""Refusals that several calculators share."""
+
+import numpy as np
 
 from lobule.clinical.engine import Columns, Refusals
-from lobule.clinical.inputs import M_CATEGORIES, T_CATEGORIES
+from lobule.clinical.inputs import ITC, M_CATEGORIES, MICRO, T_CATEGORIES
+
+
+def refuse_nodes_at_odds_with_deposit(
+    given: Columns, refusals: Refusals, has_no_positive_node: np.ndarray
+) -> None:
+    refusals.add(
+        (given["nodes"] > 0) & (given["deposit"] >= ITC),
+        "nodes",
+        "nodes with only isolated tumour cells or molecular findings do not count as positive",
+    )
+    refusals.add(
+        has_no_positive_node & (given["deposit"] <= MICRO),
+        "deposit",
+        "a metastasis is given, but no positive node",
+    )
 
 
 def refuse_all_but_early_cancer(given: Columns, refusals: Refusals, model: str) -> None:
@@ -14,3 +31,4 @@ def refuse_all_but_early_cancer(given: Columns, refusals: Refusals, model: str) 
         (given["recurrent"] == 1, "recurrent", "recurrent or already treated cancer"),
     ):
         refusals.add(rows, field, f"{model} is not for {whom}")
+    refuse_nodes_at_odds_with_deposit(given, refusals, given["nodes"] == 0)

@@ -7,10 +7,18 @@ import numpy as np
 
 from lobule.clinical.calculation import Explanation
 from lobule.clinical.engine import Calculator, Columns, Refusals, Values
-from lobule.clinical.inputs import M_CATEGORIES, N_CATEGORIES, STAGE, T_CATEGORIES
+from lobule.clinical.inputs import (
+    ITC,
+    M_CATEGORIES,
+    MICRO,
+    MOLECULAR,
+    N_CATEGORIES,
+    STAGE,
+    T_CATEGORIES,
+)
+from lobule.clinical.scope import refuse_nodes_at_odds_with_deposit
 
 T, N = T_CATEGORIES.index, N_CATEGORIES.index
-MICRO, ITC, MOLECULAR = 1, 2, 3
 SENTINEL, CLINICAL = 1, 2
 
 _N_GROUPS = ("N0", "N1mi", "N1", "N2", "N3")
@@ -117,18 +125,12 @@ def _reconciled(
 
 
 def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
-    nodes, deposit = given["nodes"], given["deposit"]
+    nodes = given["nodes"]
+    says_micro = np.isnan(given["deposit"]) & (given["n"] == N("N1mi")) & (nodes > 0)
+    given = {**given, "deposit": np.where(says_micro, MICRO, given["deposit"])}
     by_nodes = _n_from_nodes(given)
-    refusals.add(
-        (nodes > 0) & (deposit >= ITC),
-        "nodes",
-        "nodes with only isolated tumour cells or molecular findings do not count as positive",
-    )
-    refusals.add(
-        (nodes == 0) & (deposit <= MICRO) & (by_nodes == N("N0")),
-        "deposit",
-        "a metastasis is given, but no positive node",
-    )
+    says_none = (by_nodes == N("NX")) & (given["n"] >= N("N0")) & (given["n"] < N("N1mi"))
+    refuse_nodes_at_odds_with_deposit(given, refusals, says_none | (by_nodes == N("N0")))
     refusals.add(
         np.isnan(nodes)
         & (given["internal_mammary"] > 0)
@@ -164,7 +166,7 @@ def _explain(given: Values, result: Values) -> Explanation:
     mammary = given["internal_mammary"] > 0
     notes = {
         "Positive nodes were taken to hold a macrometastasis (over 2 mm).": (
-            nodes >= 1 and np.isnan(given["deposit"])
+            nodes >= 1 and np.isnan(given["deposit"]) and n != "N1mi"
         ),
         "In-situ disease with spread suggests missed invasion: review it.": (
             t == "Tis" and result["stage"] != "0"

@@ -17,7 +17,8 @@ def name_key(name: str) -> str:
 def locate(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     keys = {name_key(name) for name in expected}
-    hits = [sum(name_key(cell) in keys for cell in row if cell) for row in rows]
+    # Distinct names, as a row of data may hold "N" for no many times.
+    hits = [len(keys.intersection(map(name_key, filter(None, row)))) for row in rows]
     filled = [sum(cell is not None for cell in row) for row in rows]
     if any(hits):
         return max(range(len(rows)), key=lambda at: (hits[at], min(filled[at], 2))), True

@@ -12,7 +12,7 @@ def calculate_table(
 ) -> CohortResult:
     """`for_all` are inputs that have no column, and hold for every row."""
     chosen = calculator(name, version)
-    headings = [spelling for f in chosen.form.fields for spelling in (f.name, *f.aliases)]
+    headings = [spelling for field in chosen.form.fields for spelling in field.spellings]
     return calculate_cohort(
         chosen, read_sheet(source, expected=headings, keep_ragged=True), for_all
     )
