@@ -107,3 +107,33 @@ def test_a_mistake_names_its_field(details):
 
 def test_text_cannot_act_on_a_terminal():
     assert read_details({"name": "A\x1b[2J\nB\udc80"}) == {"name": "A\ufffd[2J B\ufffd"}
+
+
+@pytest.mark.parametrize(
+    "details",
+    [
+        {"conclusion": "benign", "diagnosis": "Classic LCIS"},
+        {"conclusion": "benign", "diagnosis": "Lobular carcinoma in situ"},
+        {"tubule_score": 3, "nuclear_score": 3, "mitotic_score": 3},
+        {"deposit": "macro"},
+        {"recurrent": "yes"},
+        {"neoadjuvant": "yes"},
+    ],
+)
+def test_any_sign_of_a_tumour_withholds_the_future_risk(details):
+    assert not assessed("benign", age=50, **details).calculations
+
+
+def test_a_diagnosis_that_denies_carcinoma_keeps_the_future_risk():
+    result = assessed(age=50, conclusion="benign", diagnosis="Fibroadenoma. No carcinoma.")
+    assert list(result.calculations) == ["gail"]
+
+
+def test_prognosis_follows_the_nodal_deposit():
+    assert not assessed(**TUMOUR, deposit="itc").calculations
+    micro = assessed(**TUMOUR | {"nodes": 1, "n": "N1mi"}).calculations["predict"]
+    assert micro.values == assessed(**TUMOUR | {"nodes": "micro"}).calculations["predict"].values
+
+
+def test_a_stage_after_treatment_says_so():
+    assert "y stage" in assessed(**TUMOUR, neoadjuvant="yes").calculations["stage"].headline

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from lobule.clinical import FORMS, calculate
 from lobule.clinical.calculation import Calculation
 from lobule.clinical.fields import FieldError
 
 # Words in a history that may put a woman outside the Gail model. They only ever raise a question.
+_IN_SITU = r"\b[dl]cis\b|in.situ"
 _RED_FLAGS = {
     "hereditary": r"brca|palb2|tp53|chek2|fraumeni|cowden|hereditary",
-    "prior_cancer": r"\b[dl]cis\b|in.situ|cancer|carcinoma|mastectomy|lumpectomy",
+    "prior_cancer": rf"{_IN_SITU}|cancer|carcinoma|mastectomy|lumpectomy",
     "chest_radiotherapy": r"hodgkin|radiotherapy|radiation",
 }
+_GRADING = ("tubule_score", "nuclear_score", "mitotic_score", "tubule_pct", "mitotic_count")
 
 
 def _beyond_the_axilla(details: Mapping[str, str]) -> bool:
@@ -25,6 +28,7 @@ def records_a_tumour(details: Mapping[str, str]) -> bool:
     return (
         "size_mm" in details
         or details.get("grade", "unknown") != "unknown"
+        or any(name in details for name in (*_GRADING, "deposit"))
         or details.get("t", "TX") not in ("TX", "T0")
         or details.get("n", "NX")[:2] not in ("NX", "N0")
         or details.get("nodes", "0") != "0"
@@ -48,6 +52,9 @@ class FollowOn:
             self.withheld["stage"] = f"the conclusion is in situ, but T is recorded as {facts['t']}"
             return
         self._run("stage")
+        if facts.get("neoadjuvant") == "yes" and (stage := self.calculations.get("stage")):
+            headline = f"{stage.headline}: a y stage, if measured after the neoadjuvant treatment"
+            self.calculations["stage"] = replace(stage, headline=headline)
         if in_situ:
             return
         if any(field.name in facts for field in FORMS["grade"].fields):
@@ -65,17 +72,23 @@ class FollowOn:
             return
         if facts.get("n", "").startswith("N0"):
             facts.setdefault("nodes", "0")
+        if facts.get("n") == "N1mi":
+            facts.setdefault("deposit", "micro")
         self._run("npi")
         self._run("predict", facts.get("predict_version"))
 
     def future_risk(self) -> None:
-        story = " ".join(self._facts.get(name, "") for name in ("symptoms", "history", "notes"))
+        facts = self._facts
+        # LCIS counts as benign. The other words stand in a benign diagnosis only to be denied.
+        in_situ = re.findall(_IN_SITU, facts.get("diagnosis", ""), re.IGNORECASE)
+        texts = (facts.get(name, "") for name in ("symptoms", "history", "notes"))
+        story = " ".join([*texts, *in_situ])
         unasked = [
             name
             for name, words in _RED_FLAGS.items()
-            if name not in self._facts and re.search(words, story, re.IGNORECASE)
+            if name not in facts and re.search(words, story, re.IGNORECASE)
         ]
-        if records_a_tumour(self._facts):
+        if records_a_tumour(facts) or "yes" in (facts.get("recurrent"), facts.get("neoadjuvant")):
             self.withheld["gail"] = "a tumour is recorded, and the model is for women without one"
         elif unasked:
             self.withheld["gail"] = (
