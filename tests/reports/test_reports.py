@@ -135,3 +135,10 @@ def test_the_command(lobule, tmp_path, monkeypatch):
     assert (tmp_path / "a.html").read_text("utf-8").startswith("<!doctype html>")
     assert lobule("report", case, "--out", os.environ["LOBULE_STORE"]).code == 2
     assert lobule("report", case, "--format", "docx").code == 2
+
+
+def test_anonymous_does_not_quote_a_great_age_in_a_refusal(cases):
+    facts = {"size_mm": 23, "nodes": 2, "grade": 2, "er": "positive"}
+    text = text_of(cases, cases.add(name="A", age=103.5, **facts), "html", anonymous=True)
+    assert "age is 90 or more" in text
+    assert "103.5" not in text

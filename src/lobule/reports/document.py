@@ -59,8 +59,14 @@ class Document:
 def anonymised(case: Case) -> Case:
     """Only what cannot name the patient: no free text, file name, author or input checksum."""
     details = {name: value for name, value in case.details.items() if name in FACTS}
+    assessment = case.assessment
     if float(details.get("age", 0)) >= 90:
-        del details["age"]
+        quoted = f"age is {details.pop('age')!r}"
+        withheld = {
+            name: why.replace(quoted, "age is 90 or more")
+            for name, why in assessment.withheld.items()
+        }
+        assessment = replace(assessment, withheld=withheld)
 
     def stripped(one: Attachment) -> Attachment:
         finding = one.finding and replace(
@@ -74,7 +80,9 @@ def anonymised(case: Case) -> Case:
         return replace(one, name="", sha256="", link=None, finding=finding)
 
     attachments = tuple(map(stripped, case.attachments))
-    return replace(case, id="", details=details, attachments=attachments, changes=())
+    return replace(
+        case, id="", details=details, assessment=assessment, attachments=attachments, changes=()
+    )
 
 
 def compose(case: Case, pictures: Mapping[str, Picture] = {}) -> Document:

@@ -55,7 +55,7 @@ def write_report(
         path = Path(path or "", f"report-{stem}{SUFFIXES[format]}")
     elif implied != format:
         raise InputError(
-            f"{Path(path).name}: a {format} report's name must end in {SUFFIXES[format]}"
+            f"{Path(path).name}: give a folder that exists, or a name ending in {SUFFIXES[format]}"
         )
     with replacing(Path(path)) as scratch:
         scratch.touch(0o600)
