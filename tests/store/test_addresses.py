@@ -101,3 +101,26 @@ def test_signing_in(mongo_address, caplog):
     with pytest.raises(StoreError, match="password was refused") as refusal:
         open_cases(mongo_address.replace("//", f"//ada:{SECRET}x@"))
     assert SECRET not in caplog.text + "".join(traceback.format_exception(refusal.value))
+
+
+@pytest.mark.parametrize(
+    ("query", "insists"),
+    [
+        ("", True),
+        ("tls=ture", True),
+        ("ssl=1", True),
+        ("appName=no-tls=false", True),
+        ("tls=false", False),
+        ("w=1&ssl=false", False),
+    ],
+)
+def test_only_a_plain_false_turns_tls_off(query, insists):
+    from lobule.store.mongo import client_options
+
+    assert client_options("db.invalid", query).get("tls", False) is insists
+
+
+def test_reads_never_go_to_a_secondary(mongo_address):
+    joint = "&" if "?" in mongo_address else "?"
+    with open_cases(f"{mongo_address}{joint}readPreference=secondaryPreferred") as cases:
+        assert cases.store._cases.read_preference.mongos_mode == "primary"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from gridfs import GridFSBucket, NoFile
-from pymongo import MongoClient, errors
+from pymongo import MongoClient, ReadPreference, errors
 from pymongo.database import Database
 from pymongo.write_concern import WriteConcern
 
@@ -42,6 +42,17 @@ def _as_document(case: Case) -> dict[str, Any]:
     return {"_id": row.pop("id"), **row}
 
 
+def client_options(hosts: str, query: str) -> dict[str, Any]:
+    """What is added to, or overrides, the options in an address."""
+    stated = query.lower()
+    options: dict[str, Any] = {k: v for k, v in _TIMEOUTS_MS.items() if k.lower() not in stated}
+    local = all(re.fullmatch(_LOOPBACK, host, re.IGNORECASE) for host in hosts.split(","))
+    # PyMongo ignores a value that it does not know, so a mistyped "true" would mean no TLS.
+    if not local and not re.search(r"(^|[&;])(tls|ssl)=false($|[&;])", stated):
+        options["tls"] = True
+    return options
+
+
 class MongoStore(Store):
     def __init__(self, address: str) -> None:
         credentials, _, rest = address.partition("://")[2].rpartition("@")
@@ -50,12 +61,8 @@ class MongoStore(Store):
         hosts = re.split(r"[/?]", rest)[0]
         # With the @ forgotten, what looks like a host and port is the user and the password.
         self.where = "MongoDB at " + re.sub(r":(?!\d{1,5}(,|$))[^,\]]*(?=,|$)", "", hosts)
-        stated = rest.partition("?")[2].lower()
-        options: dict[str, Any] = {k: v for k, v in _TIMEOUTS_MS.items() if k.lower() not in stated}
-        local = all(re.fullmatch(_LOOPBACK, host, re.IGNORECASE) for host in hosts.split(","))
-        self._insists_on_tls = not local and not re.search(r"\b(tls|ssl)=", stated)
-        if self._insists_on_tls:
-            options["tls"] = True
+        options = client_options(hosts, rest.partition("?")[2])
+        self._insists_on_tls = "tls" in options
         try:
             self._client: MongoClient[Any] = MongoClient(address, **options)
         except (errors.PyMongoError, ValueError):
@@ -64,8 +71,12 @@ class MongoStore(Store):
             ) from None
         try:
             with self._errors():
-                durable = WriteConcern("majority", j=True)
-                self._db = self._client.get_default_database("lobule", write_concern=durable)
+                # A lagging secondary would show new files as unrecorded, and they would be dropped.
+                self._db = self._client.get_default_database(
+                    "lobule",
+                    read_preference=ReadPreference.PRIMARY,
+                    write_concern=WriteConcern("majority", j=True),
+                )
                 self._cases, self._erasing = self._db.lobule_cases, self._db.lobule_erasing
                 self._files = GridFSBucket(self._db, "lobule_files", CHUNK_BYTES)
                 self._migrate()
