@@ -100,13 +100,12 @@ def _strongest(pushes: np.ndarray, is_positive: np.ndarray) -> tuple[np.ndarray,
     toward = pushes * side[:, None]
     scale = side / np.maximum(np.abs(pushes).sum(axis=1), 1e-300)
     rows = np.arange(len(pushes))
-    features, effects = [], []
-    for _ in range(DRIVERS):
-        best = toward.argmax(axis=1)
-        features.append(np.where(toward[rows, best] > 0, best, -1))
-        effects.append(np.round(toward[rows, best] * scale, 3))
+    features, strength = np.empty((DRIVERS, len(rows)), int), np.empty((DRIVERS, len(rows)))
+    for rank in range(DRIVERS):
+        features[rank] = best = toward.argmax(axis=1)
+        strength[rank] = toward[rows, best]
         toward[rows, best] = 0
-    return np.column_stack(features), np.column_stack(effects)
+    return np.where(strength > 0, features, -1).T, (strength * scale).round(3).T
 
 
 def _decisions(model: TableModel) -> tuple[Decision, ...]:

@@ -1,5 +1,6 @@
 """Fitted classifiers as plain arrays. Each scores rows: over 0 favours the positive class."""
 
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -47,7 +48,7 @@ class Linear(Scorer, frozen=True):
         return (rows - typical) * self.weights
 
 
-class Kernel(Scorer, frozen=True):
+class Kernel(Scorer, frozen=True, dict=True):
     """A support vector machine with the Gaussian kernel."""
 
     vectors: np.ndarray
@@ -61,8 +62,12 @@ class Kernel(Scorer, frozen=True):
         return cls(fitted.support_vectors_, fitted.dual_coef_[0], intercept, fitted.gamma)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
-        exponent = _squared_distances(rows, self.vectors, times=-self.gamma)
+        exponent = _squared_distances(rows, self._terms)
         return np.exp(exponent, out=exponent) @ self.weights + self.intercept
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        return -self.gamma * _distance_terms(self.vectors)
 
 
 class Neighbours(Scorer, frozen=True):
@@ -75,7 +80,7 @@ class Neighbours(Scorer, frozen=True):
         return cls(rows, truth.astype(float), fitted.n_neighbors)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
-        distances = _squared_distances(rows, self.rows)
+        distances = _squared_distances(rows, _distance_terms(self.rows))
         nearest = distances.argpartition(self.count - 1, axis=1)[:, : self.count]
         return self.is_positive[nearest].mean(axis=1) - 0.5
 
@@ -201,8 +206,12 @@ class Trees(Scorer, frozen=True):
 AnyScorer = Linear | Kernel | Neighbours | Bayes | Network | Artmap | Trees
 
 
-def _squared_distances(rows: np.ndarray, others: np.ndarray, times: float = 1) -> np.ndarray:
+def _distance_terms(others: np.ndarray) -> np.ndarray:
+    return np.column_stack([-2 * others, np.ones(len(others)), (others**2).sum(axis=1)]).T
+
+
+def _squared_distances(rows: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """|a|² + |b|² - 2ab as a single product, which saves three passes over the result."""
-    left = np.column_stack([rows, np.einsum("ij,ij->i", rows, rows), np.ones(len(rows))])
-    right = np.column_stack([-2 * others, np.ones(len(others)), (others**2).sum(axis=1)])
-    return left @ (times * right).T
+    left = np.empty((len(rows), rows.shape[1] + 2))
+    left[:, :-2], left[:, -2], left[:, -1] = rows, np.einsum("ij,ij->i", rows, rows), 1
+    return left @ terms
