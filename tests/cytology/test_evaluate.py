@@ -61,3 +61,11 @@ def test_worker_processes_give_the_same_scores(monkeypatch):
     monkeypatch.setattr(validation, "WORTH_WORKERS_S", -1)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "2")
     assert evaluate_table(two_clouds(), "logistic", folds=4, repeats=1).as_dict() == alone
+
+
+def test_the_page_needs_no_option(lobule, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    two_clouds().write_csv("cases.csv")
+    run = lobule("evaluate", "cases.csv", "--method", "apc", "--folds", 2, "--repeats", 1)
+    assert "Wrote evaluation-cases.html" in run.err
+    assert "Sensitivity" in (tmp_path / "evaluation-cases.html").read_text("utf-8")

@@ -33,7 +33,8 @@ def evaluate(
     out: Annotated[
         Path | None,
         typer.Option(
-            help="Write the scores and plots: an .html page for a table, a folder for images."
+            help="Where the scores and plots go: a folder for images; an .html page for a table, "
+            "by default evaluation-NAME.html here, and none with --json."
         ),
     ] = None,
     method: Annotated[
@@ -85,6 +86,8 @@ def evaluate(
     from lobule.workflows.evaluate_table import evaluate_table
 
     _refuse("a table", **for_images, tumour=tumour or None)
+    if not (out or as_json):
+        out = Path(f"evaluation-{path.stem}.html")
     if out:
         check_page_path(out, path)
     table = open_table(path, columns, label, positive, group)
@@ -107,7 +110,8 @@ def evaluate(
     else:
         typer.echo(f"{evaluation.summary}. In brackets, 95% intervals.\n")
         print_table(("score", *evaluation.results), evaluation.score_rows())
-    note(f"Wrote {out}." if out else "For the plots, add --out evaluation.html.")
+    if out:
+        note(f"Wrote {out}.")
 
 
 def _is_manifest(path: Path) -> bool:
