@@ -1,3 +1,6 @@
+import os
+import threading
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -110,3 +113,11 @@ def test_a_recurrence_is_not_a_diagnosis():
     table = read_table(wdbc().with_columns(pl.col("diagnosis").replace({"B": "N", "M": "R"})))
     assert (table.layout, table.outcome().is_malignancy) == (WPBC, False)
     assert not outcome(["no", "yes"], "relapse", positive="yes").is_malignancy
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_a_pipe_is_read_once(tmp_path):
+    content, pipe = b"a,b\n1,2\n3,4\n", tmp_path / "pipe"
+    os.mkfifo(pipe)
+    threading.Thread(target=pipe.write_bytes, args=[content], daemon=True).start()
+    assert read_table(pipe).sha256 == read_table(content).sha256

@@ -10,6 +10,8 @@ MISSING_MARKS = frozenset(
     | {"unknown", "-", "--", "–", "—", ".", "\\n"}
 )
 _NUMERIC = re.compile(r"[+\-−]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?")
+# Not Unicode's own folding, which would read 10² as 102.
+_TO_ASCII = dict(zip("０１２３４５６７８９．，＋－−", "0123456789.,+--", strict=True))
 _GROUP_SPACE = "[ '’\u00a0\u202f\u2009]"
 
 
@@ -59,7 +61,7 @@ def _mended(plain: pl.Series, cells: pl.Series, marks: frozenset[str]) -> pl.Ser
     """Give the slower reading to just the cells that the plain one failed on."""
     failed = (~plain.is_finite().fill_null(False) & cells.is_not_null()).arg_true()
     cell = pl.first().cast(pl.String)
-    text = cell.str.replace("−", "-").str.strip_prefix("'")
+    text = cell.str.replace_many(_TO_ASCII).str.strip_prefix("'")
 
     def grouped(by: str, decimal: str) -> pl.Expr:
         return text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}({by}\d{{3}})+({decimal}\d+)?$")

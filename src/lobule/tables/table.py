@@ -77,7 +77,7 @@ class Table:
     @cached_property
     def sha256(self) -> str:
         """Of the file, or of the values where there is no file."""
-        if self.path:
+        if self.path and self.path.is_file():  # a pipe cannot be read twice
             return file_sha256(self.path)
         return hashlib.sha256(self.values.tobytes()).hexdigest()
 
