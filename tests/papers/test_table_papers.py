@@ -1,9 +1,11 @@
 import json
 
+import polars as pl
 import pytest
 
 import lobule as library
 from lobule.core import extras
+from tests.table_kit import wdbc
 
 
 def rows_of(result):
@@ -78,3 +80,9 @@ def test_bad_options_are_refused(lobule, words, cause):
     run = lobule("reproduce", *words.split())
     assert run.code == 2
     assert cause in run.err
+
+
+def test_a_rescaled_table_is_not_the_papers(lobule, tmp_path):
+    wdbc().with_columns(pl.col(pl.Float64) / 100).write_csv(tmp_path / "a.csv")
+    run = lobule("reproduce", "forest", "--data", tmp_path / "a.csv")
+    assert (run.code, "rescaled" in run.err) == (2, True)

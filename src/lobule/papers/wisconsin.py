@@ -58,6 +58,8 @@ def load(options: Options, *layouts: Layout) -> Dataset:
             f"{table.name} is not the whole {wanted} table: {where_to_get(layouts[0])}"
         )
     examples = examples_of(table)
+    if examples.layout is None:
+        raise InputError(f"{table.name} has been rescaled: {where_to_get(layout)}")
     notes, count = list(table.notes), len(examples.truth)
     if count not in _PUBLISHED_ROWS[layout]:
         notes.append(
