@@ -30,7 +30,7 @@ RESNET = Recipe(
 ADAPTING = replace(
     RESNET, epochs=10, batch=32, learning_rate=1e-4, augment=augment_gently, freeze_statistics=True
 )
-DENSENET = Recipe(epochs=20, batch=16, learning_rate=1e-4)
+DENSENET = Recipe(epochs=20, batch=16, learning_rate=1e-4, half_precision=True)
 RECURRENT = Recipe(epochs=200, batch=64, learning_rate=1e-3, patience=10)
 
 COMPONENTS = 500
