@@ -39,6 +39,13 @@ def immunostain():
     return 255 * np.exp(-1.5 * red * [0.45, 0.75, 1] - 0.3 * green * [1, 0.8, 0.4])
 
 
+def faint_immunostain():
+    """Haematoxylin as it was, and a little DAB for the eosin: no pixel is plainly brown."""
+    stains = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [0.27, 0.57, 0.78]])
+    amounts = (-np.log((scene() + 1.0) / 256) @ np.linalg.inv(stains)).clip(0)
+    return 255 * np.exp(-(amounts[..., :2] * [1, 0.3] + [0.2, 0]) @ stains[[0, 2]])[50:350, 50:450]
+
+
 def blurred(rgb, radius=3):
     return np.asarray(Image.fromarray(rgb).filter(ImageFilter.GaussianBlur(radius)))
 
@@ -53,6 +60,7 @@ REFUSED = {
         "photograph|blurred",
     ),
     "immunostain": (immunostain, "brown"),
+    "faint immunostain": (faint_immunostain, "second stain is brown"),
     "greyscale": (lambda: Image.fromarray(scene()).convert("L"), "greyscale"),
     "white": (lambda: np.full((200, 200, 3), 255), "blank"),
     "black": (lambda: np.zeros((200, 200, 3)), "blank"),

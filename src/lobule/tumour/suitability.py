@@ -36,8 +36,7 @@ def _why_unstained(survey: Survey, dots: Dots) -> str:
 
 def _why_wrong_colours(survey: Survey, dots: Dots) -> str | None:
     stained = dots.stained.sum()
-    density = -np.log((survey.colour.reshape(-1, 3)[_dense(survey, dots.stained)] + 1.0) / 256)
-    red, green, blue = density.sum(axis=0)
+    red, green, blue = _density(survey, dots.stained).sum(axis=0)
     # The share of green that is absorbed beyond what haematoxylin, a brown stain or grey would.
     eosin = 1 - (0.6 * red + 0.52 * blue) / green
     brown = dots.foreign.sum() / stained
@@ -46,7 +45,21 @@ def _why_wrong_colours(survey: Survey, dots: Dots) -> str | None:
     # Pen marks can outweigh a small biopsy, but they do not fill a slide.
     if eosin < 0.06 or (dots.ink.mean() > 0.35 and dots.ink.sum() > stained):
         return "not H&E: its colours are not the pinks and purples of that stain"
+    if eosin < 0.25 and _second_stain_is_brown(_density(survey, dots.stained | dots.foreign)):
+        return "not H&E: its second stain is brown and not pink, as an immunostain's is"
     return None
+
+
+def _density(survey: Survey, among: Mask) -> NDArray:
+    return -np.log((survey.colour.reshape(-1, 3)[_dense(survey, among)] + 1.0) / 256)
+
+
+def _second_stain_is_brown(density: NDArray) -> bool:
+    """Red follows haematoxylin. What varies beyond it is green for eosin, and blue for DAB."""
+    centred = density - density.mean(axis=0)
+    red, others = centred[:, :1], centred[:, 1:]
+    green, blue = (others - red @ np.linalg.lstsq(red, others)[0]).std(axis=0)
+    return bool(green < 0.6 * blue)
 
 
 def _why_wrong_texture(survey: Survey, sharp: Mask, sharp_share: float) -> str | None:
