@@ -58,6 +58,32 @@ def test_where_only_tumour_is_outlined_the_rest_is_other_unless_ignored(tmp_path
     assert [place for place, label in found.items() if label == "other"] == ["x=200&y=0"]
 
 
+def test_the_rest_is_other_only_within_the_region_that_was_annotated(tmp_path):
+    features = [
+        outline(shapely.box(0, 0, 200, 200), "Tumor"),
+        outline(shapely.box(0, 100, 400, 200), "Region*"),
+    ]
+    found = cut(tmp_path, features)
+    assert [place for place, label in found.items() if label == "other"] == ["x=200&y=100"]
+
+
+def test_another_slides_outlines_do_not_make_all_of_this_one_other(tmp_path):
+    with pytest.raises(InputError, match="another slide's"):
+        cut(tmp_path, [outline(shapely.box(5000, 0, 6000, 200), "Tumor")])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_what_qupath_really_writes(tmp_path, encoding):
+    overlapping = shapely.MultiPolygon([shapely.box(0, 0, 20, 10), shapely.box(10, 0, 30, 10)])
+    drawn, cell = outline(overlapping, "Tumor"), outline(shapely.box(50, 0, 60, 10), "Tumor")
+    drawn["properties"]["measurements"] = {"Positive %": float("nan")}
+    cell["properties"] = {"object_type": "cell", "classification": {"name": "Tumor"}}
+    line = outline(shapely.LineString([(0, 0), (9, 9)]), "Stroma")
+    (tmp_path / "a.geojson").write_text(json.dumps([drawn, cell, line]), encoding)
+    [(name, area)] = read_outlines(tmp_path / "a.geojson").items()
+    assert name == "tumor" and area.equals(shapely.box(0, 0, 30, 10))
+
+
 JSON = st.recursive(
     st.none() | st.integers() | st.sampled_from(["Polygon", "MultiPolygon", "Point", "x"]),
     lambda inner: (

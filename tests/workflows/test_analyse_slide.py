@@ -150,6 +150,17 @@ def test_masks(tmp_path, model, result):
         masked(save(tmp_path / "m.png", ones[:20]))
 
 
+def test_a_geojson_mask_leaves_out_what_is_to_be_ignored(tmp_path, model):
+    ignored = {
+        "geometry": shapely.box(50, 50, 350, 350).__geo_interface__,
+        "properties": {"classification": {"name": "Ignore*"}, "measurements": {"a": np.nan}},
+    }
+    mask = tmp_path / "mask.geojson"
+    mask.write_text(json.dumps([shapely.box(50, 50, 450, 350).__geo_interface__, ignored]))
+    result = analyse_slide(save(tmp_path / "a.png", scene()), mpp=8, model=model, mask=mask)
+    assert result.tissue_area_mm2 == pytest.approx(0.8 * 2.4)
+
+
 def test_review_recomputes_everything_and_is_saved(tmp_path, result):
     small = SlideResult.load(result.keeping([2]).save(tmp_path / "out"))
     assert [region.id for region in small.regions] == [2]

@@ -27,7 +27,7 @@ def read_card(path: Path, default_name: str) -> ModelCard:
         return _card(json.loads(path.read_bytes()), default_name)
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"{path}: the model card is not valid JSON: {error}") from None
-    except ValueError as error:
+    except (ValueError, msgspec.MsgspecError) as error:
         raise InputError(f"{path}: {error}") from None
 
 

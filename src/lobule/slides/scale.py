@@ -7,6 +7,8 @@ from lobule.core.errors import InputError
 
 FINEST_MPP = 0.05
 COARSEST_MPP = 20.0
+MOST_ENLARGEMENT = 2.1
+"""How many times coarser than a model's pixel a picture's may be."""
 MICRONS_PER_INCH = 25_400
 TIFF_TAGS = "the TIFF resolution tags"
 _SCREEN_AND_PRINT_DPI = (1, 72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 600, 1200)

@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
+from lobule.slides.geojson import read_geojson
 from lobule.slides.opening import open_slide
+from lobule.slides.scale import MOST_ENLARGEMENT
 from lobule.training.labels import label_key
 
 UNOUTLINED = "other"
-MAX_BYTES = 500_000_000
+_IGNORED = "ignore*"
+_REGION = "region*"
 _LEAST_COVER = 0.7
 _LEAST_TISSUE = 0.1
 _BLOCK_PX = 2048
@@ -24,56 +25,15 @@ _BLOCK_PX = 2048
 Outlines = dict[str, shapely.Geometry]
 
 
-@dataclass
-class _Classification:
-    name: str = ""
-    names: tuple[str, ...] = ()
-
-
-@dataclass
-class _Properties:
-    classification: _Classification | str | None = None
-    objectType: str = "annotation"
-
-
-@dataclass
-class _Feature:
-    """A feature, or a collection of them."""
-
-    geometry: dict[str, Any] | None = None
-    properties: _Properties | None = None
-    features: list["_Feature"] = field(default_factory=list)
-
-
 def read_outlines(path: Path) -> Outlines:
-    """The area of each class. QuPath exports a collection, a bare list or a single feature."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB: export the annotations alone")
+    """The area of each class."""
     areas = defaultdict(list)
-    try:
-        text = path.read_text("utf-8-sig")
-        top = msgspec.json.decode(text, type=_Feature | list[_Feature])
-        for feature in top if isinstance(top, list) else top.features or [top]:
-            if (name := _class_name(feature)) and feature.geometry:
-                area = shapely.make_valid(
-                    shapely.from_geojson(msgspec.json.encode(feature.geometry))
-                )
-                areas[name] += [area] if area.area > 0 else []
-    except (ValueError, msgspec.MsgspecError, RecursionError, shapely.errors.ShapelyError) as e:
-        raise InputError(f"{path} is not GeoJSON as QuPath writes it: {e}") from e
-    outlines = {name: shapely.union_all(parts) for name, parts in areas.items() if parts}
-    if not outlines:
+    for outline in read_geojson(path):
+        if outline.is_annotation and outline.name:
+            areas[_IGNORED if outline.is_ignored else label_key(outline.name)].append(outline.area)
+    if not areas:
         raise InputError(f"{path} has no outline with a class: set each one's class in QuPath")
-    return outlines
-
-
-def _class_name(feature: _Feature) -> str | None:
-    if feature.properties is None or feature.properties.objectType != "annotation":
-        return None
-    given = feature.properties.classification
-    if isinstance(given, _Classification):
-        given = given.name or ": ".join(given.names)
-    return label_key(given) if given else None
+    return {name: shapely.union_all(parts) for name, parts in areas.items()}
 
 
 def cut_tiles(
@@ -81,13 +41,18 @@ def cut_tiles(
 ) -> Iterator[tuple[str, str, NDArray[np.uint8]]]:
     """The place, class and pixels of each tile that lies in one class and no other.
 
-    With `rest`, tissue that touches no outline is of the class `UNOUTLINED`.
+    With `rest`, tissue that touches no outline is of the class `UNOUTLINED`; on a slide with
+    outlines of QuPath's class Region*, only within them.
     """
     with open_slide(path) as stated:
         assumed = None if stated.scale else slide_mpp
     with open_slide(path, assumed) as slide:
         scale = slide.require_scale()
+        if scale.mpp > MOST_ENLARGEMENT * mpp:
+            raise InputError(f"a pixel spans {scale.mpp:.3g} µm, and the model needs {mpp:g} µm")
         left, top, width, height = slide.bounds
+        if not shapely.intersects(list(outlines.values()), shapely.box(0, 0, width, height)).any():
+            raise InputError("its outlines all lie outside it, so they are another slide's")
         step_x, step_y = tile_px * mpp / scale.mpp_x, tile_px * mpp / scale.mpp_y
         columns, rows = int(width / step_x + 1e-6), int(height / step_y + 1e-6)
         per_block = max(1, _BLOCK_PX // tile_px)
@@ -115,8 +80,8 @@ def _labels(cells: NDArray[Any], outlines: Outlines, rest: bool) -> list[str | N
     cover /= shapely.area(cells)
     # QuPath's classes that end in a star, such as Ignore* and Region*, are not kinds of tissue.
     names = list(outlines)
-    ignored = np.array([name.startswith("ignore") for name in names])
-    kinds = np.array([not name.endswith("*") for name in names]) & ~ignored
+    ignored, region = (np.isin(names, name) for name in (_IGNORED, _REGION))
+    kinds = np.array([not name.endswith("*") for name in names])
     labels: list[str | None] = []
     for shares in cover.T:
         touched = np.flatnonzero(kinds & (shares > 1 - _LEAST_COVER))
@@ -125,7 +90,8 @@ def _labels(cells: NDArray[Any], outlines: Outlines, rest: bool) -> list[str | N
         elif len(touched) == 1 and shares[touched[0]] >= _LEAST_COVER:
             labels.append(names[touched[0]])
         else:
-            labels.append(UNOUTLINED if rest and not shares[kinds].any() else None)
+            is_rest = rest and not shares[kinds].any() and (shares[region] >= _LEAST_COVER).all()
+            labels.append(UNOUTLINED if is_rest else None)
     return labels
 
 

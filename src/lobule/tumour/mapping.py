@@ -13,6 +13,7 @@ from lobule.core.progress import Progress
 from lobule.inference.card import ModelCard
 from lobule.inference.model import PatchModel
 from lobule.inference.precision import RuntimeRecord
+from lobule.slides.scale import MOST_ENLARGEMENT
 from lobule.slides.slide import Slide
 from lobule.tumour.canvas import Canvas
 from lobule.tumour.grid import Grid
@@ -31,7 +32,6 @@ _CLEAR_SHARE = 0.25
 _SMALLEST_SURVEY_PX = 50
 _SHORTEST_SIDE_TILES = 0.75
 _SMALLEST_TISSUE_TILES = 0.45
-_MOST_ENLARGEMENT = 2.1
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _refuse_if_damaged(slide: Slide, status: NDArray[np.uint8]) -> None:
 
 def _why_wrong_size(canvas: Canvas, card: ModelCard) -> str | None:
     mpp = canvas.slide.require_scale().mpp
-    if mpp > _MOST_ENLARGEMENT * card.mpp:
+    if mpp > MOST_ENLARGEMENT * card.mpp:
         return f"too coarse: a pixel spans {mpp:.3g} µm, and the model needs {card.mpp:g} µm"
     if min(canvas.width, canvas.height) < _SHORTEST_SIDE_TILES * card.tile_px:
         width, height = (side * mpp for side in canvas.slide.bounds[2:])

@@ -7,11 +7,10 @@ import shapely
 from PIL import Image
 
 from lobule.core.errors import InputError
+from lobule.slides.geojson import read_geojson
 from lobule.slides.picture import PictureReader
 from lobule.slides.reader import Box
 from lobule.tumour.tissue import Mask
-
-MAX_GEOJSON_BYTES = 50_000_000
 
 
 def read_mask(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
@@ -39,15 +38,11 @@ def _from_picture(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
 
 
 def _from_polygons(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
-    if path.stat().st_size > MAX_GEOJSON_BYTES:
-        raise InputError(f"the mask {path.name} is over {MAX_GEOJSON_BYTES // 10**6} MB")
-    text = path.read_text("utf-8-sig", "replace").strip()
-    if text.startswith("["):  # QuPath can export a bare list of features
-        text = f'{{"type": "FeatureCollection", "features": {text}}}'
-    try:
-        area = shapely.union_all(shapely.make_valid(shapely.get_parts(shapely.from_geojson(text))))
-    except shapely.errors.GEOSException:
-        raise InputError(f"the mask {path.name} is not GeoJSON with geometries") from None
+    outlines = read_geojson(path)
+    area = shapely.difference(
+        shapely.union_all([each.area for each in outlines if not each.is_ignored]),
+        shapely.union_all([each.area for each in outlines if each.is_ignored]),
+    )
     x = (np.arange(shape[1]) + 0.5) * bounds.width / shape[1]
     y = (np.arange(shape[0]) + 0.5) * bounds.height / shape[0]
     shapely.prepare(area)
