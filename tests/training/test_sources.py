@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from lobule.core.errors import InputError
 from lobule.training.labels import tumour_classes
@@ -63,17 +64,94 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
     assert owners(source) == [("007", "1"), ("P2", "0")]
 
 
+MEASURED = "radius,texture,area,symmetry,concavity"
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "on_disk", "expected"),
+    [
+        (f"image,{MEASURED},diagnosis", "a.png,1.5,2,3,4,5,M", True, False),
+        ("image,radius,diagnosis", "a.png,1.5,M", False, False),
+        ("image_path,age,x,y,label,patient", "a.png,61,1,51,1,7", True, True),
+        ("path,label,patient", "a.png,1,7", False, True),
+        ("radius,diagnosis,comment", "1.5,M,see a.png for it", True, False),
+    ],
+)
+def test_measurements_that_name_their_pictures_stay_a_table(
+    tmp_path, header, row, on_disk, expected
+):
+    pictures(tmp_path, *["a.png"] * on_disk)
+    (tmp_path / "list.csv").write_text(f"{header}\n{row}\n{row}\n")
+    assert is_manifest(tmp_path / "list.csv") == expected
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("b.png,NA,y", "no label"), ("b.png,0,?", "no patient"), ("./a.png,1,y", "listed twice")],
+)
+def test_a_gap_in_a_manifest_is_no_class_and_no_patient(tmp_path, row, cause):
+    (tmp_path / "list.csv").write_text(f"path,label,patient\na.png,1,x\n{row}\n")
+    with pytest.raises(InputError, match=cause):
+        find_source(tmp_path / "list.csv")
+
+
+def test_a_patient_is_one_patient_however_spelt(tmp_path):
+    folder = pictures(
+        tmp_path / "set", "tumor/P2/a.png", "normal/p2/b.png", "tumor/007/c.png", "tumor/x/d.png"
+    )
+    (tmp_path / "splits.csv").write_text("patient,split\n7,test\nP2,test\n")
+    source = only(find_source(folder), read_roles(tmp_path / "splits.csv"), "test")
+    assert owners(source) == [("007", "tumor"), ("p2", "normal"), ("p2", "tumor")]
+    assert source.notes == ("1 patient(s) in no split were left out, such as x.",)
+
+
+def test_a_patients_slides_stay_together_through_subfolders(tmp_path):
+    for name in ("all/ann/block 1/a", "all/ann/block 2/b", "all/bea/block 1/c"):
+        pictures(tmp_path, f"{name}.tif")
+        (tmp_path / f"{name}.geojson").touch()
+    assert [item.patient for item in find_source(tmp_path).items] == ["ann", "ann", "bea"]
+
+
+def test_earlier_results_inside_the_folder_are_not_data(tmp_path):
+    pictures(tmp_path, "0/a.png", "1/b.png", "scores/roc.png", "maps/a/overlay.png")
+    for name in ("scores/predictions.csv", "scores/scores.json", "maps/a/result.json"):
+        (tmp_path / name).touch()
+    (tmp_path / "maps/a/regions.geojson").touch()
+    assert [item.file for item in find_source(tmp_path, True).items] == ["0/a.png", "1/b.png"]
+
+
+def test_public_patches_out_of_their_class_folders_keep_their_labels(tmp_path):
+    pictures(tmp_path, "flat/7_idx5_x1_y1_class1.png", "by patient/8/8_idx5_x1_y1_class0.png")
+    pictures(tmp_path, "relabelled/fat/9_idx5_x1_y1_class0.png")
+    found = [owners(find_source(tmp_path / name)) for name in ("flat", "by patient", "relabelled")]
+    assert found == [[("7", "1")], [("8", "0")], [("9", "fat")]]
+
+
 def test_a_picture_listed_under_two_labels_is_refused(tmp_path):
     (tmp_path / "list.csv").write_text("path,label,patient\na.png,1,x\na.png,0,x\n")
     with pytest.raises(InputError, match=r"line 3: a\.png is listed twice"):
         find_source(tmp_path / "list.csv")
 
 
-@pytest.mark.parametrize("classes", [("1", "2"), ("0", "1", "2"), ("a", "b")])
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("1", "2"),
+        ("0", "1", "2"),
+        ("a", "b"),
+        ("idc", "ilc", "normal"),
+        ("tumor", "tumor: grade 3"),
+    ],
+)
 def test_the_tumour_class_is_never_guessed(classes):
     with pytest.raises(InputError, match="--tumour"):
         tumour_classes(classes)
     assert tumour_classes(classes, [classes[1].upper()]) == (classes[1],)
+
+
+def test_classes_that_plainly_are_not_tumour_need_no_option():
+    classes = ("benign", "in situ", "invasive", "lymphocytes", "non-invasive")
+    assert tumour_classes(classes) == ("invasive",)
 
 
 def test_a_corrupt_picture_is_named_and_skipped_and_an_edge_patch_kept(tmp_path):
@@ -96,6 +174,34 @@ def test_pictures_are_brought_to_the_models_scale_or_the_scale_is_asked_for(tmp_
         choose_geometry(source, 0.5, 50, 8)
     with load_patches(source, choose_geometry(source, 4, 50, 8), tmp_path) as patches:
         assert patches.pictures.tolist() == [0, 0, 0, 0]
+
+
+def test_a_scale_that_the_pictures_state_is_not_overruled_by_their_size(tmp_path):
+    (tmp_path / "p/0").mkdir(parents=True)
+    Image.new("RGB", (50, 50), "pink").save(tmp_path / "p/0/a.png", dpi=(6350, 6350))
+    assert choose_geometry(find_source(tmp_path), None, 50, 8).picture_mpp == 4
+
+
+def test_renamed_patches_in_the_public_layout_are_at_its_scale_and_it_is_said(tmp_path):
+    geometry = choose_geometry(find_source(pictures(tmp_path, "p/0/a.png", side=50)), None)
+    assert geometry.mpp == 8 and "--mpp" in geometry.notes[0]
+
+
+@pytest.mark.parametrize(
+    "asked", [(8, 0, None), (8, -5, None), (8, None, 0), (8, None, np.nan), (100, None, 0.05)]
+)
+def test_impossible_tiles_and_scales_are_refused(tmp_path, asked):
+    with pytest.raises(InputError):
+        choose_geometry(find_source(pictures(tmp_path, "p/0/a.png")), *asked)
+
+
+def test_with_many_classes_every_part_still_has_tumour(tmp_path):
+    names = [f"p{n}/{label}/a.png" for n in range(9) for label in ("fat", "stroma")]
+    source = find_source(pictures(tmp_path, *names, *(f"p{n}/tumor/a.png" for n in range(4))))
+    with load_patches(source, choose_geometry(source, 8), tmp_path) as loaded:
+        for seed in range(10):
+            parts = vars(split_patients(loaded, None, seed, ("tumor",))).values()
+            assert all(2 in loaded.labels[part] for part in parts)
 
 
 @pytest.fixture(scope="module")

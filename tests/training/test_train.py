@@ -5,12 +5,14 @@ import sys
 
 import numpy as np
 import pytest
+import shapely
 from sklearn import metrics
 
 from lobule.core.errors import InputError
 from lobule.inference.model import load_model
 from lobule.workflows.evaluate_patches import evaluate_patches
 from lobule.workflows.train import train
+from tests.slide_kit import enlarged, scene, write_svs
 from tests.training.drawing import public_set, save, tiny_densenet, tissue
 
 torch = pytest.importorskip("torch")
@@ -65,9 +67,12 @@ def test_an_interrupted_run_resumes_to_the_same_model(data, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         train(data, tmp_path / "broken", on_epoch=interrupt, **settings)
     assert not (tmp_path / "broken").exists()
+    theirs = tmp_path / "broken.checkpoints" / "notes.txt"
+    theirs.write_text("mine")
     epochs = []
     train(data, tmp_path / "broken", on_epoch=epochs.append, **settings)
     assert [epoch.number for epoch in epochs] == [2]
+    assert list(theirs.parent.iterdir()) == [theirs]
     assert load_model(tmp_path / "broken").sha256 == load_model(tmp_path / "whole").sha256
 
 
@@ -111,6 +116,21 @@ def test_adapting_shows_before_and_after_on_held_out_patients(tmp_path):
     before, after = adapted.scores["test, before adapting"], adapted.scores["test"]
     assert after.brier.value < min(0.05, before.brier.value)
     assert adapted.card.data["adapted_from"]["sha256"] == load_model().sha256
+
+
+def test_the_command_adapts_on_annotated_slides_and_map_takes_the_result(lobule, tmp_path):
+    tumour = shapely.box(200, 200, 600, 500).__geo_interface__
+    feature = {"geometry": tumour, "properties": {"classification": {"name": "Tumor"}}}
+    for number, patient in enumerate("abc"):
+        (tmp_path / "set" / patient).mkdir(parents=True)
+        slide = write_svs(tmp_path / "set" / patient / "1.svs", [enlarged(scene() - number, 2)], 4)
+        slide.with_suffix(".geojson").write_text(json.dumps([feature]))
+    model = tmp_path / "ours"
+    done = lobule("train", tmp_path / "set", "--from", "shipped", "--out", model, "--epochs", 2)
+    assert done.code == 0 and "before adapting" in done.out
+    assert load_model(model).card.data["test"]["tiles"] == {"other": 36, "tumor": 12}
+    mapped = lobule("map", slide, "--model", model, "--out", tmp_path / "out", "--json")
+    assert json.loads(mapped.out)[0]["provenance"]["model"]["name"] == "ours"
 
 
 def test_a_pickle_is_refused_as_weights(lobule, data, tmp_path):

@@ -77,7 +77,8 @@ def find_slides(inputs: Iterable[Path | str]) -> list[Path]:
     return list(slides.values())
 
 
-def _slides_below(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder once, with the names of its files. Hidden ones and results are left out."""
     seen: set[Path] = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         here = Path(parent)
@@ -87,7 +88,12 @@ def _slides_below(folder: Path) -> Iterator[Path]:
             continue
         seen.add(here.resolve())
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        files = [here / name for name in sorted(names) if not name.startswith(".")]
+        yield here, sorted(name for name in names if not name.startswith("."))
+
+
+def _slides_below(folder: Path) -> Iterator[Path]:
+    for here, names in walk(folder):
+        files = [here / name for name in names]
         # A Hamamatsu VMS slide keeps its pixels in JPEG files that are named after it.
         owners = tuple(file.stem for file in files if file.suffix.lower() == ".vms")
         for file in files:

@@ -1,5 +1,6 @@
 """Which of a data set's class names mean tumour."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from lobule.core.errors import InputError
@@ -14,6 +15,12 @@ _OTHER = {
     "no", "false", "non idc", "non tumor", "non tumour", "normal", "not tumor", "not tumour",
     "other", "stroma",
 }  # fmt: skip
+# Such a class might be tumour too, or hold some, so it is never silently counted as not tumour.
+_DOUBTFUL = re.compile(
+    r"tumo|cancer|carcin|malign|invas|metast|neopla|lobular|suspic|uncertain|unsure|unknown"
+    r"|unlabel|\b(idc|ilc)\b"
+)
+_DENIAL = re.compile(r"(no|non|not) ?(tumo|cancer|carcin|malign|invas|idc|neopla)")
 
 
 def label_key(name: str) -> str:
@@ -41,7 +48,9 @@ def tumour_classes(classes: Sequence[str], asked: Sequence[str] = ()) -> tuple[s
         return tuple(name for name in classes if label_key(name) in keys)
     tumour = tuple(name for name in classes if sounds_like_tumour(name))
     numbered = {name for name in classes if name.isdigit()}
-    if numbered - {"0", "1"} or not (tumour or {label_key(name) for name in classes} <= _OTHER):
+    unplaced = {label_key(name) for name in classes} - _TUMOUR - _OTHER
+    is_doubtful = any(_DOUBTFUL.search(key) and not _DENIAL.match(key) for key in unplaced)
+    if numbered - {"0", "1"} or is_doubtful or (unplaced and not tumour):
         raise InputError(f"which of the classes {known} is tumour? Name it with --tumour")
     return tumour
 
@@ -54,3 +63,10 @@ def tumour_classes_for(
         return tumour_classes(classes, asked)
     keys = {label_key(name) for name in card.tumour_classes}
     return tuple(name for name in classes if label_key(name) in keys)
+
+
+def which_are_tumour(classes: Sequence[str], tumour: Sequence[str]) -> tuple[str, ...]:
+    """A note, where there are more classes than the two that every score is about."""
+    others = ", ".join(name for name in classes if name not in tumour)
+    note = f"Counted as tumour: {', '.join(tumour) or 'none'}. Not tumour: {others or 'none'}."
+    return (note,) if len(classes) > 2 else ()

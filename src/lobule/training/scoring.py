@@ -21,7 +21,7 @@ class Predictions:
     labels: NDArray[np.intp]
     is_tumour: NDArray[np.bool_]
     by_class: NDArray[np.float32]
-    probabilities: NDArray[np.float32]
+    probabilities: NDArray[np.float64]
     threshold: float
 
     def scores(self) -> Scores:
@@ -43,7 +43,8 @@ def predict(
     pictures, starts, counts = np.unique(
         patches.pictures[indices], return_index=True, return_counts=True
     )
-    by_class = np.add.reduceat(np.concatenate(blocks), starts) / counts[:, None].astype(np.float32)
+    by_class = np.add.reduceat(np.concatenate(blocks), starts)
+    by_class /= counts[:, None]
     labels = patches.labels[indices[starts]]
     return Predictions(
         tuple(patches.picture_names[picture] for picture in pictures),

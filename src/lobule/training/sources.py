@@ -1,60 +1,46 @@
-"""Finding labelled pictures and annotated slides, and whose they are."""
+"""Finding labelled pictures and annotated slides, in a folder or a manifest."""
 
-import os
-import re
+import posixpath
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from lobule.core.errors import InputError
+from lobule.training.items import PUBLIC_NAME, Item, Source, outline_names, patient_key
 from lobule.training.labels import names_classes
 
-PUBLIC_MPP = 8.0
 MAX_FILES = 5_000_000
-_PICTURES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp"}
-_SLIDES = _PICTURES | {".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm", ".svslide", ".vms"}
-_PUBLIC_NAME = re.compile(r"([^_]+)_idx5_x\d+_y\d+_class[01]\.", re.IGNORECASE)
-_PATH = ("path", "file", "filename", "file path", "image", "picture", "slide")
-_LABEL = ("label", "class")
-_PATIENT = ("patient", "patient id", "case", "case id")
-
-
-@dataclass(frozen=True, slots=True)
-class Item:
-    """A picture with a label, or a slide with the file of its annotations."""
-
-    file: str
-    """As the user knows it: relative to the folder, or as the manifest spells it."""
-    patient: str | None
-    label: str | None = None
-    annotations: str | None = None
-
-
-@dataclass(frozen=True)
-class Source:
-    folder: Path
-    items: tuple[Item, ...]
-    notes: tuple[str, ...] = ()
-
-    @property
-    def is_public_set(self) -> bool:
-        return all(_PUBLIC_NAME.match(Path(item.file).name) for item in self.items)
+_PICTURES = (".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".jp2")
+_SLIDES = (*_PICTURES, ".svs", ".ndpi", ".mrxs", ".scn", ".bif", ".dcm", ".svslide", ".vms", ".czi")
+_PARTS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 def is_manifest(path: Path) -> bool:
     """Whether a table lists pictures, as opposed to measurements."""
     if path.suffix.lower() not in (".csv", ".tsv", ".txt"):
         return False
+    # Most tables of measurements name no picture, and are spared being read twice.
     with path.open("rb") as file:
-        start = file.read(4096).replace(b"\0", b"").lower()
-    return sum(start.count(suffix.encode()) for suffix in _SLIDES) > 0
+        start = file.read(65_536).replace(b"\0", b"").lower()
+    if not any(suffix.encode() in start for suffix in _SLIDES):
+        return False
+    from lobule.training.manifest import lists_pictures
+
+    return lists_pictures(path)
 
 
 def find_source(path: Path, independent: bool = False) -> Source:
     """Read a manifest or a folder. Every item of the result has a patient."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    source = _from_folder(path) if path.is_dir() else _from_manifest(path)
+    if path.is_dir():
+        source = _from_folder(path)
+    elif path.name.lower().endswith(_SLIDES):
+        raise InputError(f"{path} is one picture: name a folder, or a CSV of path, label, patient")
+    else:
+        from lobule.training.manifest import read_manifest
+
+        source = read_manifest(path)
     if not source.items:
         raise InputError(
             f"{path} has no labelled pictures: expected PATIENT/CLASS/picture, CLASS/picture, "
@@ -67,18 +53,29 @@ def find_source(path: Path, independent: bool = False) -> Source:
             "per patient or a CSV of path, label and patient, or pass --independent if no two "
             "come from one patient"
         )
-    items = (item if item.patient else replace(item, patient=item.file) for item in source.items)
-    return replace(source, items=tuple(items))
+    return replace(source, items=_owned(source.items))
+
+
+def _owned(items: tuple[Item, ...]) -> tuple[Item, ...]:
+    """One spelling for each patient, so that none is split in two. A file may be its own."""
+    first: dict[str, str] = {}
+    spelling = {
+        name: first.setdefault(patient_key(name), name)
+        for name in dict.fromkeys(item.patient for item in items)
+        if name
+    }
+    return tuple(
+        replace(item, patient=spelling.get(item.patient or "", item.file)) for item in items
+    )
 
 
 def _from_folder(folder: Path) -> Source:
     files = _files_under(folder)
-    outlines = {file[:-8].casefold(): file for file in files if file.lower().endswith(".geojson")}
+    outlines = {file.casefold(): file for file in files if file.lower().endswith(".geojson")}
     if outlines:
         return _annotated_slides(folder, files, outlines)
-    pictures = [file for file in files if Path(file).suffix.lower() in _PICTURES]
-    parts = [file.split("/") for file in pictures]
-    if parts and all(len(part) > 1 and _PUBLIC_NAME.match(part[-1]) for part in parts):
+    parts = [file.split("/") for file in files if file.lower().endswith(_PICTURES)]
+    if parts and all(PUBLIC_NAME.match(part[-1]) for part in parts):
         return _public_patches(folder, parts)
     depths = Counter(map(len, parts))
     if len(depths) > 1 or max(depths, default=2) > 3:
@@ -90,7 +87,7 @@ def _from_folder(folder: Path) -> Source:
     if 3 not in depths:
         return Source(folder, tuple(Item("/".join(p), None, p[0]) for p in parts if len(p) == 2))
     outer, inner = ({part[level] for part in parts} for level in (0, 1))
-    if {name.lower() for name in outer} & {"train", "test", "val", "valid", "validation"}:
+    if {name.lower() for name in outer} & _PARTS:
         return Source(folder, tuple(Item("/".join(part), None, part[1]) for part in parts))
     # CLASS/PATIENT/picture shows itself by the names of its outer folders.
     swapped = names_classes(outer) and not names_classes(inner)
@@ -99,17 +96,14 @@ def _from_folder(folder: Path) -> Source:
 
 
 def _files_under(folder: Path) -> list[str]:
+    from lobule.slides.opening import walk
+
     files: list[str] = []
-    visited = set()
-    for parent, children, names in os.walk(folder, followlinks=True):
-        place = Path(parent)
-        children[:] = sorted(name for name in children if not name.startswith((".", "__")))
-        if place.resolve() in visited:
-            children.clear()
+    for place, names in walk(folder):
+        if {"predictions.csv", "scores.json"} <= set(names):  # an evaluation's plots are no class
             continue
-        visited.add(place.resolve())
         prefix = "".join(f"{part}/" for part in place.relative_to(folder).parts)
-        files += [prefix + name for name in sorted(names) if not name.startswith(".")]
+        files += [prefix + name for name in names]
         if len(files) > MAX_FILES:
             raise InputError(f"{folder} holds more than {MAX_FILES:,} files")
     return files
@@ -118,60 +112,43 @@ def _files_under(folder: Path) -> list[str]:
 def _public_patches(folder: Path, parts: list[list[str]]) -> Source:
     """The public download holds every patch twice, the second time in a folder of its own."""
     once = {part[-1]: part for part in sorted(parts, key=len, reverse=True)}
-    items = [Item("/".join(part), name.split("_")[0], part[-2]) for name, part in once.items()]
+    # A class folder outranks the label in a name: a patch that was moved has been labelled anew.
+    by_folder = all(
+        len(part) > 1 and part[-2].lower() not in {*_PARTS, part[-1].split("_")[0]} - {"0", "1"}
+        for part in parts
+    )
+    items = [
+        Item("/".join(part), named["patient"], part[-2] if by_folder else named["label"])
+        for name, part in once.items()
+        if (named := PUBLIC_NAME.match(name))
+    ]
     copies = len(parts) - len(once)
     notes = (f"{copies:,} second copies of patches were left out.",) if copies else ()
     return Source(folder, tuple(sorted(items, key=lambda item: item.file)), notes)
 
 
 def _annotated_slides(folder: Path, files: list[str], outlines: dict[str, str]) -> Source:
-    items, bare = [], []
-    for file in files:
-        if Path(file).suffix.lower() not in _SLIDES:
-            continue
-        if found := next(filter(None, (outlines.get(s.casefold()) for s in _stems(file))), None):
-            owner = file.split("/")[-2] if "/" in file else None
-            items.append(Item(file, owner, annotations=found))
-        else:
-            bare.append(file)
+    from lobule.slides.opening import SUFFIXES
+
+    found = {
+        file: next(filter(None, (outlines.get(n.casefold()) for n in outline_names(file))), None)
+        for file in files
+        if file.lower().endswith(SUFFIXES)
+    }
+    slides = [file for file in found if found[file]]
+    items = [
+        Item(file, owner, annotations=found[file])
+        for file, owner in zip(slides, _owners(slides), strict=True)
+    ]
+    notes = [f"{f} has no .geojson file of the same name: skipped." for f in found if not found[f]]
+    unused = sorted(set(outlines.values()) - set(found.values()))
+    notes += [f"{file} has no slide of the same name: skipped." for file in unused]
+    return Source(folder, tuple(items), tuple(notes))
+
+
+def _owners(slides: list[str]) -> list[str | None]:
+    """The outermost folder that tells slides apart: those below it may be one patient's blocks."""
+    folders = [[n for n in file.split("/")[:-1] if n.lower() not in _PARTS] for file in slides]
     # A folder that holds every slide is a collection, not a patient.
-    if len(items) > 1 and len({item.patient for item in items}) == 1:
-        items = [replace(item, patient=None) for item in items]
-    notes = tuple(f"{file} has no .geojson file of the same name: skipped." for file in bare)
-    return Source(folder, tuple(items), notes)
-
-
-def _stems(file: str) -> tuple[str, ...]:
-    """`a.ome.tif` may be annotated in `a.ome.tif.geojson`, `a.ome.geojson` or `a.geojson`."""
-    stem = file.rpartition(".")[0]
-    return file, stem, stem.removesuffix(".ome")
-
-
-def _from_manifest(path: Path) -> Source:
-    from lobule.tables.sheet import read_sheet
-
-    sheet = read_sheet(path, expected=(*_PATH, *_LABEL, *_PATIENT))
-    names = [sheet.find(*n) for n in (_PATH, _LABEL, _PATIENT, ("annotations", "geojson"))]
-    if names[0] is None:
-        raise InputError(f"{path} has no column named path: expected path, label and patient")
-    blank = [None] * len(sheet.lines)
-    columns = [sheet.cells[name] if name else blank for name in names]
-    items: dict[str, Item] = {}
-    for line, file, label, patient, annotations in zip(sheet.lines, *columns, strict=True):
-        if file is None:
-            raise InputError(f"{path}, line {line}: the path is empty")
-        file = file.replace("\\", "/")
-        if label is None and annotations is None:
-            beside = (f"{stem}.geojson" for stem in _stems(file))
-            annotations = next((name for name in beside if (path.parent / name).is_file()), None)
-            if annotations is None:
-                raise InputError(f"{path}, line {line}: {file} has no label and no annotations")
-        item = Item(file, patient and patient.upper(), _whole_number(label), annotations)
-        if items.setdefault(file, item) != item:
-            raise InputError(f"{path}, line {line}: {file} is listed twice, with other details")
-    return Source(path.parent, tuple(items.values()), tuple(sheet.notes))
-
-
-def _whole_number(label: str | None) -> str | None:
-    """A spreadsheet may save the label 1 as 1.0 or 1,0."""
-    return label and re.sub(r"^(\d+)[.,]0+$", r"\1", label)
+    common = posixpath.commonpath(["/".join(names) for names in folders]) if len(slides) > 1 else ""
+    return [next(iter(names[len(Path(common).parts) :]), None) for names in folders]

@@ -17,7 +17,7 @@ from lobule.core.spreadsheet import csv_text
 from lobule.evaluation import figures
 from lobule.evaluation.scores import Scores
 from lobule.inference.model import PatchModel, load_model
-from lobule.training.labels import label_key, tumour_classes_for
+from lobule.training.labels import label_key, tumour_classes_for, which_are_tumour
 from lobule.training.patches import choose_geometry, load_patches
 from lobule.training.scoring import Predictions, predict
 from lobule.training.sources import find_source
@@ -99,7 +99,7 @@ def evaluate_patches(
     with load_patches(source, geometry, Path(tempfile.gettempdir()), progress) as patches:
         tumour = tumour_classes_for(network.card, patches.classes, tumour)
         made = predict(network, patches, np.arange(len(patches.labels)), tumour, progress)
-    notes = patches.notes
+    notes = (*patches.notes, *which_are_tumour(patches.classes, tumour))
     known = set(str(network.card.data.get("fingerprints", "")).split())
     if seen := sum(mark in known for mark in patches.fingerprints):
         notes += (

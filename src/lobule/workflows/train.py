@@ -2,8 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,17 +13,18 @@ import numpy as np
 
 from lobule.core.errors import InputError
 from lobule.core.extras import require
-from lobule.core.files import write_whole
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.progress import Progress, silent
 from lobule.evaluation.scores import Scores
 from lobule.inference.card import ModelCard
 from lobule.inference.model import PatchModel, load_model
 from lobule.training.history import Epoch
-from lobule.training.labels import tumour_classes
+from lobule.training.items import Source
+from lobule.training.labels import tumour_classes, tumour_classes_for, which_are_tumour
+from lobule.training.model_folder import check_destination, save_model, work_folder
 from lobule.training.patches import Patches, choose_geometry, load_patches
 from lobule.training.scoring import Predictions, predict
-from lobule.training.sources import Source, find_source
+from lobule.training.sources import find_source
 from lobule.training.splitting import Split, only, read_roles, split_patients, thin
 
 METHODS = ("resnet", "densenet201", "recurrent-artmap")
@@ -80,11 +80,12 @@ def train(
         raise InputError(f"no method is called '{method}': choose from {', '.join(METHODS)}")
     if min(1 if n is None else n for n in (epochs, most_patches)) < 1 or seed < 0:
         raise InputError("--epochs and --patches must be 1 or more, and --seed 0 or more")
-    out = Path(out).absolute()
-    if out.is_file() and out.suffix != ".onnx":
-        raise InputError(f"{out} is a file: --out names a folder, or a file that ends in .onnx")
+    out = Path(out).resolve()
+    check_destination(out)
     start = _model_to_adapt(start_from, method, out)
     if start:
+        if tile_px not in (None, start.card.tile_px) or model_mpp not in (None, start.card.mpp):
+            raise InputError("--from keeps the model's own --tile-px and --model-mpp")
         tile_px, model_mpp = start.card.tile_px, start.card.mpp
     source = find_source(Path(data), independent)
     roles = read_roles(Path(splits)) if splits else None
@@ -92,13 +93,14 @@ def train(
         source = only(source, roles, "train", "validation", "test")
     geometry = choose_geometry(source, mpp, tile_px, model_mpp)
 
-    with _work_folder(out) as work, load_patches(source, geometry, work, progress) as patches:
-        tumour = tumour_classes(patches.classes, tumour)
+    with work_folder(out) as work, load_patches(source, geometry, work, progress) as patches:
+        named = partial(tumour_classes_for, start.card) if start else tumour_classes
+        tumour = named(patches.classes, tumour)
         if not 0 < len(tumour) < len(patches.classes):
             raise InputError(
                 f"training needs tumour and other tissue, not only {', '.join(patches.classes)}"
             )
-        split = split_patients(patches, roles, seed)
+        split = split_patients(patches, roles, seed, tumour)
         split = replace(split, train=thin(split.train, most_patches, seed))
 
         from lobule.training import finishing, methods
@@ -120,7 +122,7 @@ def train(
         )  # fmt: skip
 
         # Scored as exported, so that the card's figures are those of the file that users run.
-        model = load_model(_save(work / "exported", finished.network, card))
+        model = load_model(save_model(checkpoints / "exported", finished.network, card))
         name, held = ("test", split.test) if len(split.test) else ("validation", split.validation)
         held_out = predict(model, patches, held, tumour, progress)
         scores = {name: held_out.scores()}
@@ -133,8 +135,10 @@ def train(
         members = finishing.member_scores(fitted, patches, held, tumour)
         scores |= {f"{name}, {member} alone": value for member, value in members.items()}
         card = replace(card, scores=msgspec.to_builtins(scores))
-        _save(out, finished.network, card)
-    return Trained(out, card, scores, held_out, fitted.history, patches.notes)
+        save_model(out, finished.network, card)
+        shutil.rmtree(checkpoints)
+    notes = (*patches.notes, *which_are_tumour(patches.classes, tumour))
+    return Trained(out, card, scores, held_out, fitted.history, notes)
 
 
 def _model_to_adapt(start_from: Path | str | None, method: str, out: Path) -> PatchModel | None:
@@ -143,23 +147,9 @@ def _model_to_adapt(start_from: Path | str | None, method: str, out: Path) -> Pa
     start = load_model(None if start_from == SHIPPED else start_from)
     if method != "resnet" or start.card.method != "resnet":
         raise InputError("--from adapts the shipped model, or another of the method resnet")
-    if out.resolve() in (start.path.resolve(), start.path.resolve().parent):
+    if out in (start.path.resolve(), start.path.resolve().parent):
         raise InputError(f"{out} is the model to adapt: choose another --out, so that it is kept")
     return start
-
-
-@contextmanager
-def _work_folder(out: Path) -> Iterator[Path]:
-    """Holds the checkpoints. It outlives a run that fails, unless there is nothing in it."""
-    work = out.with_name(f"{out.name}.checkpoints")
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        yield work
-    except BaseException:
-        with suppress(OSError):
-            work.rmdir()
-        raise
-    shutil.rmtree(work)
 
 
 def _run_key(patches: Patches, split: Split, settings: tuple[object, ...]) -> str:
@@ -184,12 +174,3 @@ def _describe(
         facts["adapted_from"] = {"name": start.card.name, "sha256": start.sha256}
         marks |= set(start.card.data.get("fingerprints", "").split())
     return facts | {"fingerprints": " ".join(sorted(marks))}
-
-
-def _save(out: Path, network: bytes, card: ModelCard) -> Path:
-    paths = (out / "model.onnx", out / "card.json")
-    if out.suffix == ".onnx":
-        paths = (out, out.with_suffix(".json"))
-    write_whole(paths[0], network)
-    write_whole(paths[1], msgspec.json.format(msgspec.json.encode(card)) + b"\n")
-    return out

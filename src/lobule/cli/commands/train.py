@@ -36,7 +36,7 @@ def train(
         Option(help="A CSV of patient and split (train, val, test), instead of a random split."),
     ] = None,
     mpp: Annotated[
-        float | None, Option(help="µm per pixel of pictures and slides that state none.")
+        float | None, Option(help="µm per pixel of the pictures, and of slides that state none.")
     ] = None,
     tile_px: Annotated[
         int | None, Option(help="The model's tile size. Default: the pictures', or 50 on slides.")
