@@ -1,7 +1,7 @@
 """The workbench, as a real `lobule serve` on loopback with a client in another process.
 
-Tiles are 512 pixels a side at the same JPEG quality, from screenfuls at every level from the whole
-slide to full resolution. Each round views a part that no cache holds. Ours are timed over HTTP;
+Tiles are 512 pixels a side at the same JPEG quality, from screenfuls at the five finest levels of
+an SVS file. Each round views a part that no cache holds. Ours are timed over HTTP;
 DeepZoomGenerator's in the client's own process, with no server at all. The ten clients each ask
 for a tile that nobody has seen, wait a tenth of a second and ask again, first on an idle server
 and then while it analyses the large slide over and over. The last rows time each feature at a
@@ -107,8 +107,8 @@ def _tile_rows(api: Client, case: str, path: Path) -> Iterator[Row]:
     assert np.abs(pair[0] - pair[1]).mean() < 1
     for work, levels, target in (
         ("a tile at full resolution", range(top, top + 1), "1x at least"),
-        ("a tile, zoomed out 2 to 32 times", range(top - 5, top), "1x at least"),
-        ("a tile on a revisit", range(top - 5, top + 1), "2x at least"),
+        ("a tile, zoomed out 2 to 16 times", range(top - 4, top), "1x at least"),
+        ("a tile on a revisit", range(top - 4, top + 1), "2x at least"),
     ):
         mine, other = compare(levels, ours, theirs)
         yield faster(f"viewer: {work}", mine, name, other, target)

@@ -84,8 +84,8 @@ def list_cases(bench: Bench, search: str = "", limit: int = 25, after: str | Non
 @router.get("/form")
 async def case_form() -> dict[str, list[Input]]:
     """All that a case can record, in groups."""
-    groups = {"Text": tuple(TEXTS.values()), **FACT_GROUPS}
-    return {title: [*map(as_input, fields)] for title, fields in groups.items()}
+    facts = {title: [*map(as_input, fields)] for title, fields in FACT_GROUPS.items()}
+    return {"Text": [*map(as_input, TEXTS.values())], **facts}
 
 
 @router.post("", status_code=201)

@@ -187,7 +187,7 @@ async def get_slide(bench: Bench, case_id: str, number: int) -> SlideImage:
     given = (await anyio.to_thread.run_sync(bench.cases.get, case_id)).attachment(number).mpp
     pyramid = await bench.slides.pyramid(case_id, number)
     stated = pyramid.slide.scale
-    mpp = (given, given) if given else stated and (stated.mpp_x, stated.mpp_y)
+    mpp = (given, given) if given else (stated.mpp_x, stated.mpp_y) if stated else None
     return SlideImage(pyramid.slide.bounds, mpp, TILE_PX, pyramid.top_level)
 
 

@@ -39,7 +39,7 @@ async def ping() -> Response:
 @router.get("/about")
 async def about(bench: Bench) -> About:
     """The version, the slide folder's name and the limits on uploads."""
-    folder = bench.folder and (bench.folder.root.name or "/")
+    folder = (bench.folder.root.name or "/") if bench.folder else None
     return About(__version__, RESEARCH_USE, folder, MAX_SLIDE_BYTES, MAX_BYTES)
 
 
