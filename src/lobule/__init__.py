@@ -1,7 +1,6 @@
 """Lobule: an open breast-pathology workbench. Research use only."""
 
-from importlib import import_module
-from typing import Any
+from lobule.core.lazy import lazy_names
 
 __version__ = "0.1.0"
 
@@ -23,14 +22,4 @@ _HOMES = {
     "open_cases": "workflows.cases",
     "write_report": "workflows.report",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lobule' has no attribute {name!r}")
-    return getattr(import_module(f"lobule.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,7 +1,6 @@
 """The published methods as scikit-learn estimators."""
 
-from importlib import import_module
-from typing import Any
+from lobule.core.lazy import lazy_names
 
 # Resolved on first use, so that only the estimators that need Numba load it.
 _HOMES = {
@@ -11,14 +10,4 @@ _HOMES = {
     "FuzzyCMeans": "fuzzy_cmeans",
     "IntervalClustering": "interval_clustering",
 }
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__, __getattr__, __dir__ = lazy_names(__name__, _HOMES)
