@@ -138,6 +138,7 @@ def test_a_picture_listed_under_two_labels_is_refused(tmp_path):
     [
         ("1", "2"),
         ("0", "1", "2"),
+        ("0", "1", "#div/0!"),
         ("a", "b"),
         ("idc", "ilc", "normal"),
         ("tumor", "tumor: grade 3"),

@@ -133,6 +133,21 @@ def test_the_command_adapts_on_annotated_slides_and_map_takes_the_result(lobule,
     assert json.loads(mapped.out)[0]["provenance"]["model"]["name"] == "ours"
 
 
+def test_without_out_the_model_is_named_by_its_method_and_never_replaced(
+    lobule, data, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    words = ("train", data, "--epochs", 1, "--patches", 8, "--weights", "none")
+    assert lobule(*words).code == 0 and load_model("lobule-resnet").card.method == "resnet"
+    assert "already exists" in lobule(*words).err
+
+
+def test_one_class_of_one_patient_is_scored_as_far_as_it_can_be(lobule, trained, data, tmp_path):
+    done = lobule("evaluate", data / "100/1", "--model", trained.path, "--out", tmp_path, "--json")
+    scores = json.loads(done.out)
+    assert (scores["n"], scores["auc"]["value"], scores["sensitivity"]["value"]) == (12, None, 1)
+
+
 def test_a_pickle_is_refused_as_weights(lobule, data, tmp_path):
     torch.save({}, tmp_path / "weights.pt")
     done = lobule("train", data, "--out", tmp_path / "m", "--weights", tmp_path / "weights.pt")

@@ -50,7 +50,8 @@ def tumour_classes(classes: Sequence[str], asked: Sequence[str] = ()) -> tuple[s
     numbered = {name for name in classes if name.isdigit()}
     unplaced = {label_key(name) for name in classes} - _TUMOUR - _OTHER
     is_doubtful = any(_DOUBTFUL.search(key) and not _DENIAL.match(key) for key in unplaced)
-    if numbered - {"0", "1"} or is_doubtful or (unplaced and not tumour):
+    # Among 0s and 1s, any other label is a slip or a code of its own.
+    if is_doubtful or (unplaced and (numbered or not tumour)):
         raise InputError(f"which of the classes {known} is tumour? Name it with --tumour")
     return tumour
 

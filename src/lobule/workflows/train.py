@@ -144,6 +144,8 @@ def train(
 def _model_to_adapt(start_from: Path | str | None, method: str, out: Path) -> PatchModel | None:
     if start_from is None:
         return None
+    if start_from != SHIPPED and not Path(start_from).exists():
+        raise InputError(f"there is no model at {start_from}: Lobule's own is --from {SHIPPED}")
     start = load_model(None if start_from == SHIPPED else start_from)
     if method != "resnet" or start.card.method != "resnet":
         raise InputError("--from adapts the shipped model, or another of the method resnet")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lobule.cli.output import JsonFlag, note, print_json, progress_bar
+from lobule.core.errors import InputError
 
 if TYPE_CHECKING:
     from lobule.training.history import Epoch
@@ -24,7 +25,10 @@ def train(
             help="Patches or annotated slides: a folder, or a CSV of path, label, patient."
         ),
     ],
-    out: Annotated[Path, Option(help="The model's folder, or a file that ends in .onnx.")],
+    out: Annotated[
+        Path | None,
+        Option(help="The model's folder, or a file that ends in .onnx. Default: lobule-METHOD."),
+    ] = None,
     method: Annotated[str, Option(help="resnet, densenet201 or recurrent-artmap.")] = "resnet",
     epochs: Annotated[int | None, Option(help="Instead of the method's own number.")] = None,
     start_from: Annotated[
@@ -68,6 +72,10 @@ def train(
     from lobule.cli.evaluate_images import print_scores
     from lobule.workflows import train as workflow
 
+    if out is None:
+        out = Path(f"lobule-{'adapted' if start_from else method}")
+        if out.exists():
+            raise InputError(f"{out} already exists: choose where the new model goes with --out")
     with progress_bar() as progress:
         trained = workflow.train(
             data, out, method=method, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,
