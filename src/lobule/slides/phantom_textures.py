@@ -130,10 +130,14 @@ def _mass(stroma: Image.Image, random: np.random.Generator) -> Image.Image:
     sheet = _Sheet(_COLLAGEN, random)
     sheet.image.paste(Image.blend(stroma, Image.new("RGB", stroma.size, (214, 160, 200)), 0.5))
     sheet.nuclei(sheet.around(sheet.scatter(50), 40, 130), 5, _LYMPHOCYTE)
-    nests = sheet.around(sheet.scatter(170), 4, 75)
-    sheet.blobs(nests[::2], (58, 44), _CLEFT)
-    sheet.blobs(nests, (54, 42), _CYTOPLASM)
-    cells = sheet.around(nests, 11, 42)
-    sheet.nuclei(cells, 9)
+    # Thin, wandering cords: round nests would look like lobules.
+    starts = sheet.scatter(520)
+    headings = random.normal(sheet.grain(starts), 0.8)[:, None]
+    headings = headings + random.normal(0, 0.35, (len(starts), 7)).cumsum(axis=1)
+    cords = (starts[:, None] + (20 * np.exp(1j * headings)).cumsum(axis=1)).ravel()
+    sheet.blobs(cords[::6], (26, 16), _CLEFT)
+    sheet.blobs(cords, (20, 17), _CYTOPLASM)
+    cells = sheet.around(cords, 2, 14)
+    sheet.nuclei(cells, 7)
     sheet.nuclei(sheet.around(cells[::2], 1, 3), 2.2, (50, 22, 90))
     return sheet.image
