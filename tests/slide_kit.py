@@ -33,7 +33,7 @@ def mass(width, height):
 
 
 def stroma(width, height):
-    return _repeated(section()[500:596, 300:428], width, height)
+    return _repeated(section()[528:624, 570:698], width, height)
 
 
 def _repeated(piece, width, height):
