@@ -7,18 +7,21 @@ from pathlib import Path
 from lobule.cohort.inputs import MAX_SLIDES, Entry
 from lobule.core.errors import InputError
 from lobule.slides.opening import SUFFIXES, find_slides
-from lobule.tables.sheet import Sheet, read_sheet
-
-_PATH = ("path", "file path", "slide path", "file", "filename", "slide", "image", "picture", "wsi")
+from lobule.tables.file_column import PATH_NAMES, file_column
+from lobule.tables.sheet import read_sheet
 
 
 def read_manifest(path: Path) -> tuple[list[Entry], tuple[str, ...]]:
-    sheet = read_sheet(path, expected=(*_PATH, "mpp"))
+    sheet = read_sheet(path, expected=(*PATH_NAMES, "mpp"))
     if sheet.cells.height > MAX_SLIDES:
         raise InputError(f"{path.name} has over {MAX_SLIDES:,} rows: split it")
     if first := next((n for n in sheet.cells.columns if n.lower().endswith(SUFFIXES)), None):
         raise InputError(f"{path.name} needs a header above {first}, with a column named path")
-    path_column, mpp_column = _path_column(sheet), sheet.find("mpp")
+    # A column of folders has no file names, and is known by its heading alone.
+    candidates = (file_column(sheet, SUFFIXES), *map(sheet.find, PATH_NAMES))
+    if (path_column := next(filter(None, candidates), None)) is None:
+        raise InputError(f"{sheet.name} is not a manifest: name the column of slide files 'path'")
+    mpp_column = sheet.find("mpp")
     scales = sheet.numbers(mpp_column).to_series() if mpp_column else [None] * sheet.cells.height
     entries = []
     for line, row, mpp in zip(sheet.lines, sheet.cells.iter_rows(named=True), scales, strict=True):
@@ -30,21 +33,6 @@ def read_manifest(path: Path) -> tuple[list[Entry], tuple[str, ...]]:
             raise InputError(f"{path.name}, line {line}: no file can have this name")
         entries += [Entry(slide, mpp, row) for slide in _slides(path.parent, written)]
     return entries, sheet.notes
-
-
-def _path_column(sheet: Sheet) -> str:
-    """A column named "slide" may hold only ids, so file names count for more than headings."""
-    named = [column for name in _PATH if (column := sheet.find(name))]
-    with_files = [
-        column.name
-        for column in sheet.cells.head(1000)
-        if any(cell.lower().endswith(SUFFIXES) for cell in column.drop_nulls())
-    ]
-    if both := [column for column in named if column in with_files]:
-        return both[0]
-    if len(with_files) == 1 or named:
-        return with_files[0] if len(with_files) == 1 else named[0]
-    raise InputError(f"{sheet.name} is not a manifest: name the column of slide files 'path'")
 
 
 def _slides(folder: Path, written: str) -> list[Path]:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from lobule.core.errors import InputError
 from lobule.slides.opening import SUFFIXES
+from lobule.tables.file_column import PATH_NAMES, file_column
 from lobule.tables.sheet import Sheet, read_sheet
 from lobule.training.items import Item, Source, outline_names, whole_number
 
-_PATH = ("path", "file path", "slide path", "file", "filename", "slide", "image", "picture", "wsi")
 _LABEL = ("label", "class", "diagnosis")
 _PATIENT = ("patient", "patient id", "case", "case id")
 _OUTLINES = ("annotations", "geojson")
@@ -22,7 +22,7 @@ def lists_pictures(path: Path) -> bool:
         sheet = _read(path, keep_ragged=True)
     except InputError:
         return False
-    if (files := _path_column(sheet)) is None:
+    if (files := file_column(sheet, SUFFIXES)) is None:
         return False
     known = {files, *map(sheet.find, (*_LABEL, *_PATIENT, *_BOOKKEEPING))}
     others = [name for name in sheet.cells.columns if name not in known]
@@ -35,7 +35,7 @@ def lists_pictures(path: Path) -> bool:
 
 def read_manifest(path: Path) -> Source:
     sheet = _read(path)
-    if (files := _path_column(sheet)) is None:
+    if (files := file_column(sheet, SUFFIXES)) is None:
         raise InputError(f"{path} names no pictures or slides: expected path, label and patient")
     blank = [None] * len(sheet.lines)
     names = (files, *(sheet.find(*spellings) for spellings in (_LABEL, _PATIENT, _OUTLINES)))
@@ -58,18 +58,7 @@ def read_manifest(path: Path) -> Source:
 
 
 def _read(path: Path, keep_ragged: bool = False) -> Sheet:
-    return read_sheet(path, expected=(*_PATH, *_LABEL, *_PATIENT), keep_ragged=keep_ragged)
-
-
-def _path_column(sheet: Sheet) -> str | None:
-    """A column named "slide" may hold only ids, so file names count for more than headings."""
-    with_files = [
-        column.name
-        for column in sheet.cells.head(100)
-        if any(cell.lower().endswith(SUFFIXES) for cell in column.drop_nulls())
-    ]
-    named = (column for name in _PATH if (column := sheet.find(name)) in with_files)
-    return next(named, with_files[0] if len(with_files) == 1 else None)
+    return read_sheet(path, expected=(*PATH_NAMES, *_LABEL, *_PATIENT), keep_ragged=keep_ragged)
 
 
 def _forward(file: str) -> str:
