@@ -51,7 +51,9 @@ class Study:
         mean, n = float(np.mean(values)), len(self.draws[0].is_tumour)
         sampling = float(stats.norm.ppf(0.975) * np.sqrt(mean * (100 - mean) / n))
         spread = max(sampling, max(values) - mean, mean - min(values))
-        half = stats.t.ppf(0.975, len(values) - 1) * stats.sem(values) if values[1:] else sampling
+        half = sampling
+        if len(values) > 1:
+            half = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
         draws = f"{len(values)} draws, {min(values):.1f} to {max(values):.1f}"
         name = f"{name}, the paper's protocol ({draws})"
         return compare(name, published, mean, spread, max(0, mean - half), min(100, mean + half), n)

@@ -24,12 +24,13 @@ RESNET_WEIGHTS = "timm/resnet18.tv_in1k"
 DENSENET_WEIGHTS = "timm/densenet201.tv_in1k"
 
 RESNET = Recipe(
-    epochs=24, batch=64, learning_rate=1e-3, weight_decay=0.05, anneal=True, average_share=0.1,
-    augment=augment, half_precision=True,
+    epochs=40, batch=64, learning_rate=1e-3, weight_decay=0.05, anneal=True, average_share=0.1,
+    augment=augment, mix_share=0.25, half_precision=True,
 )  # fmt: skip
 ADAPTING = replace(
-    RESNET, epochs=10, batch=32, learning_rate=1e-4, augment=augment_gently, freeze_statistics=True
-)
+    RESNET, epochs=10, batch=32, learning_rate=1e-4, augment=augment_gently, mix_share=0,
+    freeze_statistics=True,
+)  # fmt: skip
 DENSENET = Recipe(epochs=20, batch=16, learning_rate=1e-4, half_precision=True)
 RECURRENT = Recipe(epochs=200, batch=64, learning_rate=1e-3, patience=10)
 
@@ -52,6 +53,8 @@ def fit_resnet(patches: Patches, split: Split, run: Run) -> Fitted:
     torch.manual_seed(run.seed)
     network = ShortResNet(len(patches.classes))
     if state := starting_weights(RESNET_WEIGHTS, run.weights):
+        if "conv1.weight" in state:  # the first layer sees each tile twice
+            state["conv1.weight"] = state["conv1.weight"].repeat(1, 2, 1, 1) / 2
         load_into(network, state, own=("head",))
     return _fit_on_tiles("resnet", network, patches, split, RESNET, run, views=8)
 

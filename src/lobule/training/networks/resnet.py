@@ -16,6 +16,12 @@ class ImageNetScaling(nn.Module):
         return scaled if torch.jit.is_tracing() else scaled.to(memory_format=torch.channels_last)
 
 
+def _standardised(tiles: Tensor) -> Tensor:
+    """A tile without its overall colour and contrast, which differ most between laboratories."""
+    centred = tiles - tiles.mean((2, 3), keepdim=True)
+    return centred / ((centred * centred).mean((1, 2, 3), keepdim=True) + 0.02).sqrt()
+
+
 class _Block(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -39,7 +45,7 @@ class ShortResNet(nn.Module):
     def __init__(self, classes: int) -> None:
         super().__init__()
         self.scaling = ImageNetScaling()
-        self.conv1 = nn.Conv2d(3, 64, 7, 2, 3, bias=False)
+        self.conv1 = nn.Conv2d(6, 64, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(64)
         self.layer1 = nn.Sequential(_Block(64, 64), _Block(64, 64))
         self.layer2 = nn.Sequential(_Block(64, 128), _Block(128, 128))
@@ -47,5 +53,7 @@ class ShortResNet(nn.Module):
         self.head = nn.Linear(256, classes)
 
     def forward(self, tiles: Tensor) -> Tensor:
-        x = F.max_pool2d(F.relu(self.bn1(self.conv1(self.scaling(tiles)))), 3, 2, 1)
+        x = self.scaling(tiles)
+        x = self.conv1(torch.cat([x, _standardised(x)], 1))
+        x = F.max_pool2d(F.relu(self.bn1(x)), 3, 2, 1)
         return self.head(self.layer3(self.layer2(self.layer1(x))).mean((2, 3)))
