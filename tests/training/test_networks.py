@@ -42,6 +42,14 @@ def test_calibration_undoes_a_known_overconfidence():
     assert fitted == pytest.approx(expit(true_logit), abs=0.03)
 
 
+@pytest.mark.parametrize("gap", [1e-4, 0.03, 300])
+def test_calibration_stays_finite_on_a_few_separated_tiles(gap):
+    labels = np.arange(12) % 2
+    logits = torch.tensor(np.c_[np.zeros(12), gap * (labels - 0.2)], dtype=torch.float32)[None]
+    fitted = calibrate(torch.nn.Identity(), logits, labels)(logits[0])[:, 1]
+    assert 0 <= fitted[0] < fitted[1] <= 1
+
+
 def test_a_weak_model_does_not_call_everything_tumour():
     random = np.random.default_rng(0)
     is_tumour = random.random(5000) < 0.27

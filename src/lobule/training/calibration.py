@@ -3,7 +3,9 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.optimize import minimize
 from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from lobule.inference.model import turned
 from lobule.training.loop import as_input
@@ -43,18 +45,19 @@ def calibrate(network: nn.Module, logits: Tensor, labels: NDArray[np.intp]) -> C
     """Fit the mean over the views, since that is what is reported."""
     model = Calibrated(network, logits.shape[-1])
     fitted = [model.log_scale, model.shift]
-    optimiser = torch.optim.LBFGS(fitted, max_iter=100, line_search_fn="strong_wolfe")
 
-    def loss() -> Tensor:
-        optimiser.zero_grad()
-        right = model.probabilities(logits).mean(0)[np.arange(len(labels)), labels]
+    def loss(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        vector_to_parameters(torch.tensor(values), fitted)
+        right = model.probabilities(logits.double()).mean(0)[np.arange(len(labels)), labels]
         # A weak prior keeps a few, perfectly separated tiles from driving the scale to infinity.
-        prior = sum(parameter.square().sum() for parameter in fitted)
-        total = (prior - right.clamp(min=1e-9).log().sum()) / len(labels)
-        total.backward()
-        return total
+        prior = parameters_to_vector(fitted).square().sum()
+        total = (prior - (right + 1e-12).log().sum()) / len(labels)
+        return total.item(), torch.cat(torch.autograd.grad(total, fitted)).numpy()
 
-    optimiser.step(loss)
+    # Bounded, since an unbounded line search overflows on logits that barely differ.
+    bounds = [(-4, 4)] + [(-20, 20)] * logits.shape[-1]
+    best = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    vector_to_parameters(torch.tensor(best, dtype=torch.float32), fitted)
     return model.eval()
 
 
