@@ -19,16 +19,16 @@ STAINS = torch.tensor([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.
 
 def augment(tiles: Tensor) -> Tensor:
     """Augment float NCHW tiles from 0 to 1, drawing from PyTorch's global generator."""
-    return _another_laboratory(_sometimes(0.4, flip_and_turn(tiles), _zoom_and_rotate))
+    return another_laboratory(_sometimes(0.4, flip_and_turn(tiles), _zoom_and_rotate))
 
 
 def augment_in_fours(tiles: Tensor) -> Tensor:
     """The same, but each four tiles share a stain and a camera, as neighbours on a slide do."""
     tiles = _sometimes(0.3, flip_and_turn(tiles), _zoom_and_rotate)
-    return parted(_another_laboratory(joined(tiles)))
+    return parted(another_laboratory(joined(tiles)))
 
 
-def _another_laboratory(tiles: Tensor) -> Tensor:
+def another_laboratory(tiles: Tensor) -> Tensor:
     tiles = _sometimes(0.75, tiles, _restain)
     tiles = _sometimes(0.5, tiles, _refocus)
     return _sometimes(0.15, tiles, _compress)

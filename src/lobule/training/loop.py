@@ -1,12 +1,12 @@
 """The one training loop, with a checkpoint after every epoch."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +21,8 @@ from lobule.training import checkpoint
 from lobule.training.drawing import Draw
 from lobule.training.history import Epoch
 from lobule.training.rows import Indices, Rows
+
+Batch = TypeVar("Batch")
 
 
 @dataclass(frozen=True)
@@ -90,40 +92,58 @@ def outputs(network: nn.Module, rows: Rows, indices: Indices) -> Tensor:
     return torch.cat([network(as_input(b).to(place)).float().cpu() for b in rows.blocks(indices)])
 
 
+class Task(Protocol[Batch]):
+    """What a network is to learn. It draws from PyTorch's global generator, seeded each epoch."""
+
+    def batches(self) -> Sequence[Batch]: ...
+
+    def loss(self, network: nn.Module, batch: Batch) -> tuple[Tensor, float]:
+        """With the batch's accuracy."""
+
+    def check(self, network: nn.Module) -> tuple[float, float]:
+        """Loss and accuracy on the validation patients."""
+
+
 def fit(
     name: str, network: nn.Module, data: LabelledRows, recipe: Recipe, run: TrainingRun
 ) -> list[Epoch]:
+    return learn(name, network, _Classifying(data, recipe), recipe, run)
+
+
+def learn(
+    name: str, network: nn.Module, task: Task[Any], recipe: Recipe, run: TrainingRun
+) -> list[Epoch]:
     """Train `network` in place. A resumed run ends with the weights of an unbroken one."""
-    recipe, place = replace(recipe, epochs=run.epochs or recipe.epochs), device()
-    network.to(place)
+    recipe = replace(recipe, epochs=run.epochs or recipe.epochs)
+    network.to(device())
     kept = deepcopy(network)
     optimiser = torch.optim.AdamW(
         network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
     path = run.checkpoints / f"{name}.safetensors"
     history = checkpoint.restore(path, network, kept, optimiser)
-    batches = max(1, (data.draw() if data.draw else data.train).size // recipe.batch)
-    steps = batches * recipe.epochs
     while len(history) < recipe.epochs and not _has_stalled(history, recipe.patience):
         epoch = len(history)
         torch.manual_seed(run.seed * 100_003 + epoch)
-        order = data.draw() if data.draw else data.train[torch.randperm(len(data.train)).numpy()]
+        batches = task.batches()
+        steps = len(batches) * recipe.epochs
         _set_training(network, recipe)
         totals = np.zeros(2)
-        for step, batch in enumerate(np.array_split(order, batches), epoch * batches):
+        for step, batch in enumerate(batches, epoch * len(batches)):
             run.progress(f"Training {name}", step, steps)
             optimiser.param_groups[0]["lr"] = recipe.learning_rate * _rate(recipe, step, steps)
-            totals += _step(network, optimiser, data, batch.ravel(), recipe, place) * batch.size
+            loss, accuracy = task.loss(network, batch)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            totals += loss.item(), accuracy
             if recipe.average_share:
                 _blend(kept, network, 1 / max(1, min(step / 4, recipe.average_share * steps)))
         if not np.isfinite(totals).all():
             raise InputError(f"training {name} diverged in epoch {epoch + 1}: check the weights")
-        with half_precision(place, recipe.half_precision):
-            logits = outputs(kept if recipe.average_share else network, data.rows, data.validation)
-        truth = torch.from_numpy(data.labels[data.validation])
-        loss, accuracy = (totals / order.size).tolist()
-        checked = F.cross_entropy(logits, truth).item(), (logits.argmax(1) == truth).float().mean()
-        history.append(Epoch(name, epoch + 1, loss, accuracy, checked[0], float(checked[1])))
+        checked = task.check(kept if recipe.average_share else network)
+        mean_loss, accuracy = (totals / len(batches)).tolist()
+        history.append(Epoch(name, epoch + 1, mean_loss, accuracy, *checked))
         if not recipe.average_share and (not recipe.patience or _best(history) == len(history)):
             _blend(kept, network, 1)
         checkpoint.save(path, network, kept, optimiser, history)
@@ -133,41 +153,50 @@ def fit(
     return history
 
 
-def _step(
-    network: nn.Module,
-    optimiser: torch.optim.Optimizer,
-    data: LabelledRows,
-    batch: Indices,
-    recipe: Recipe,
-    place: torch.device,
-) -> NDArray[np.float64]:
-    inputs = as_input(data.rows.take(batch))
-    is_glass = torch.zeros(len(batch), dtype=torch.bool)
-    if recipe.glass_share:
-        is_glass = torch.rand(len(batch)) < recipe.glass_share
-        inputs[is_glass] = (
-            torch.empty(int(is_glass.sum()), 1, 1, 1).uniform_(0.92, 1.08).clamp(max=1)
+@dataclass(frozen=True)
+class _Classifying:
+    data: LabelledRows
+    recipe: Recipe
+
+    def batches(self) -> list[Indices]:
+        data = self.data
+        order = data.draw() if data.draw else data.train[torch.randperm(len(data.train)).numpy()]
+        count = max(1, order.size // self.recipe.batch)
+        return [batch.ravel() for batch in np.array_split(order, count)]
+
+    def loss(self, network: nn.Module, batch: Indices) -> tuple[Tensor, float]:
+        data, recipe, place = self.data, self.recipe, device()
+        inputs = as_input(data.rows.take(batch))
+        is_glass = torch.zeros(len(batch), dtype=torch.bool)
+        if recipe.glass_share:
+            is_glass = torch.rand(len(batch)) < recipe.glass_share
+            inputs[is_glass] = (
+                torch.empty(int(is_glass.sum()), 1, 1, 1).uniform_(0.92, 1.08).clamp(max=1)
+            )
+        if recipe.augment:
+            inputs = recipe.augment(inputs)
+        truth = torch.from_numpy(data.labels[batch]).to(place)
+        aims = data.aims(batch, inputs).to(place) if data.aims else truth
+        strip = 0.0
+        if recipe.mix_share and torch.rand(()) < recipe.mix_share:
+            width = round(inputs.shape[-1] * float(torch.empty(()).uniform_(0.2, 0.5)))
+            inputs[..., :width] = inputs.roll(1, 0)[..., :width]
+            strip = width / inputs.shape[-1]
+        with half_precision(place, recipe.half_precision):
+            logits = network(inputs.to(place)).float()
+        own, other = (
+            F.cross_entropy(logits, aim, label_smoothing=recipe.smoothing, reduction="none")
+            for aim in (aims, aims.roll(1, 0))
         )
-    if recipe.augment:
-        inputs = recipe.augment(inputs)
-    truth = torch.from_numpy(data.labels[batch]).to(place)
-    aims = data.aims(batch, inputs).to(place) if data.aims else truth
-    strip = 0.0
-    if recipe.mix_share and torch.rand(()) < recipe.mix_share:
-        width = round(inputs.shape[-1] * float(torch.empty(()).uniform_(0.2, 0.5)))
-        inputs[..., :width] = inputs.roll(1, 0)[..., :width]
-        strip = width / inputs.shape[-1]
-    with half_precision(place, recipe.half_precision):
-        logits = network(inputs.to(place)).float()
-    own, other = (
-        F.cross_entropy(logits, aim, label_smoothing=recipe.smoothing, reduction="none")
-        for aim in (aims, aims.roll(1, 0))
-    )
-    loss = (torch.lerp(own, other, strip) * ~is_glass.to(place)).mean()
-    optimiser.zero_grad()
-    loss.backward()
-    optimiser.step()
-    return np.array([loss.item(), (logits.argmax(1) == truth).float().mean().item()])
+        loss = (torch.lerp(own, other, strip) * ~is_glass.to(place)).mean()
+        return loss, (logits.argmax(1) == truth).float().mean().item()
+
+    def check(self, network: nn.Module) -> tuple[float, float]:
+        with half_precision(device(), self.recipe.half_precision):
+            logits = outputs(network, self.data.rows, self.data.validation)
+        truth = torch.from_numpy(self.data.labels[self.data.validation])
+        accuracy = (logits.argmax(1) == truth).float().mean()
+        return F.cross_entropy(logits, truth).item(), accuracy.item()
 
 
 def half_precision(place: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
