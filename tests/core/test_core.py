@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import lobule
 from lobule.core.files import replacing, write_whole
+from lobule.core.rounding import two_places
 from lobule.core.spreadsheet import csv_text
 
 
@@ -25,6 +26,14 @@ def test_text_never_becomes_a_formula(sign, space, rest):
     text = f"{space}{sign}SUM{rest}"
     rows = list(csv.reader(io.StringIO(csv_text(["id", "n"], [[text, "-1.5"]]), newline="")))
     assert rows[1] == [f"'{text}", "-1.5"]
+
+
+@pytest.mark.parametrize(
+    ("score", "shown"),
+    [(0.4999996, "0.49"), (0.5, "0.50"), (0.29, "0.29"), (0.9999999, "0.99"), (1, "1.00")],
+)
+def test_a_score_below_the_line_never_reads_as_on_it(score, shown):
+    assert two_places(score) == shown
 
 
 @pytest.mark.parametrize("name", lobule.__all__)

@@ -6,6 +6,7 @@ from lobule.cases.case import Assessment, Attachment, AttachmentKind
 from lobule.cases.details import TEXTS, shown
 from lobule.cases.follow_on import FollowOn, disagreement, records_a_tumour
 from lobule.core.answers import Answer
+from lobule.core.rounding import two_places
 
 _CONCLUDED = {
     "benign": Answer.NOT_SUSPICIOUS,
@@ -126,11 +127,6 @@ def describe_finding(attachment: Attachment) -> str:
 
 def figure(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
-def two_places(score: float) -> str:
-    """Rounded down, as on the overlay."""
-    return f"{score:.6f}"[:4]
 
 
 def percent(probability: float) -> str:

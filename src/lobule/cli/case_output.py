@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from lobule.cases import running
-from lobule.cases.assessment import figure, two_places
+from lobule.cases.assessment import figure
 from lobule.cases.case import Case, Verdict
 from lobule.cases.details import clean_text, label_of
 from lobule.cases.reports.document import Pairs, compose, next_steps
@@ -14,6 +14,7 @@ from lobule.cases.signing import Standing
 from lobule.cli.output import print_json, print_table
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.reasons import as_flag
+from lobule.core.rounding import two_places
 
 if TYPE_CHECKING:
     from lobule.tumour.regions import Region

@@ -11,8 +11,8 @@ import jinja2
 from lobule.cohort.outcome import Outcome
 from lobule.cohort.summary import carried_columns
 from lobule.core.notice import RESEARCH_USE
+from lobule.core.rounding import two_places
 from lobule.slides.slide import printable
-from lobule.tumour.overlay import two_places
 
 _GROUPS = ("failed", "cannot_assess", "doubtful", "suspicious", "not_suspicious")
 

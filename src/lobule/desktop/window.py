@@ -11,7 +11,6 @@ from typing import Any
 
 from PIL import Image
 
-from lobule.cases.assessment import two_places
 from lobule.cases.case import Case
 from lobule.cases.details import as_label
 from lobule.cases.reporting import write_report
@@ -21,6 +20,7 @@ from lobule.clinical.fields import FieldError
 from lobule.core.errors import LobuleError, describe
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.progress import Progress
+from lobule.core.rounding import two_places
 from lobule.desktop import style
 from lobule.desktop.answer import AnswerPane
 from lobule.desktop.background import Background, StoppedError

@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from lobule.core.answers import Answer
 from lobule.core.notice import RESEARCH_USE
+from lobule.core.rounding import two_places
 from lobule.tissue.status import Status
 from lobule.tumour.close_ups import CLOSE_UPS, CloseUp
 from lobule.tumour.colours import OUTLINE, heat_rgba
@@ -50,11 +51,6 @@ class Caption:
         facts += [_LOOKS[self.looks]] if self.looks in _LOOKS else []
         second = (", ".join(facts).capitalize() + ". ") * bool(facts) + (self.unseen or "")
         return [f"{answer}: {self.reason}.", second, *self.notes]
-
-
-def two_places(score: float) -> str:
-    """Rounded down, so that a score below the line never reads as on it."""
-    return f"{int(score * 100 + 1e-9) / 100:.2f}"
 
 
 class _Page:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from lobule import __version__
 from lobule.cases import running
-from lobule.cases.assessment import describe_finding, figure, is_overruled, percent, two_places
+from lobule.cases.assessment import describe_finding, figure, is_overruled, percent
 from lobule.cases.case import Assessment, Attachment, Case, Finding, SlideMeasures
 from lobule.cases.details import FACTS, as_label, labelled
 from lobule.cases.reports.synopsis import COVERED, sentence, synopsis
@@ -17,6 +17,7 @@ from lobule.clinical.calculation import Calculation
 from lobule.core.answers import Answer
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.reasons import Naming
+from lobule.core.rounding import two_places
 
 Pairs = tuple[tuple[str, str], ...]
 

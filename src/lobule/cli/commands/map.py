@@ -141,7 +141,7 @@ def _closing(cohort: "Cohort") -> str:
 
 
 def describe_result(record: dict[str, Any]) -> str:
-    from lobule.tumour.overlay import two_places
+    from lobule.core.rounding import two_places
 
     name = record["file"] + " (synthetic)" * record["synthetic"]
     lines = [f"{name}: {record['decision'].replace('_', ' ')}: {record['reason']}"]

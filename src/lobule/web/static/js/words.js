@@ -7,7 +7,7 @@ export const figure = (number) =>
 export const percent = (p) => (p < 0.001 ? "< 0.1%" : p > 0.999 ? "> 99.9%" : `${(p * 100).toFixed(1)}%`);
 
 /** Rounded down, so that a score below the line never reads as on it. */
-export const score = (value) => value.toFixed(6).slice(0, 4);
+export const score = (value) => (Math.floor(value * 100 + 1e-9) / 100).toFixed(2);
 
 export const length = (microns) => (microns >= 1000 ? `${figure(microns / 1000)} mm` : `${figure(microns)} µm`);
 

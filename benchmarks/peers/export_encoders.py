@@ -1,0 +1,34 @@
+"""In TIAToolbox's environment: `export_encoders.py NAME FOLDER` writes the encoder as ONNX."""
+
+import sys
+from pathlib import Path
+
+import torch
+
+
+def encoder(name: str) -> torch.nn.Module:
+    """A pretrained network from Hugging Face that gives one embedding for each tile."""
+    if name.startswith("timm/"):
+        import timm
+
+        return timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+    from transformers import AutoModel
+
+    return _ClassToken(AutoModel.from_pretrained(name)).eval()
+
+
+class _ClassToken(torch.nn.Module):
+    def __init__(self, transformer: torch.nn.Module) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, tiles: torch.Tensor) -> torch.Tensor:
+        return self.transformer(pixel_values=tiles).pooler_output
+
+
+if __name__ == "__main__":
+    network, folder = encoder(sys.argv[1]), Path(sys.argv[2])
+    tiles = torch.zeros(1, 3, 224, 224)
+    any_batch = {"input_names": ["tiles"], "dynamic_axes": {"tiles": {0: "batch"}}}
+    torch.onnx.export(network, (tiles,), folder / "model.onnx", dynamo=False, **any_batch)
+    torch.jit.trace(network, tiles).save(folder / "model.pt")

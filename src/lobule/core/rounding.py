@@ -1,0 +1,6 @@
+"""Numbers as every interface shows them."""
+
+
+def two_places(score: float) -> str:
+    """Rounded down, so that a score below the line never reads as on it."""
+    return f"{int(score * 100 + 1e-9) / 100:.2f}"
