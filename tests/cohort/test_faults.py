@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the faults are 
 def faulty_children():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(FAULTS)
-        patch.setenv("PYTHONPATH", str(FAULTS))
+        patch.setenv("PYTHONPATH", str(FAULTS), prepend=os.pathsep)
         yield
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lobule import analyse_slide
-from lobule.cohort import mapping
+from lobule.cohort import mapping, running
 from lobule.cohort.folders import assign_folders
 from tests.cohort.kit import contents, decision, pictures
 from tests.slide_kit import darkness_model, mass, save, stroma
@@ -54,7 +54,7 @@ def test_another_network_card_mask_or_release_is_not_skipped(
         mask = save(tmp_path / "m.png", mass(100, 100) * 0 + white)
         assert not mapped(slide, mask=mask).outcomes[0].skipped
     assert mapped(slide, mask=mask).outcomes[0].skipped
-    monkeypatch.setattr(mapping, "__version__", "99")
+    monkeypatch.setattr(running, "__version__", "99")
     assert not mapped(slide, mask=mask).outcomes[0].skipped
 
 
@@ -118,7 +118,7 @@ STEMS = ["a", "A", "a.", "..", " ", "summary.csv", "Cohort.html", "é" * 120, "\
 def test_no_two_slides_share_a_folder_on_any_file_system(tmp_path_factory, stems):
     out = tmp_path_factory.mktemp("out")
     slides = [out / str(n) / f"{stem}.svs" for n, stem in enumerate(stems)]
-    folders = assign_folders(slides, out, lambda places: [None] * len(places))
+    folders = assign_folders(mapping.Mapping(), slides, out, lambda places: [None] * len(places))
     names = {normalize("NFC", folder.name).casefold() for folder in folders}
     assert len(names - {"summary.csv", "cohort.html", "", ".", ".."}) == len(slides)
     assert all(folder.parent == out and len(folder.name.encode()) < 255 for folder in folders)

@@ -43,7 +43,7 @@ def cluster_workers(scheduler: Any, timeout: float, progress: Progress) -> Itera
             try:
                 answer = future.result()
             except KilledWorker:
-                answer = Lost(because("crashed", "was being mapped each time that a worker died"))
+                answer = Lost(because("crashed", "was being analysed each time that a worker died"))
             except LobuleError:
                 raise
             except (CancelledError, CommClosedError) as error:

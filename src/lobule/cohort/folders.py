@@ -12,13 +12,12 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from lobule.cohort.analysis import Analysis
 from lobule.cohort.overviews import PAGE_FILE, SUMMARY_FILE
 from lobule.core.errors import InputError
 from lobule.slides.fingerprint import is_complete
 from lobule.slides.slide import printable
 from lobule.tumour.provenance import SlideRecord
-from lobule.tumour.result_files import is_result_name
-from lobule.tumour.storage import read_record
 
 _ABANDONED_AFTER_S = 3600
 
@@ -26,14 +25,16 @@ Checksums = Callable[[list[int]], Sequence[str | None]]
 """The content checksums of the slides at these places. None for one that does not open."""
 
 
-def assign_folders(slides: Sequence[Path], out: Path, checksums: Checksums) -> list[Path]:
+def assign_folders(
+    analysis: Analysis, slides: Sequence[Path], out: Path, checksums: Checksums
+) -> list[Path]:
     """A slide keeps the folder of its earlier result, found by its path or else by its content.
 
     A new slide gets its file's stem or, if that is taken, the stem and a checksum of its path.
     """
     stems = [_stem(slide) for slide in slides]
     existing = sorted(out.iterdir())
-    earlier = _earlier_results(existing, set(stems))
+    earlier = _earlier_results(analysis, existing, set(stems))
     by_path = {(record.path, stem): folder for stem, folder, record in reversed(earlier)}
     folders = [by_path.pop((_where(s), stem), None) for s, stem in zip(slides, stems, strict=True)]
     claimed = set(folders)
@@ -55,7 +56,8 @@ def assign_folders(slides: Sequence[Path], out: Path, checksums: Checksums) -> l
     def first_free(slide: Path, stem: str) -> Path:
         folder, attempt = out / stem, 0
         while (name := _key(folder)) in taken or (
-            name in spelled and (spelled[name].name != folder.name or _is_occupied(folder))
+            name in spelled
+            and (spelled[name].name != folder.name or _is_occupied(analysis, folder))
         ):
             folder, attempt = spare_folder(slide, out, attempt), attempt + 1
         taken.add(name)
@@ -79,9 +81,9 @@ def folders_for(slide: Path, first: Path) -> Iterator[Path]:
     yield from (folder for folder in spares if folder != first)
 
 
-def belongs_to_another(folder: Path, slide: SlideRecord) -> bool:
+def belongs_to_another(analysis: Analysis, folder: Path, slide: SlideRecord) -> bool:
     """Whether another run, at work beside this one, has filled the folder in the meantime."""
-    earlier = _slide_of(folder)
+    earlier = _slide_of(analysis, folder)
     if earlier is None or earlier.path == slide.path:
         return False
     is_sure = is_complete(earlier.hashed) or not Path(earlier.path).exists()
@@ -111,28 +113,32 @@ def _where(slide: Path) -> str:
 
 
 def _earlier_results(
-    existing: Sequence[Path], stems: set[str]
+    analysis: Analysis, existing: Sequence[Path], stems: set[str]
 ) -> list[tuple[str, Path, SlideRecord]]:
     results = []
     for folder in existing:
         names = stems & {folder.name, re.sub(r"-[0-9a-f]{8}$", "", folder.name)}
-        if names and (slide := _slide_of(folder)) and (stem := _stem(Path(slide.file))) in names:
+        if (
+            names
+            and (slide := _slide_of(analysis, folder))
+            and (stem := _stem(Path(slide.file))) in names
+        ):
             results.append((stem, folder, slide))
     return results
 
 
-def _slide_of(folder: Path) -> SlideRecord | None:
+def _slide_of(analysis: Analysis, folder: Path) -> SlideRecord | None:
     try:
-        return read_record(folder).provenance.slide
+        return analysis.read(folder).provenance.slide
     except (InputError, OSError):
         return None
 
 
-def _is_occupied(folder: Path) -> bool:
+def _is_occupied(analysis: Analysis, folder: Path) -> bool:
     """Only a result that lost its record is filled again. Any other folder is the user's."""
     try:
         names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
     except OSError:
         return True
-    is_broken = "map.npz" in names and all(map(is_result_name, names)) and not _slide_of(folder)
-    return bool(names) and not is_broken
+    is_ours = analysis.kind.data_file in names and all(map(analysis.kind.owns, names))
+    return bool(names) and not (is_ours and not _slide_of(analysis, folder))

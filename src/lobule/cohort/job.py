@@ -2,31 +2,27 @@
 
 import errno
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice, takewhile
 from pathlib import Path
+from typing import Any
 
 from lobule import __version__
+from lobule.cohort.analysis import Analysis, Result
 from lobule.cohort.folders import belongs_to_another, folders_for
 from lobule.cohort.outcome import Outcome, failure
-from lobule.cohort.review import doubt_about
 from lobule.core.errors import InputError, LobuleError, describe, reason_of
 from lobule.core.files import file_sha256
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason, because
-from lobule.inference.model import PatchModel, load_model
 from lobule.slides.fingerprint import fingerprint, is_complete
 from lobule.slides.opening import open_slide, usable_scale
 from lobule.slides.slide import SAME_SCALE
-from lobule.tumour.analysis import analyse
 from lobule.tumour.options import SlideOptions
-from lobule.tumour.provenance import ModelRecord, model_record
-from lobule.tumour.result import SlideResult
-from lobule.tumour.storage import read_record
 
 _MOST_FOLDERS = 100
-_EDITABLE = "mask.png"
 
 
 class RunStoppedError(LobuleError):
@@ -37,11 +33,10 @@ class RunStoppedError(LobuleError):
 class SharedWork:
     """What all the slides of a run share."""
 
-    model_path: Path | None
-    model: ModelRecord
+    analysis: Analysis[Any]
+    identity: Hashable
     threads: int
     again: bool
-    for_page: bool
     version: str
 
 
@@ -55,21 +50,21 @@ class Job:
     """Whether a scale that the file states comes before that of `options`."""
 
 
-def map_one(job: Job, progress: Progress, model: PatchModel | None = None) -> Outcome:
-    model = model or _workers_model(job.recipe)
+def analyse_one(job: Job, progress: Progress, models: Any = None) -> Outcome:
+    analysis, models = job.recipe.analysis, models or _workers_models(job.recipe)
     if not job.folder.parent.is_dir():
         raise RunStoppedError(f"a worker cannot see {job.folder.parent}: use a shared folder")
     try:
         job, remarks = _at_own_scale(job)
         earlier = None if job.recipe.again else _earlier(job)
         if earlier:
-            folder, result = earlier
+            folder, (record, doubt) = earlier
         else:
-            result = analyse(job.slide, model, job.options, progress)
+            result = analysis.run(job.slide, job.options, models, progress)
             folder, in_the_way = _saved(result, job)
             remarks += in_the_way
-        doubt = doubt_about(result) if job.recipe.for_page else None
-        return Outcome(job.slide, result.record(), folder, bool(earlier), doubt, remarks)
+            record, doubt = analysis.describe(result)
+        return Outcome(job.slide, dict(record), folder, bool(earlier), doubt, remarks)
     except (LobuleError, OSError) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             kept = "Finished results are kept: make room and run the same command again"
@@ -84,7 +79,7 @@ def map_one(job: Job, progress: Progress, model: PatchModel | None = None) -> Ou
 def states_scale(slide: Path, progress: Progress) -> bool | None:
     try:
         return usable_scale(slide) is not None
-    except Exception:  # mapping it will give the reason
+    except Exception:  # analysing it will give the reason
         return None
 
 
@@ -92,41 +87,39 @@ def content_checksum(slide: Path, progress: Progress) -> str | None:
     try:
         with open_slide(slide) as opened:
             return fingerprint(opened.files).sha256
-    except Exception:  # mapping it will give the reason
+    except Exception:  # analysing it will give the reason
         return None
 
 
 @lru_cache(maxsize=1)
-def _workers_model(recipe: SharedWork) -> PatchModel:
+def _workers_models(recipe: SharedWork) -> Any:
     if recipe.version != __version__:
         raise RunStoppedError(f"a worker has Lobule {__version__}: install {recipe.version} there")
     try:
-        model = load_model(recipe.model_path, recipe.threads)
-        if model_record(model) != recipe.model:
+        models = recipe.analysis.load(recipe.threads)
+        if recipe.analysis.identity(models) != recipe.identity:
             raise InputError("its files differ from those with which the run began")
-        model.warm_up()
     except (LobuleError, OSError) as error:
         raise RunStoppedError(f"a worker cannot use the model: {describe(error)}") from None
-    return model
+    return models
 
 
 def _at_own_scale(job: Job) -> tuple[Job, tuple[Reason, ...]]:
     if not (job.yields_scale and (stated := usable_scale(job.slide))):
         return job, ()
-    own = replace(job.options, mpp=None, field_width=None, objective=None, field_number=None)
     is_same = math.isclose(job.options.mpp or 0, stated.mpp, rel_tol=SAME_SCALE)
     template = (
         "Read at its own {mpp:.3g} µm per pixel: the scale given is for files that state none"
     )
     remarks = () if is_same else (because("scale_kept", template, mpp=stated.mpp),)
-    return replace(job, options=own), remarks
+    return replace(job, options=job.options.with_scale(None)), remarks
 
 
-def _saved(result: SlideResult, job: Job) -> tuple[Path, tuple[Reason, ...]]:
+def _saved(result: Result, job: Job) -> tuple[Path, tuple[Reason, ...]]:
     """A folder with a file that was changed since it was written is left as it is."""
     remarks: tuple[Reason, ...] = ()
     for folder in islice(folders_for(job.slide, job.folder), _MOST_FOLDERS):
-        if belongs_to_another(folder, result.provenance.slide):
+        if belongs_to_another(job.recipe.analysis, folder, result.provenance.slide):
             continue
         try:
             return result.save(folder), remarks
@@ -138,31 +131,28 @@ def _saved(result: SlideResult, job: Job) -> tuple[Path, tuple[Reason, ...]]:
     raise InputError(f"{job.slide.name} has {_MOST_FOLDERS} changed results: move some away")
 
 
-def _earlier(job: Job) -> tuple[Path, SlideResult] | None:
+def _earlier(job: Job) -> tuple[Path, Any] | None:
     folders = takewhile(Path.is_dir, folders_for(job.slide, job.folder))
     return next(((one, result) for one in folders if (result := _finished(job, one))), None)
 
 
-def _finished(job: Job, folder: Path) -> SlideResult | None:
-    """The folder's result, if it is whole and is what this job would make."""
+def _finished(job: Job, folder: Path) -> Any:
+    """The description of the folder's result, if that is whole and is what this job would make."""
+    recipe, analysis = job.recipe, job.recipe.analysis
     try:
-        stored = read_record(folder)
-        made, settings = stored.provenance, job.options.settings()
-        wanted = (job.recipe.version, job.recipe.model, settings)
-        if (made.lobule_version, made.model, made.settings) != wanted:
-            return None
-        leading = stored.passes[0].model if stored.passes else made.model
-        is_edited = stored.threshold != (settings.threshold or leading.threshold)
-        if is_edited or stored.dropped_regions:
+        stored = analysis.read(folder)
+        made = stored.provenance
+        is_current = analysis.is_current(stored, job.options, recipe.identity)
+        if made.lobule_version != recipe.version or not is_current:
             return None
         changed = {name for name, sha in stored.files.items() if file_sha256(folder / name) != sha}
-        if changed - {_EDITABLE}:
+        if changed.difference(analysis.editable):
             return None
-        with open_slide(job.slide, settings.mpp) as slide:
+        with open_slide(job.slide, job.options.mpp) as slide:
             content = fingerprint(slide.files)
         if (slide.name, content.sha256) != (made.slide.file, made.slide.sha256):
             return None
         is_same = is_complete(content.covers) or slide.stamp == made.slide.stamp
-        return SlideResult.load(folder) if is_same else None
+        return analysis.reopen(folder) if is_same else None
     except (InputError, OSError):
         return None

@@ -1,38 +1,22 @@
 """Mapping one slide or thousands into one folder."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from lobule import __version__
-from lobule.cohort.folders import assign_folders, remove_abandoned
-from lobule.cohort.inputs import Entry, list_entries
-from lobule.cohort.job import Job, SharedWork, content_checksum, map_one, states_scale
-from lobule.cohort.outcome import Cohort, Outcome, failure
-from lobule.cohort.overviews import Overviews
-from lobule.core.errors import InputError
-from lobule.core.files import mode_for
+from lobule.cohort.analysis import Analysis
+from lobule.cohort.outcome import Cohort
+from lobule.cohort.review import doubt_about
+from lobule.cohort.running import Location, run_cohort
 from lobule.core.progress import Progress, silent
-from lobule.core.reasons import because
-from lobule.inference.model import load_model
-from lobule.inference.threads import usable_cores
-from lobule.slides.precedence import is_correction
+from lobule.inference.model import PatchModel, load_model
+from lobule.tumour.analysis import analyse
 from lobule.tumour.options import SlideOptions
-from lobule.tumour.provenance import model_record
-
-if TYPE_CHECKING:
-    from lobule.cohort.local import Run
-
-TIMEOUT_S = 300
-MAPPING = "Mapping slides"
-_LONGEST_TIMEOUT_S = 7 * 86_400
-_MOST_WORKERS = 1024
-
-Location = str | os.PathLike[str]
+from lobule.tumour.provenance import ModelRecord, model_record
+from lobule.tumour.result import MEASUREMENTS, SlideResult
+from lobule.tumour.result_files import MAP
+from lobule.tumour.storage import StoredResult, read_record
 
 
 def map_slides(
@@ -54,117 +38,54 @@ def map_slides(
     makes no progress for `timeout` seconds is stopped. `again` maps finished slides too. The
     other options are those of `analyse_slide`.
     """
-    out = Path(out)
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
-    asked = SlideOptions(**options)
-    _check_run(workers, scheduler, timeout)
-    entries, notes = list_entries(paths)
-    distinct, places = _distinct(entries)
-    slides = [entry.path.absolute() for entry in distinct]
-    sources = [path for path in (*paths, *slides) if os.path.exists(path)]  # noqa: PTH110
-    overviews = Overviews(out, sources, entries)
-
-    cores = workers or usable_cores()
-    threads = 1 if scheduler is not None else max(1, cores // len(slides))
-    network = load_model(None if model is None else Path(model), threads)
-    if model is not None:  # one that does not work is one error, not one for each slide
-        network.warm_up()
-    for_page = overviews.has_page
-    model_path = None if model is None else Path(model).absolute()
-    recipe = SharedWork(model_path, model_record(network), threads, again, for_page, __version__)
-
-    # A lone slide has no others to protect, so it need not wait for a process to start.
-    is_lone = len(slides) == 1 and scheduler is None and timeout is None
-    with (
-        nullcontext(partial(_run_here, progress))
-        if is_lone
-        else _workers(min(cores, len(slides)), scheduler, timeout or TIMEOUT_S, progress)
-    ) as run:
-        mode = mode_for(out, sources)  # the folders in it are named after the slides
-        out.mkdir(mode | (mode & 0o444) >> 2, parents=True, exist_ok=True)
-        remove_abandoned(out)
-        folders = assign_folders(slides, out.absolute(), partial(_checksums, run, slides))
-        unlisted = [slide for slide, one in zip(slides, distinct, strict=True) if one.mpp is None]
-        has_scale = bool(asked.mpp or asked.field_width or asked.objective)
-        yields = has_scale and len(unlisted) > 1 and not is_correction(_stating(run, unlisted))
-        jobs = [
-            Job(slide, folder, asked.at_scale(entry.mpp), recipe, yields and entry.mpp is None)
-            for slide, folder, entry in zip(slides, folders, distinct, strict=True)
-        ]
-        if is_lone:
-            done = {0: map_one(jobs[0], progress, network)}
-        else:
-            done = _map_all(run, jobs, progress)
-    outcomes = tuple(_as_given(done[n], one, out) for one, n in zip(entries, places, strict=True))
-    return Cohort(outcomes, *overviews.write(outcomes), notes)
+    mapping = Mapping(None if model is None else Path(model).absolute())
+    return run_cohort(
+        mapping, inputs, out, SlideOptions(**options), workers, scheduler, timeout, again, progress
+    )
 
 
-def _check_run(workers: int | None, scheduler: Any, timeout: float | None) -> None:
-    if workers is not None and not 1 <= workers <= _MOST_WORKERS:
-        template = "{@workers} must be from 1 to {most:,}"
-        raise InputError(because("out_of_range", template, most=_MOST_WORKERS))
-    if workers is not None and scheduler is not None:
-        template = "give {@workers} or {@scheduler}: a cluster has workers of its own"
-        raise InputError(because("two_places_to_run", template))
-    if timeout is not None and not 1 <= timeout <= _LONGEST_TIMEOUT_S:
-        template = "{@timeout} must be from 1 to {most:,} seconds"
-        raise InputError(because("out_of_range", template, most=_LONGEST_TIMEOUT_S))
+@dataclass(frozen=True)
+class Mapping(Analysis[PatchModel]):
+    model: Path | None = None
 
+    kind = MAP
+    doing = "Mapping slides"
+    summary_kind = "summary"
+    columns = (
+        "file", "decision", "reason", "score", "looks", *MEASUREMENTS, "unseen_mm2", "unseen",
+        "notes", "synthetic", "folder", "path",
+    )  # fmt: skip
+    has_page = True
+    editable = ("mask.png",)
 
-def _distinct(entries: Sequence[Entry]) -> tuple[list[Entry], list[int]]:
-    """Each file once, and every entry's place among them."""
-    distinct: dict[str, tuple[int, Entry]] = {}
-    places = []
-    for entry in entries:
-        place, first = distinct.setdefault(os.path.realpath(entry.path), (len(distinct), entry))
-        if first.mpp != entry.mpp:
-            raise InputError(f"{entry.path} is listed twice, with different scales")
-        places.append(place)
-    return [entry for _, entry in distinct.values()], places
+    def load(self, threads: int) -> PatchModel:
+        model = load_model(self.model, threads)
+        if self.model is not None:
+            model.warm_up()
+        return model
 
+    def identity(self, models: PatchModel) -> ModelRecord:
+        return model_record(models)
 
-def _workers(
-    count: int, scheduler: Any, timeout: float, progress: Progress
-) -> AbstractContextManager["Run"]:
-    from lobule.cohort.cluster import cluster_workers
-    from lobule.cohort.local import local_workers
+    def run(
+        self, slide: Path, options: SlideOptions, models: PatchModel, progress: Progress
+    ) -> SlideResult:
+        return analyse(slide, models, options, progress)
 
-    if scheduler is None:
-        return local_workers(count, timeout)
-    return cluster_workers(scheduler, timeout, progress)
+    def read(self, folder: Path) -> StoredResult:
+        return read_record(folder)
 
+    def is_current(
+        self, stored: StoredResult, options: SlideOptions, identity: ModelRecord
+    ) -> bool:
+        made, settings = stored.provenance, options.settings()
+        leading = stored.passes[0].model if stored.passes else made.model
+        is_edited = stored.threshold != (settings.threshold or leading.threshold)
+        is_same = (made.model, made.settings) == (identity, settings)
+        return is_same and not (is_edited or stored.dropped_regions)
 
-def _run_here(progress: Progress, task: Any, arguments: Sequence[Any]) -> Iterator[tuple[int, Any]]:
-    return enumerate(task(argument, progress) for argument in arguments)
+    def reopen(self, folder: Path) -> tuple[dict[str, Any], str | None]:
+        return self.describe(SlideResult.load(folder))
 
-
-def _checksums(run: "Run", slides: Sequence[Path], places: list[int]) -> list[str | None]:
-    answers = dict(run(content_checksum, [slides[place] for place in places]))
-    return [answer if isinstance(answer, str) else None for _, answer in sorted(answers.items())]
-
-
-def _stating(run: "Run", slides: Sequence[Path]) -> Iterator[bool]:
-    """Whether each that opens states a scale, in growing batches, as the first often settles it."""
-    start = 0
-    while batch := slides[start : 2 * start + 1]:
-        answers = dict(run(states_scale, batch))
-        yield from (answer for answer in answers.values() if isinstance(answer, bool))
-        start += len(batch)
-
-
-def _map_all(run: "Run", jobs: Sequence[Job], progress: Progress) -> dict[int, Outcome]:
-    done: dict[int, Outcome] = {}
-    progress(MAPPING, 0, len(jobs))
-    for place, answer in run(map_one, jobs):
-        slide = jobs[place].slide
-        if not isinstance(answer, Outcome):
-            why = because(answer.why.code, "{name} {why}", name=slide.name, why=answer.why)
-            answer = failure(slide, why)
-        done[place] = answer
-        progress(MAPPING, len(done), len(jobs))
-    return done
-
-
-def _as_given(outcome: Outcome, entry: Entry, out: Path) -> Outcome:
-    folder = outcome.folder and out / outcome.folder.name
-    return replace(outcome, path=entry.path, folder=folder, columns=entry.columns)
+    def describe(self, result: SlideResult) -> tuple[dict[str, Any], str | None]:
+        return result.record(), doubt_about(result)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from lobule.cohort.analysis import Analysis
 from lobule.cohort.inputs import Entry
 from lobule.cohort.outcome import Outcome
 from lobule.cohort.summary import cell_of, summary_text
@@ -12,7 +13,6 @@ from lobule.core.errors import InputError
 from lobule.core.files import file_sha256
 from lobule.core.outputs import Output
 from lobule.core.spreadsheet import csv_text
-from lobule.tumour.result_files import RESULT_FILE
 
 SUMMARY_FILE = "summary.csv"
 PAGE_FILE = "cohort.html"
@@ -21,14 +21,17 @@ PAGE_FILE = "cohort.html"
 class Overviews:
     """Made before any slide is mapped, so that a file in the way stops the run at once."""
 
-    def __init__(self, out: Path, inputs: Sequence[Path], entries: Sequence[Entry]) -> None:
+    def __init__(
+        self, analysis: Analysis, out: Path, inputs: Sequence[Path], entries: Sequence[Entry]
+    ) -> None:
         summary, page = out / SUMMARY_FILE, out / PAGE_FILE
-        self.has_page = len(entries) > 1 or page.exists()
+        self._analysis = analysis
+        self._has_page = analysis.has_page and (len(entries) > 1 or page.exists())
         try:
             self._outputs = self._checked(out, inputs, is_unchanged=False)
         except InputError:
             # Results that were copied here, or made by release 0.1.0, carry no mark of their own.
-            is_unchanged = _follows_from_results(summary, entries)
+            is_unchanged = _follows_from_results(summary, analysis.kind.record_file, entries)
             self._outputs = self._checked(out, inputs, is_unchanged)
 
     def write(self, outcomes: Sequence[Outcome]) -> tuple[Path | None, Path | None]:
@@ -36,7 +39,7 @@ class Overviews:
         # A run that made nothing leaves an earlier run's summary alone.
         if summary.path.exists() and all(outcome.failed for outcome in outcomes):
             return None, None
-        summary.write(summary_text(outcomes))
+        summary.write(summary_text(self._analysis.columns, outcomes))
         if not page:
             return summary.path, None
         from lobule.cohort.page import page_text
@@ -52,13 +55,13 @@ class Overviews:
                 path, kind, inputs, recorded_sha256=file_sha256(path) if is_ours else None
             )
 
-        outputs = [output(SUMMARY_FILE, "summary", b"")]
-        if self.has_page:
+        outputs = [output(SUMMARY_FILE, self._analysis.summary_kind, b"")]
+        if self._has_page:
             outputs.append(output(PAGE_FILE, "cohort page", b"<title>Lobule cohort</title>"))
         return outputs
 
 
-def _follows_from_results(summary: Path, entries: Sequence[Entry]) -> bool:
+def _follows_from_results(summary: Path, record_file: str, entries: Sequence[Entry]) -> bool:
     """Whether every cell is also in a result beside it, or in this run's manifests."""
     carried = {(name, _cell(text)) for each in entries for name, text in each.columns.items()}
     try:
@@ -67,7 +70,7 @@ def _follows_from_results(summary: Path, entries: Sequence[Entry]) -> bool:
         for row in rows:
             record = {"decision": "cannot_assess", "file": row["file"], "reason": row["reason"]}
             if folder := row.pop("folder"):
-                result = summary.parent / folder.removeprefix("'") / RESULT_FILE
+                result = summary.parent / folder.removeprefix("'") / record_file
                 record = json.loads(result.read_bytes())
             del row["path"]
             for name, text in row.items():

@@ -8,6 +8,7 @@ from importlib.resources import files
 
 import jinja2
 
+from lobule.cohort.mapping import Mapping
 from lobule.cohort.outcome import Outcome
 from lobule.cohort.summary import carried_columns
 from lobule.core.notice import RESEARCH_USE
@@ -27,7 +28,7 @@ def page_text(outcomes: Sequence[Outcome]) -> str:
     page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         rows=[(_groups(each), each) for each in sorted(outcomes, key=_urgency)],
         groups={group: counts[group] for group in _GROUPS if counts[group]},
-        carried=carried_columns(outcomes),
+        carried=carried_columns(Mapping.columns, outcomes),
         made=made,
         two_places=two_places,
         notice=RESEARCH_USE,

@@ -9,7 +9,7 @@ from lobule.core.progress import Progress, silent
 from lobule.inference.model import PatchModel, load_model
 from lobule.slides.slide import Slide
 from lobule.tissue.photograph import open_scaled
-from lobule.tissue.tissue import find_tissue
+from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.close_ups import picture_of, take_close_ups
 from lobule.tumour.layout import MapLayout, first_grid
 from lobule.tumour.mapping import Looks, map_tissue
@@ -48,9 +48,21 @@ def analyse(
     progress: Progress,
     threads: int | None = None,
 ) -> SlideResult:
+    with open_as_asked(path, options) as slide:
+        return analyse_opened(slide, model, options, progress, threads)[0]
+
+
+def analyse_opened(
+    slide: Slide,
+    model: PatchModel,
+    options: SlideOptions,
+    progress: Progress,
+    threads: int | None = None,
+) -> tuple[SlideResult, Tissue]:
+    """With the tissue that was found, for analyses that go on from the map."""
     effort = Effort(min(threads or model.threads, _MOST_DECODING_THREADS), progress)
     settings, looks = options.settings(), Looks.of(model, options)
-    with _open(path, options) as slide, ThreadPoolExecutor(1) as aside:
+    with ThreadPoolExecutor(1) as aside:
         opening = [aside.submit(each.warm_up) for each in looks if each]
         records = aside.submit(lambda: (slide_record(slide), model_record(model)))
         finest_mpp = min(each.card.mpp for each in looks if each)
@@ -79,10 +91,10 @@ def analyse(
             passes=mapped.passes,
             rule=card.rule,
         )
-        return result.showing(take_close_ups(slide, result.map, result.regions))
+        return result.showing(take_close_ups(slide, result.map, result.regions)), tissue
 
 
-def _open(path: Path, options: SlideOptions) -> Slide:
+def open_as_asked(path: Path, options: SlideOptions) -> Slide:
     return open_scaled(
         path,
         mpp=options.mpp,

@@ -69,8 +69,10 @@ class SlideOptions(_Choices):
 
     def at_scale(self, mpp: float | None) -> "SlideOptions":
         """With one slide's own scale, if it has one, in place of the scale given for all."""
-        if mpp is None:
-            return self
+        return self if mpp is None else self.with_scale(mpp)
+
+    def with_scale(self, mpp: float | None) -> "SlideOptions":
+        """None leaves the scale to the file."""
         return replace(self, mpp=mpp, field_width=None, objective=None, field_number=None)
 
     def settings(self) -> Settings:

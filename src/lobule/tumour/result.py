@@ -26,6 +26,8 @@ from lobule.tumour.passes import Look, Pass
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import Provenance
 from lobule.tumour.regions import Region, find_regions
+from lobule.tumour.result_files import MAP
+from lobule.tumour.result_folder import write_result
 
 MEASUREMENTS = ("mean_probability", "tissue_area_mm2", "tumour_area_mm2", "largest_extent_mm")
 
@@ -215,7 +217,8 @@ class SlideResult:
             ).items():
                 files[name] = storage.encode(shapes)
             files["overlay.png"] = overlay.result()
-        storage.write_result(Path(folder), record, files, Path(self.provenance.slide.path))
+        slide = Path(self.provenance.slide.path)
+        write_result(Path(folder), MAP, storage.read_record, record, files, slide)
         return Path(folder)
 
     @classmethod

@@ -2,19 +2,41 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
 
 RESULT_FILE = "result.json"
-_NAMES = re.compile(
-    r"result\.json|(overlay|mask)\.png|(thumbnail|closeups)\.jpg|tiles\.csv|map\.npz"
-    r"|regions(-scene-\d+)?\.geojson"
+
+
+@dataclass(frozen=True)
+class ResultKind:
+    record_file: str
+    """A folder counts as finished when, and only when, it holds this."""
+    data_file: str
+    """A file that every such result has, and no folder of a user's is likely to."""
+    others: str
+    """A pattern for the names of the rest."""
+
+    def owns(self, name: str) -> bool:
+        return name in (self.record_file, self.data_file) or bool(re.fullmatch(self.others, name))
+
+
+MAP = ResultKind(
+    RESULT_FILE,
+    "map.npz",
+    r"(overlay|mask)\.png|(thumbnail|closeups)\.jpg|tiles\.csv|regions(-scene-\d+)?\.geojson",
 )
-
-
-def is_result_name(name: str) -> bool:
-    return _NAMES.fullmatch(name) is not None
+CELLS = ResultKind(
+    "cells.json",
+    "cells.npz",
+    r"overlay\.png|(cells|regions)\.csv|(cells|regions)(-scene-\d+)?\.geojson",
+)
 
 
 def result_files(names: Collection[str]) -> set[str]:
     """Of the names of a folder's files, those of a result, even one that has lost a file."""
-    is_result = len({RESULT_FILE, "overlay.png", "map.npz"}.intersection(names)) >= 2
-    return set(filter(is_result_name, names)) if is_result else set()
+    return {
+        name
+        for kind in (MAP, CELLS)
+        if len({kind.record_file, kind.data_file, "overlay.png"}.intersection(names)) >= 2
+        for name in filter(kind.owns, names)
+    }

@@ -2,21 +2,15 @@
 
 import hashlib
 import io
-import os
-import secrets
-import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 from PIL import Image
 
 from lobule.core.errors import InputError, MissingFileError
-from lobule.core.files import mode_for
-from lobule.core.outputs import Output
 from lobule.core.reasons import Reason, because
 from lobule.core.versioned import Format
 from lobule.inference.rule import Rule
@@ -26,7 +20,7 @@ from lobule.tumour.migrations import passes_and_rules
 from lobule.tumour.passes import Pass, PassRecord
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import Provenance
-from lobule.tumour.result_files import RESULT_FILE, is_result_name
+from lobule.tumour.result_files import RESULT_FILE
 
 _MAP_FILE = "map.npz"
 _THUMBNAIL_FILE = "thumbnail.jpg"
@@ -122,56 +116,6 @@ def read_record(folder: Path) -> StoredResult:
         template = "{folder} holds no finished result of lobule map"
         raise MissingFileError(because("missing_file", template, folder=str(folder)))
     return FORMAT.read(path.read_bytes(), str(path))
-
-
-def write_result(
-    folder: Path, record: Mapping[str, Any], contents: Mapping[str, bytes], slide: Path
-) -> None:
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
-    text = msgspec.json.format(encode({**record, "files": digests})) + b"\n"
-    files = {**contents, RESULT_FILE: text}
-    # An existing folder may hold the user's own files, so it is filled and never replaced.
-    exists = folder.is_dir()
-    outdated = _replaceable(folder, files) if exists else []
-    scratch = (folder if exists else folder.parent) / f".partial-{secrets.token_hex(6)}"
-    try:
-        scratch.mkdir(parents=True)
-        mode = mode_for(folder / RESULT_FILE, [slide] if slide.exists() else [])
-        for name, content in files.items():
-            (scratch / name).touch(mode)
-            with (scratch / name).open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        if exists:
-            for name in (RESULT_FILE, *outdated):
-                (folder / name).unlink(missing_ok=True)
-            for name in files:
-                (scratch / name).replace(folder / name)
-        else:
-            scratch.rename(folder)
-    except OSError as error:
-        error.filename = str(folder)
-        raise
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-
-
-def _replaceable(folder: Path, new: Mapping[str, bytes]) -> list[str]:
-    """The earlier result's files. Any other file that is in the way stops the save."""
-
-    def holds_more(name: str) -> bool:
-        """Replacing a copy of the new file, even one that was cut short, loses nothing."""
-        if not (folder / name).is_file():
-            return (folder / name).exists()
-        with (folder / name).open("rb") as file:
-            return not new.get(name, b"").startswith(file.read(len(new.get(name, b"")) + 1))
-
-    earlier = read_record(folder).files if holds_more(RESULT_FILE) else {}
-    names = list({*new, *filter(is_result_name, earlier)} - {RESULT_FILE})
-    for name in filter(holds_more, sorted(names)):
-        Output(folder / name, "result", recorded_sha256=earlier.get(name))
-    return names
 
 
 def _jpeg(image: Image.Image) -> bytes:
