@@ -14,6 +14,8 @@ from lobule.inference.rule import Rule
 CARD_VERSION = 2
 MAX_TILE_PX = 2048
 SHIPPED = "shipped"
+NUCLEI = "nuclei"
+"""The method of a model that finds nuclei, and maps no tumour."""
 _MOST_NOUN_LETTERS = 60
 _SAYS_NOTHING = re.compile(
     r"(class)?[\W\d_]*|pos|positive|yes|true|tumou?r|malignant|invasive", re.I

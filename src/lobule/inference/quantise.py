@@ -21,7 +21,8 @@ from lobule.inference.session import open_session
 from lobule.inference.threads import map_on_threads
 
 _HEADROOM = 1.1  # for tiles that excite a layer more than the calibration tiles do
-_COMBINING = {"Add", "Concat", "MaxPool", "AveragePool"}
+_COMBINING = {"Add", "Concat", "AveragePool"}
+_PICKING = {"MaxPool", "Resize"}
 _SAFE_WEIGHT = 63
 _PER_CHANNEL_OPSET = 13
 _Floats = NDArray[np.float32]
@@ -71,14 +72,20 @@ def _integer_tensors(graph: Any) -> dict[str, str]:
             convolutions += 1
             fed_by_floats += node.input[0] not in tensors
             tensors.setdefault(node.input[0], node.input[0])
-        elif node.op_type not in _COMBINING or not all(name in tensors for name in node.input):
+        elif not _keeps_integers(node, tensors):
             continue
         result = node.output[0]
         # The runtime folds a rectifier into the rounding that follows it.
         if [reader.op_type for reader in readers[result]] == ["Relu"]:
             result = readers[result][0].output[0]
-        tensors[result] = tensors[node.input[0]] if node.op_type == "MaxPool" else result
+        tensors[result] = tensors[node.input[0]] if node.op_type in _PICKING else result
     return tensors if convolutions >= 4 * fed_by_floats else {}
+
+
+def _keeps_integers(node: Any, tensors: dict[str, str]) -> bool:
+    if node.op_type in _PICKING:
+        return node.input[0] in tensors
+    return node.op_type in _COMBINING and all(name in tensors for name in node.input)
 
 
 def _is_plain_convolution(node: Any, constants: dict[str, Any]) -> bool:

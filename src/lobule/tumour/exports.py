@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import imagecodecs
@@ -48,18 +49,32 @@ def geojson_by_scene(regions: Sequence[Region], slide: SlideRecord) -> dict[str,
     return files
 
 
+@dataclass(frozen=True)
+class QuPathFrame:
+    """QuPath crops a slide to its bounds, so its coordinates start at their corner."""
+
+    origin: tuple[int, int]
+    zoom: tuple[float, float]
+    plane: dict[str, Any]
+    """What a geometry needs, to lie in the scene's plane."""
+
+    @classmethod
+    def of(cls, slide: SlideRecord, scene: Scene | None = None) -> "QuPathFrame":
+        scene = scene or next((one for one in slide.scenes if one.box[:2] == (0, 0)), None)
+        if scene is None:
+            return cls(slide.bounds[:2], (1, 1), {})
+        plane = {"plane": {"c": -1, "z": scene.z, "t": scene.t}} if scene.z or scene.t else {}
+        return cls(scene.box[:2], (scene.zoom_x, scene.zoom_y), plane)
+
+    def placed(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.origin) / self.zoom
+
+
 def qupath_geojson(
     regions: Sequence[Region], slide: SlideRecord, scene: Scene | None = None
 ) -> dict[str, Any]:
-    """QuPath crops a slide to its bounds, so its coordinates start at their corner.
-
-    It takes a feature's `id` to be a UUID, so a region's number goes into its name.
-    """
-    scene = scene or next((one for one in slide.scenes if one.box[:2] == (0, 0)), None)
-    origin = np.array(scene.box[:2] if scene else slide.bounds[:2])
-    zoom = (scene.zoom_x, scene.zoom_y) if scene else 1
-    is_deep = scene and (scene.z or scene.t)
-    plane = {"plane": {"c": -1, "z": scene.z, "t": scene.t}} if scene and is_deep else {}
+    """QuPath takes a feature's `id` to be a UUID, so a region's number goes into its name."""
+    frame = QuPathFrame.of(slide, scene)
     return {
         "type": "FeatureCollection",
         "features": [
@@ -68,10 +83,10 @@ def qupath_geojson(
                 "geometry": {
                     "type": "Polygon",
                     "coordinates": [
-                        ((shapely.get_coordinates(ring) - origin) / zoom).astype(int).tolist()
+                        frame.placed(shapely.get_coordinates(ring)).astype(int).tolist()
                         for ring in shapely.get_rings(region.outline)
                     ],
-                    **plane,
+                    **frame.plane,
                 },
                 "properties": {
                     "objectType": "annotation",

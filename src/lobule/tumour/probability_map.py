@@ -67,9 +67,13 @@ class ProbabilityMap:
         )
 
     def cells_at(self, size: tuple[int, int]) -> tuple[NDArray, NDArray]:
-        """An index that draws an array of cells as a picture of `size`."""
-        rows, columns = (
-            np.searchsorted(edges, np.linspace(edges[0], edges[-1], 2 * count + 1)[1::2]) - 1
-            for edges, count in ((self.y_edges, size[1]), (self.x_edges, size[0]))
-        )
-        return rows[:, None], columns
+        return cells_at(self.x_edges, self.y_edges, size)
+
+
+def cells_at(x_edges: NDArray, y_edges: NDArray, size: tuple[int, int]) -> tuple[NDArray, NDArray]:
+    """An index that draws an array of cells as a picture of `size`."""
+    rows, columns = (
+        np.searchsorted(edges, np.linspace(edges[0], edges[-1], 2 * count + 1)[1::2]) - 1
+        for edges, count in ((y_edges, size[1]), (x_edges, size[0]))
+    )
+    return rows[:, None], columns

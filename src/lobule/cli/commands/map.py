@@ -1,18 +1,12 @@
 """`lobule map`."""
 
-import sys
-from collections import Counter
-from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from lobule.cli.output import JsonFlag, note, print_json, progress_bar
-from lobule.core.notice import RESEARCH_USE
-
-if TYPE_CHECKING:
-    from lobule.cohort.outcome import Cohort, Outcome
+from lobule.cli import slide_options as usual
+from lobule.cli.output import JsonFlag
 
 
 def register(app: typer.Typer) -> None:
@@ -20,39 +14,18 @@ def register(app: typer.Typer) -> None:
 
 
 def map_command(
-    inputs: Annotated[
-        list[Path], typer.Argument(help="Slides, pictures, folders of them, or a manifest table.")
-    ],
-    out: Annotated[Path, typer.Option(help="Where the results go.")] = Path("lobule-results"),
-    mpp: Annotated[
-        float | None,
-        typer.Option(help="Microns per pixel. It overrides the files' own only if all state one."),
-    ] = None,
-    field_width: Annotated[
-        str | None,
-        typer.Option(
-            metavar="LENGTH", help="A photograph's width, or its circle's, such as 0.55mm."
-        ),
-    ] = None,
-    objective: Annotated[
-        float | None, typer.Option(help="For a round view, the objective's power, such as 40.")
-    ] = None,
-    field_number: Annotated[
-        float | None,
-        typer.Option(help="With --objective, the eyepiece's field number, such as 22."),
-    ] = None,
-    look: Annotated[
-        Literal["full", "quick"], typer.Option(help="'quick' leaves out the close look.")
-    ] = "full",
+    inputs: usual.Inputs,
+    out: usual.Out = Path("lobule-results"),
+    mpp: usual.Mpp = None,
+    field_width: usual.FieldWidth = None,
+    objective: usual.Objective = None,
+    field_number: usual.FieldNumber = None,
+    look: usual.Look = "full",
     model: Annotated[
         Path | None, typer.Option(help="A model to use in place of the shipped one.")
     ] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="Probability from which tissue counts as tumour.")
-    ] = None,
-    mask: Annotated[
-        Path | None, typer.Option(help="A picture (white to examine) or GeoJSON of the area.")
-    ] = None,
+    threshold: usual.Threshold = None,
+    mask: usual.Mask = None,
     overlap: Annotated[
         float | None,
         typer.Option(help="Score windows of one tile, with this overlap, such as 0.5."),
@@ -60,28 +33,18 @@ def map_command(
     views: Annotated[
         int | None, typer.Option(help="Flips and turns averaged per window: 1, 2, 4 or 8.")
     ] = None,
-    precision: Annotated[
-        Literal["auto", "full"], typer.Option(help="'full' never uses 8-bit arithmetic.")
-    ] = "auto",
-    workers: Annotated[
-        int | None, typer.Option(help="How many cores to use. By default, all of them.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Map on this Dask scheduler's workers.")
-    ] = None,
-    timeout: Annotated[
-        float | None,
-        typer.Option(help="Seconds without progress that stop a slide: 300 by default in a batch."),
-    ] = None,
-    again: Annotated[bool, typer.Option("--again", help="Map finished slides again too.")] = False,
+    precision: usual.Precision = "auto",
+    workers: usual.Workers = None,
+    scheduler: usual.Scheduler = None,
+    timeout: usual.Timeout = None,
+    again: usual.Again = False,
     json: JsonFlag = False,
 ) -> None:
     """Map carcinoma on H&E slides. A rerun skips those that are done."""
-    from lobule.cli.progress_log import progress_log
+    from lobule.cli.cohort_output import cohort_progress, finish
     from lobule.cohort.mapping import map_slides
-    from lobule.slides.slide import printable
 
-    with progress_bar() if sys.stderr.isatty() else nullcontext(progress_log()) as progress:
+    with cohort_progress() as progress:
         cohort = map_slides(
             inputs,
             out,
@@ -102,42 +65,7 @@ def map_command(
             again=again,
             progress=progress,
         )
-    outcomes = cohort.outcomes
-    failures = [each for each in outcomes if each.failed]
-    names = Counter(each.path.name for each in outcomes)
-    for text in cohort.notes:
-        note(text)
-    for each in sorted(outcomes, key=lambda each: each.failed):
-        where = f"in {printable(each.path.parent)}, " * (names[each.path.name] > 1)
-        if each.failed:
-            note(f"lobule: {where}{each.record['reason']}")
-        elif not json:
-            typer.echo("\n  ".join((where + describe_result(each.record), *each.notes)))
-    if len(failures) == len(outcomes):
-        raise typer.Exit(2)
-    if json:
-        print_json([_as_json(each) for each in outcomes])
-    else:
-        note(f"{printable(_closing(cohort))} {RESEARCH_USE}")
-    raise typer.Exit(1 if failures else 0)
-
-
-def _as_json(outcome: "Outcome") -> dict[str, Any]:
-    from lobule.slides.slide import printable
-
-    folder = outcome.folder and printable(outcome.folder)
-    notes = {"notes": outcome.notes} if outcome.remarks else {}
-    carried = {"manifest": outcome.columns} if outcome.columns else {}
-    return outcome.record | {"folder": folder, "skipped": outcome.skipped} | notes | carried
-
-
-def _closing(cohort: "Cohort") -> str:
-    first, *others = outcomes = cohort.outcomes
-    if not others:
-        return f"Results {'were already' if first.skipped else 'are'} in {first.folder}."
-    failed, skipped = sum(o.failed for o in outcomes), sum(o.skipped for o in outcomes)
-    mapped = len(outcomes) - failed - skipped
-    return f"{mapped:,} mapped, {skipped:,} already done, {failed:,} failed. Open {cohort.page}."
+    finish(cohort, describe_result, "mapped", json)
 
 
 def describe_result(record: dict[str, Any]) -> str:

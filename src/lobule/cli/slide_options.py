@@ -1,0 +1,38 @@
+"""The options of every command that runs over slides."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Inputs = Annotated[
+    list[Path], Argument(help="Slides, pictures, folders of them, or a manifest table.")
+]
+Out = Annotated[Path, Option(help="Where the results go.")]
+Mpp = Annotated[
+    float | None,
+    Option(help="Microns per pixel. It overrides the files' own only if all state one."),
+]
+FieldWidth = Annotated[
+    str | None,
+    Option(metavar="LENGTH", help="A photograph's width, or its circle's, such as 0.55mm."),
+]
+Objective = Annotated[
+    float | None, Option(help="For a round view, the objective's power, such as 40.")
+]
+FieldNumber = Annotated[
+    float | None, Option(help="With --objective, the eyepiece's field number, such as 22.")
+]
+Look = Annotated[Literal["full", "quick"], Option(help="'quick' leaves out the close look.")]
+Threshold = Annotated[float | None, Option(help="Probability from which tissue counts as tumour.")]
+Mask = Annotated[Path | None, Option(help="A picture (white to examine) or GeoJSON of the area.")]
+Precision = Annotated[Literal["auto", "full"], Option(help="'full' never uses 8-bit arithmetic.")]
+Workers = Annotated[int | None, Option(help="How many cores to use. By default, all of them.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")
+]
+Timeout = Annotated[
+    float | None,
+    Option(help="Seconds without progress that stop a slide: 300 by default in a batch."),
+]
+Again = Annotated[bool, Option("--again", help="Do finished slides again too.")]
