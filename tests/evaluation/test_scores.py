@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +8,8 @@ from sklearn import metrics
 
 from lobule.core.errors import InputError
 from lobule.evaluation.counts import Counts
-from lobule.evaluation.scores import score
+from lobule.evaluation.estimate import Estimate
+from lobule.evaluation.scores import score, shares
 
 PUBLISHED = {
     (130, 82, 34, 323): {
@@ -92,6 +95,33 @@ def test_repeats_do_not_narrow_the_interval():
 
 def test_no_errors_still_leave_doubt():
     assert score([0, 1] * 6, [0.1, 0.9] * 6, groups=np.arange(12) // 2).accuracy.low < 0.8
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 4), st.integers(0, 3)), min_size=1))
+def test_no_interval_is_without_width(cases):
+    labels, levels, groups = np.array(cases).T
+    for found in score(labels, levels / 4, groups=groups, resamples=50).titled().values():
+        assert not re.search(r"\((\S+) to \1\)", str(found))
+        assert found.low is None or found.low <= found.value <= found.high > found.low
+
+
+def test_a_perfect_score_is_as_sure_as_its_patients_and_not_its_tiles():
+    labels = np.arange(6000) % 2
+    scores = score(labels, labels, groups=np.arange(6000) // 2000)
+    for name in ("auc", "f1", "balanced_accuracy", "sensitivity", "ppv"):
+        assert getattr(scores, name).low < 0.6, name
+    assert 0.97 < score(labels[:400], labels[:400]).auc.low < 0.999
+
+
+def test_bounds_that_would_look_equal_get_more_digits():
+    assert str(Estimate(1, 0.99993, 1)) == "1.0000 (0.9999 to 1.0000)"
+    assert Estimate(-1e-9, -0.1, 0.2).text(1, True, signed=True) == "+0.0% (-10.0 to +20.0)"
+
+
+def test_shares_have_the_intervals_of_rates():
+    labels, p, groups = patients(4)
+    (found,) = shares((p >= 0.5)[None, labels], groups[labels])
+    assert found == score(labels[labels], p[labels], groups=groups[labels]).sensitivity
 
 
 def test_one_class_defines_only_what_it_can():

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from lobule.core.charts import INK, MUTED, literal, new_chart
-from lobule.evaluation.scores import calibration_bin
+from lobule.evaluation.bootstrap import calibration_bin
 
 Predictions = Mapping[str, tuple[ArrayLike, ArrayLike]]
 

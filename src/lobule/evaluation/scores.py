@@ -1,17 +1,15 @@
 """Every score of a two-class model, with intervals from a bootstrap over patients."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from lobule.core.errors import InputError
-from lobule.evaluation.counts import Counts
+from lobule.evaluation.bootstrap import RESAMPLES, GroupTotals, numbered, resampled_sums
+from lobule.evaluation.counts import Counts, proportion
 from lobule.evaluation.estimate import TAIL, Estimate
-
-CALIBRATION_BINS = 10
-_BLOCK_CELLS = 2_000_000
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -52,54 +50,145 @@ class Scores:
         return {title: getattr(self, name) for name, title in TITLES.items()}
 
 
+@dataclass(frozen=True, eq=False)
+class Resampled:
+    """Scores with the bootstrap behind them. The same groups and seed give the same resamples."""
+
+    scores: Scores
+    draws: dict[str, np.ndarray]
+    patients: tuple[int, int]
+    """The groups with a negative case, and those with a positive one."""
+
+
 def score(
     labels: ArrayLike,
     probabilities: ArrayLike,
     threshold: float = 0.5,
     groups: ArrayLike | None = None,
     *,
-    resamples: int = 1000,
+    resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> Scores:
     """Score `probabilities` of the positive class; one at or over `threshold` is a positive call.
 
     `probabilities` may hold one row for each repeat of a cross-validation. The repeats are
     pooled, and n stays the number of cases. Rates of independent cases get the intervals of
-    `Counts`. Where cases share a group, those are widened to cover the bootstrap's, which alone
-    would have no width when there are no errors. A single group gives no intervals.
+    `Counts`. Where cases share a group, those are widened to cover the bootstrap's. A bootstrap
+    cannot draw an error that was never made, so near a perfect score the interval also covers one
+    that rests on the number of groups. A single group gives no intervals.
     """
+    return resample(labels, probabilities, threshold, groups, resamples=resamples, seed=seed).scores
+
+
+def resample(
+    labels: ArrayLike,
+    probabilities: ArrayLike,
+    threshold: float = 0.5,
+    groups: ArrayLike | None = None,
+    *,
+    called: ArrayLike | None = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> Resampled:
+    """As `score`. `called` gives the calls, where they were not made by the threshold."""
     truth, repeats = _checked(labels, probabilities)
+    calls = repeats >= threshold if called is None else np.atleast_2d(np.asarray(called, bool))
     n = len(truth)
-    group = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+    group = numbered(groups, n)
     if group.shape != truth.shape:
         raise InputError(f"there are {n} labels but {group.size} groups")
-    totals = _GroupTotals(truth, repeats, threshold, group)
+    totals = GroupTotals(truth, repeats, calls, group)
     n_groups = totals.n_groups
     points = totals.metrics(np.ones((n_groups, 1)))
     drawn = totals.bootstrap(resamples, seed) if n_groups > 1 and resamples else {}
-    counts = Counts.of(truth, repeats >= threshold)
+    counts = Counts.of(truth, calls)
     exact = counts.rates()
+    patients = groups_in(group[~truth]), groups_in(group[truth])
+    by_groups = _by_groups(counts, float(points["auc"][0]), truth, calls, group)
 
     def estimate(name: str) -> Estimate:
         point = float(points[name][0])
         base = exact.get(name, Estimate(point if np.isfinite(point) else None, n=n))
-        if base.value is None or (name in exact and n_groups == n):
+        if name in exact and n_groups == n:
             return base
-        values = drawn.get(name, np.empty(0))
-        values = values[np.isfinite(values)]
-        if not values.size:
-            return Estimate(base.value, n=base.n)
-        ends = [*np.quantile(values, [TAIL, 1 - TAIL]), base.value, base.low, base.high]
-        known = [float(end) for end in ends if end is not None]
-        return Estimate(base.value, min(known), max(known), base.n)
+        return covering(base, drawn.get(name, np.empty(0)), by_groups.get(name))
 
-    return Scores(
-        n, n_groups, float(threshold), counts, **{name: estimate(name) for name in TITLES}
-    )
+    estimates = {name: estimate(name) for name in TITLES}
+    return Resampled(Scores(n, n_groups, float(threshold), counts, **estimates), drawn, patients)
 
 
-def calibration_bin(probabilities: np.ndarray) -> np.ndarray:
-    return np.minimum((probabilities * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+def shares(flags: np.ndarray, groups: np.ndarray) -> list[Estimate]:
+    """The share of true cases in each row of `flags`, with an interval as for a rate."""
+    cases, group = flags.shape[1], numbered(groups, 0)
+    exact = [proportion(int(row.sum()), cases) for row in flags]
+    if (size := groups_in(group)) == cases:
+        return exact
+    *hits, totals = resampled_sums(np.vstack([flags, np.ones(cases)]), group)
+    return [
+        covering(one, drawn / totals if size > 1 else drawn[:0], _of_groups(one, size))
+        for one, drawn in zip(exact, hits, strict=True)
+    ]
+
+
+def covering(base: Estimate, draws: np.ndarray, near_perfect: Estimate | None = None) -> Estimate:
+    """`base`, with an interval that covers its own and the middle 95% of `draws`."""
+    draws = draws[np.isfinite(draws)]
+    if base.value is None or not draws.size:
+        return Estimate(base.value, n=base.n)
+    low, high = np.quantile(draws, [TAIL, 1 - TAIL])
+    ends = [low, high, base.value, base.low, base.high]
+    if near_perfect and (low <= 0 or high >= 1 or math.isclose(low, high)):
+        ends += [near_perfect.low, near_perfect.high]
+    known = [float(end) for end in ends if end is not None]
+    if math.isclose(min(known), max(known)):
+        return Estimate(base.value, n=base.n)
+    return Estimate(base.value, min(known), max(known), base.n)
+
+
+def groups_in(group: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(group)))
+
+
+def _of_groups(rate: Estimate, groups: int) -> Estimate:
+    return rate if rate.value is None else proportion(rate.value * groups, groups)
+
+
+def _by_groups(
+    counts: Counts, auc: float, truth: np.ndarray, calls: np.ndarray, group: np.ndarray
+) -> dict[str, Estimate]:
+    """Intervals by formula, as if each group were one case."""
+    rates, flagged = counts.rates(), calls.any(axis=0)
+    among = {
+        "accuracy": truth | ~truth,
+        "sensitivity": truth,
+        "specificity": ~truth,
+        "ppv": flagged,
+        "npv": ~calls.all(axis=0),
+    }
+    sizes = {name: groups_in(group[cases]) for name, cases in among.items()}
+    found = {name: _of_groups(rates[name], size) for name, size in sizes.items()}
+    if involved := counts.tp + counts.fp + counts.fn:
+        overlap = _of_groups(Estimate(counts.tp / involved), groups_in(group[truth | flagged]))
+        found["f1"] = Estimate(*(2 * share / (1 + share) for share in overlap.numbers))
+    if sizes["sensitivity"] and sizes["specificity"]:
+        value, low, high = np.array([found[n].numbers for n in ("sensitivity", "specificity")]).T
+        mean = float(value.mean())
+        below, above = math.hypot(*(value - low)) / 2, math.hypot(*(high - value)) / 2
+        found["balanced_accuracy"] = Estimate(mean, mean - below, mean + above)
+        found["auc"] = _auc_by_formula(auc, sizes["sensitivity"], sizes["specificity"])
+    return found
+
+
+def _auc_by_formula(auc: float, positives: int, negatives: int) -> Estimate:
+    """Newcombe's (2006) method 5: every AUC that Hanley and McNeil's variance would not reject."""
+    each = np.linspace(0, 1, 20_001)
+    others = (positives + negatives) / 2 - 1
+    spread = 1 + others * ((1 - each) / (2 - each) + each / (1 + each))
+    variance = each * (1 - each) * spread / (positives * negatives)
+    is_kept = (each - auc) ** 2 <= 1.96**2 * variance
+    kept = np.append(each[is_kept], auc)
+    step = each[1]
+    return Estimate(auc, max(0.0, kept.min() - step), min(1.0, kept.max() + step))
 
 
 def _checked(labels: ArrayLike, probabilities: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -113,67 +202,3 @@ def _checked(labels: ArrayLike, probabilities: ArrayLike) -> tuple[np.ndarray, n
     if not ((repeats >= 0) & (repeats <= 1)).all():
         raise InputError("probabilities must lie between 0 and 1")
     return truth.astype(bool), repeats
-
-
-class _GroupTotals:
-    """Sums for each group, so that a resample is a product with its group weights."""
-
-    def __init__(self, truth: np.ndarray, repeats: np.ndarray, threshold: float, group: np.ndarray):
-        self.n_groups = int(group.max()) + 1
-        probability = repeats.ravel()
-        truth, group = np.tile(truth, len(repeats)), np.tile(group, len(repeats))
-
-        def by_group(row: np.ndarray, n_rows: int, values: np.ndarray) -> sparse.csr_array:
-            table = sparse.csr_array((values.astype(float), (row, group)), (n_rows, self.n_groups))
-            table.eliminate_zeros()
-            return table
-
-        error = probability - truth
-        levels, level = np.unique(probability, return_inverse=True)
-        self.cells = by_group(2 * truth + (probability >= threshold), 4, np.ones_like(error))
-        self.squared_error = by_group(np.zeros_like(group), 1, error**2)
-        self.calibration_gap = by_group(calibration_bin(probability), CALIBRATION_BINS, error)
-        self.positives = by_group(level, len(levels), truth)
-        self.negatives = by_group(level, len(levels), ~truth)
-        self.block = max(1, _BLOCK_CELLS // max(len(levels), self.n_groups))
-
-    def _wins(self, weights: np.ndarray) -> np.ndarray:
-        """For each group, how many weighted negatives its positives outrank. A tie is half."""
-        at_level = self.negatives @ weights
-        return self.positives.T @ (at_level.cumsum(axis=0) - at_level / 2)
-
-    def metrics(
-        self, weights: np.ndarray, pairs: np.ndarray | None = None
-    ) -> dict[str, np.ndarray]:
-        tn, fp, fn, tp = self.cells @ weights
-        n = tn + fp + fn + tp
-        wins = self._wins(weights) if pairs is None else pairs @ weights
-        with np.errstate(divide="ignore", invalid="ignore"):
-            sensitivity, specificity = tp / (tp + fn), tn / (tn + fp)
-            return {
-                "accuracy": (tp + tn) / n,
-                "balanced_accuracy": (sensitivity + specificity) / 2,
-                "sensitivity": sensitivity,
-                "specificity": specificity,
-                "ppv": tp / (tp + fp),
-                "npv": tn / (tn + fn),
-                "lr_positive": sensitivity / (1 - specificity),
-                "lr_negative": (1 - sensitivity) / specificity,
-                "f1": 2 * tp / (2 * tp + fp + fn),
-                "auc": (weights * wins).sum(axis=0) / ((tp + fn) * (tn + fp)),
-                "brier": (self.squared_error @ weights)[0] / n,
-                "ece": np.abs(self.calibration_gap @ weights).sum(axis=0) / n,
-            }
-
-    def bootstrap(self, resamples: int, seed: int) -> dict[str, np.ndarray]:
-        random, size = np.random.default_rng(seed), self.n_groups
-        pairs, block = None, self.block
-        if size < resamples:  # ranking once for each group is then less work than for each resample
-            parts = np.split(np.eye(size), range(block, size, block), axis=1)
-            pairs, block = np.hstack([self._wins(part) for part in parts]), resamples
-        results = []
-        for start in range(0, resamples, block):
-            draws = random.integers(size, size=(min(block, resamples - start), size))
-            weights = np.stack([np.bincount(draw, minlength=size) for draw in draws], axis=1)
-            results.append(self.metrics(weights.astype(float), pairs))
-        return {name: np.concatenate([result[name] for result in results]) for name in TITLES}
