@@ -217,3 +217,17 @@ def test_the_phantom_passes_the_checks_and_says_what_it_is_under_any_name(tmp_pa
     result = analyse_slide(path)
     assert result.decision != "cannot_assess" and result.record()["synthetic"] is True
     assert (255, 226, 150) in {colour for _, colour in result.overlay().getcolors(1 << 24)}
+
+
+@pytest.mark.parametrize("mpp", [8, 4])
+def test_a_picture_of_one_tile_is_decided_by_the_networks_own_threshold(tmp_path, mpp):
+    model = load_model()
+    for share in range(0, 51, 10):
+        tile = np.hstack([mass(50, 50)[:, :share], stroma(50, 50)[:, share:]])
+        path = save(tmp_path / f"{share}.png", enlarged(tile, 8 // mpp))
+        result = analyse_slide(path, model=model, mpp=mpp)
+        if mpp == 8:
+            own = model.predict(tile[None], model.card.views)[0, 1]
+            assert result.mean_probability == pytest.approx(own, abs=1e-4)
+        assert (result.decision == "suspicious") == (result.mean_probability >= result.threshold)
+        assert result.rule.is_by_area_alone

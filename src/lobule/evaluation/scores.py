@@ -169,7 +169,8 @@ def _by_groups(
     found = {name: _of_groups(rates[name], size) for name, size in sizes.items()}
     if involved := counts.tp + counts.fp + counts.fn:
         overlap = _of_groups(Estimate(counts.tp / involved), groups_in(group[truth | flagged]))
-        found["f1"] = Estimate(*(2 * share / (1 + share) for share in overlap.numbers))
+        f1, least, most = (2 * share / (1 + share) for share in overlap.numbers)
+        found["f1"] = Estimate(f1, least, most)
     if sizes["sensitivity"] and sizes["specificity"]:
         value, low, high = np.array([found[n].numbers for n in ("sensitivity", "specificity")]).T
         mean = float(value.mean())

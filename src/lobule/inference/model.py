@@ -137,7 +137,7 @@ class PatchModel:
 
     @cached_property
     def _stored_int8(self) -> "PatchModel":
-        return _StoredInt8(self.path, self.card, self.threads)
+        return _StoredInt8(self.path, self.card, self.threads, full=self)
 
     @cached_property
     def _files(self) -> list[Path]:
@@ -150,7 +150,18 @@ class PatchModel:
         return network
 
 
-class _StoredInt8(PatchModel):
+@dataclass(frozen=True, kw_only=True)
+class _Variant(PatchModel):
+    """Another way to run `full`, which is known by the same checksum."""
+
+    full: PatchModel
+
+    @cached_property
+    def sha256(self) -> str:
+        return self.full.sha256
+
+
+class _StoredInt8(_Variant):
     """The copy that was checked against full precision when the model was trained."""
 
     @property
@@ -167,10 +178,9 @@ class _StoredInt8(PatchModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _TunedModel(PatchModel):
+class _TunedModel(_Variant):
     """A model for one slide: in int8 if that passed its check there."""
 
-    full: PatchModel
     int8: Int8 | None
     record: RuntimeRecord
 
@@ -185,10 +195,6 @@ class _TunedModel(PatchModel):
         doubtful = self.int8.doubts(self.tumour_probability(probabilities))
         probabilities[doubtful] = self.full.predict(tiles[doubtful], views)
         return probabilities
-
-    @cached_property
-    def sha256(self) -> str:
-        return self.full.sha256
 
     @cached_property
     def _network(self) -> Network:

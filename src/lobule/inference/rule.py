@@ -2,8 +2,13 @@
 
 import math
 from dataclasses import astuple, dataclass
+from typing import TypeVar
+
+import numpy as np
 
 from lobule.core.errors import InputError
+
+_Score = TypeVar("_Score", float, np.ndarray)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +28,24 @@ class Rule:
     per_log_search: float = 0.0
     """Deducted for each factor of e by which the examined tissue is larger than `focus_mm2`."""
     slope: float = 1.0
+    operating_point: float = 0.5
+    """A laboratory's own: the score, as the rest give it, that is moved to 0.5."""
 
     def __post_init__(self) -> None:
         in_range = all(0 <= value < math.inf for value in astuple(self))
         if not in_range or min(self.least_mm2, self.focus_mm2, self.slope) == 0:
             raise InputError("a rule's areas and slope must be above zero, and the rest not below")
+        if not 0 < self.operating_point < 1:
+            raise InputError("a rule's operating_point must lie between 0 and 1")
 
     @property
     def is_by_area_alone(self) -> bool:
-        return not (self.needed or self.per_log_shortfall or self.per_log_search)
+        deducts = self.needed or self.per_log_shortfall or self.per_log_search
+        return not deducts and self.operating_point == 0.5
+
+
+def moved(score: _Score, point: float) -> _Score:
+    """With its odds divided by those of `point`, which so becomes 0.5. The order is kept."""
+    if point == 0.5:
+        return score
+    return score * (1 - point) / (score * (1 - point) + point * (1 - score))

@@ -1,16 +1,19 @@
 """Analysing one slide."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lobule import __version__
 from lobule.core.progress import Progress, silent
 from lobule.inference.model import PatchModel, load_model
+from lobule.inference.rule import Rule
 from lobule.slides.slide import Slide
 from lobule.tissue.photograph import open_scaled
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.close_ups import picture_of, take_close_ups
+from lobule.tumour.decision import is_patch
 from lobule.tumour.layout import MapLayout, first_grid
 from lobule.tumour.mapping import Looks, map_tissue
 from lobule.tumour.options import SlideOptions
@@ -61,7 +64,11 @@ def analyse_opened(
 ) -> tuple[SlideResult, Tissue]:
     """With the tissue that was found, for analyses that go on from the map."""
     effort = Effort(min(threads or model.threads, _MOST_DECODING_THREADS), progress)
-    settings, looks = options.settings(), Looks.of(model, options)
+    settings = used = options.settings()
+    if one_tile := is_patch(slide.bounds[2:], slide.require_scale().mpp, model):
+        options = replace(options, overlap=options.overlap or 0, precision="full")
+        used = replace(settings, overlap=options.overlap)
+    looks = Looks.of(model, options)
     with ThreadPoolExecutor(1) as aside:
         opening = [aside.submit(each.warm_up) for each in looks if each]
         records = aside.submit(lambda: (slide_record(slide), model_record(model)))
@@ -71,7 +78,7 @@ def analyse_opened(
         picture = aside.submit(picture_of, tissue)
         for each in opening:
             each.result()
-        mapped = map_tissue(tissue, MapLayout.of(tissue, canvas, grid), looks, settings, effort)
+        mapped = map_tissue(tissue, MapLayout.of(tissue, canvas, grid), looks, used, effort)
         leading = mapped.passes[0].record if mapped.passes else None
         provenance = Provenance(
             lobule_version=__version__,
@@ -82,6 +89,7 @@ def analyse_opened(
             runtime=leading.runtime if leading else None,
         )
         card = (looks.close if looks.close and leading and leading.look == "close" else model).card
+        rule = Rule() if one_tile else card.rule
         result = SlideResult(
             mapped.cells,
             options.threshold or card.threshold,
@@ -89,7 +97,7 @@ def analyse_opened(
             picture.result(),
             mapped.refusal,
             passes=mapped.passes,
-            rule=card.rule,
+            rule=replace(rule, operating_point=model.card.rule.operating_point),
         )
         return result.showing(take_close_ups(slide, result.map, result.regions)), tissue
 

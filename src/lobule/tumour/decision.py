@@ -7,8 +7,10 @@ import numpy as np
 
 from lobule.core.answers import Answer
 from lobule.core.reasons import Reason, because
+from lobule.inference.model import PatchModel
 from lobule.inference.rule import Rule
 from lobule.tissue.status import Status
+from lobule.tumour import close_look
 from lobule.tumour.components import components
 from lobule.tumour.probability_map import ProbabilityMap, log_odds
 from lobule.tumour.regions import SUSPICIOUS_FROM, Region, least_area_mm2, score_of
@@ -31,6 +33,17 @@ class Remainder:
     statuses: tuple[Status, ...] = (Status.INK, Status.BLUR, Status.UNREAD)
 
 
+def is_patch(size_px: tuple[int, int], mpp: float, model: PatchModel) -> bool:
+    """Whether a picture is one of the model's tiles, and gets no close look.
+
+    That is what the network's own threshold was chosen on, so the threshold alone decides it.
+    """
+    card, close = model.card, model.close_look
+    if round(max(size_px) * mpp / card.mpp) > card.tile_px:
+        return False
+    return close is None or mpp > close_look.NEEDS.enlargement * close.card.mpp
+
+
 def slide_score(
     cells: ProbabilityMap, regions: Sequence[Region], threshold: float, rule: Rule
 ) -> float:
@@ -40,7 +53,8 @@ def slide_score(
         best = [int(np.where(below, cells.values, -1).argmax())]
         margin = np.minimum(log_odds(cells.values.flat[best]) - log_odds(threshold), -1e-5)
         areas, examined = cells.cell_areas_mm2.flat[best], cells.area_mm2(Status.TISSUE)
-        scores.append(score_of(margin, areas, examined, rule))
+        # However low the operating point, only a region makes a slide suspicious.
+        scores.append(min(score_of(margin, areas, examined, rule), SUSPICIOUS_FROM - 1e-6))
     return max(scores, default=0.0)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from lobule.inference.rule import Rule
+from lobule.inference.rule import Rule, moved
 from lobule.tissue.status import Status
 from lobule.tumour.components import components, members, runs_of
 from lobule.tumour.probability_map import ProbabilityMap, log_odds, probability
@@ -53,7 +53,8 @@ def score_of(margins: NDArray, areas: NDArray, examined_mm2: float, rule: Rule) 
     score = float(probability(rule.slope * evidence))
     if area < (least := least_area_mm2(rule, examined_mm2)):
         score = min(score, SUSPICIOUS_FROM) * area / least
-    return math.floor(score * 1e6) / 1e6  # rounding must not lift it to suspicious
+    # Rounding must not lift it to suspicious.
+    return math.floor(moved(score, rule.operating_point) * 1e6) / 1e6
 
 
 def find_regions(
