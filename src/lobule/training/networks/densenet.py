@@ -29,7 +29,15 @@ class _Layer(nn.Module):
         self.conv2 = nn.Conv2d(4 * _GROWTH, _GROWTH, 3, padding=1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.cat([x, self.conv2(F.relu(self.norm2(self.conv1(F.relu(self.norm1(x))))))], 1)
+        narrow = F.relu(self.norm2(self._convolve(self.conv1, F.relu(self.norm1(x)))))
+        return torch.cat([x, self._convolve(self.conv2, narrow)], 1)
+
+    def _convolve(self, layer: nn.Conv2d, x: Tensor) -> Tensor:
+        """Where only the kernel's centre meets a pixel, a matrix product trains faster."""
+        if not self.training or (layer.kernel_size != (1, 1) and x.shape[2:] != (1, 1)):
+            return layer(x)
+        centre = layer.kernel_size[0] // 2
+        return F.linear(x.movedim(1, 3), layer.weight[:, :, centre, centre]).movedim(3, 1)
 
 
 def _named(**modules: nn.Module) -> nn.Sequential:
