@@ -12,12 +12,15 @@ FIGURES = STUDY_FIGURES
 
 def reproduce(options: Options) -> Reproduction:
     study = run_study(options, "densenet201", NETWORK, PATCHES)
-    headline = study.draw_row("Accuracy %", NETWORK, PUBLISHED_PCT)
     return Reproduction(
         title="DenseNet201 on histopathology patches (Chawla et al.)",
         data=study.data,
-        rows=(headline, *study.patient_rows()),
-        verdict=study.verdict(headline),
+        rows=(
+            study.draw_row("Accuracy %", NETWORK, PUBLISHED_PCT),
+            *study.folder_rows("Accuracy %", NETWORK, PUBLISHED_PCT),
+            *study.patient_rows(),
+        ),
+        verdict=study.verdict(NETWORK, PUBLISHED_PCT),
         notes=(study.leak, "The paper's own counts, 144 of 147, give 97.96%."),
-        figures=study_figures(study, NETWORK),
+        figures=study_figures(study, NETWORK, PUBLISHED_PCT),
     )

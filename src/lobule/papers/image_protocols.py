@@ -3,64 +3,52 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import stats
 
 from lobule.core.extras import require
-from lobule.evaluation.estimate import Estimate
-from lobule.papers.results import Options, Row, compare
+from lobule.evaluation.counts import proportion
+from lobule.papers.image_draws import Draw, first_folders, patient_counts, run_draw
+from lobule.papers.results import Options, Row, compare, compare_estimate
 from lobule.tables.refusals import refusal
-from lobule.training.history import Epoch
-from lobule.training.labels import tumour_classes
 from lobule.training.patches import Patches, choose_geometry, load_patches
-from lobule.training.rows import Indices
 from lobule.training.sources import find_source
-from lobule.training.splitting import PatientSplit, only, read_roles, thin
+from lobule.training.splitting import only, read_roles, thin
 from lobule.training.train import Trained, train
 
 REPEATS = 5
 
 
 @dataclass(frozen=True)
-class Draw:
-    """One run of a paper's own protocol. Probabilities are by network, the whole model last."""
-
-    history: list[Epoch]
-    is_tumour: NDArray[np.bool_]
-    probabilities: dict[str, NDArray[np.float32]]
-    shared_patients: float
-    """The share of scored patches whose patient also gave training patches."""
-
-    def accuracy_pct(self, network: str) -> float:
-        return 100 * float(np.mean((self.probabilities[network] >= 0.5) == self.is_tumour))
-
-
-@dataclass(frozen=True)
 class Study:
     draws: list[Draw]
+    """At random from all patients."""
+    balanced: dict[int, list[Draw]]
+    """Balanced by class, by the number of first folders that they come from."""
+    fewest: int
+    """The folders that fill a draw: the papers' authors most likely read no further."""
     drawn: int
     by_patient: Trained
 
     def draw_row(self, name: str, network: str, published: float) -> Row:
-        """The mean of the draws. A single published run agrees if it lies within their spread."""
-        values = [draw.accuracy_pct(network) for draw in self.draws]
-        mean, n = float(np.mean(values)), len(self.draws[0].is_tumour)
-        sampling = float(stats.norm.ppf(0.975) * np.sqrt(mean * (100 - mean) / n))
-        spread = max(sampling, max(values) - mean, mean - min(values))
-        half = sampling
-        if len(values) > 1:
-            half = float(stats.t.ppf(0.975, len(values) - 1) * stats.sem(values))
-        draws = f"{len(values)} draws, {min(values):.1f} to {max(values):.1f}"
-        name = f"{name}, the paper's protocol ({draws})"
-        return compare(name, published, mean, spread, max(0, mean - half), min(100, mean + half), n)
+        return accuracy_row(f"{name}, the paper's protocol", self.draws, network, published)
+
+    def folder_row(self, name: str, network: str, published: float | None, patients: int) -> Row:
+        title = f"{name}, balanced from the first {patients} patients"
+        return accuracy_row(title, self.balanced[patients], network, published)
+
+    def folder_rows(self, name: str, network: str, published: float) -> list[Row]:
+        return [
+            self.folder_row(name, network, published if patients == self.fewest else None, patients)
+            for patients in self.balanced
+        ]
 
     def patient_rows(self) -> list[Row]:
         return [
-            _patient_row(f"{title}, by patient ({part})", estimate, scale)
+            compare_estimate(f"{title}, by patient ({part})", None, estimate, scale=scale)
             for part, scores in self.by_patient.scores.items()
             for title, estimate, scale in (
                 ("Accuracy %", scores.accuracy, 100),
@@ -69,12 +57,15 @@ class Study:
             )
         ]
 
-    def verdict(self, headline: Row) -> str:
-        agrees = "is" if headline.verdict == "reproduced" else "is not"
+    def verdict(self, network: str, published: float) -> str:
+        at_random = self.draw_row("", network, published)
+        from_few = self.folder_row("", network, published, self.fewest)
+        agrees = "is" if "reproduced" in (at_random.verdict, from_few.verdict) else "is not"
         by_patient = next(iter(self.by_patient.scores.values())).accuracy
         return (
-            f"The published {headline.published}% {agrees} reproduced: its protocol gives "
-            f"{headline.measured:.1f}%, and new patients {by_patient.text(1, percent=True)}."
+            f"The published {published}% {agrees} reproduced: its protocol gives "
+            f"{at_random.measured:.1f}% on a random draw and {from_few.measured:.1f}% on the first "
+            f"{self.fewest} patients, and new patients {by_patient.text(1, percent=True)}."
         )
 
     @property
@@ -92,17 +83,23 @@ class Study:
         other = 1 - np.mean([draw.is_tumour for draw in self.draws])
         return (
             f"In the paper's protocol {share:.0%} of the scored patches come from a patient who "
-            f"also gave training patches, and always answering 'other' scores {other:.1%}. The "
-            "split by patient is the figure to quote."
+            f"also gave training patches, and always answering 'other' scores {other:.1%} "
+            "(half, in a balanced draw). The split by patient is the figure to quote."
         )
 
 
-def _patient_row(name: str, estimate: Estimate, scale: float) -> Row:
-    value, low, high = (
-        None if figure is None else figure * scale
-        for figure in (estimate.value, estimate.low, estimate.high)
-    )
-    return compare(name, None, value, 0, low, high, estimate.n)
+def accuracy_row(name: str, draws: list[Draw], network: str, published: float | None) -> Row:
+    """The mean of the draws. A single published run agrees if it lies within their spread."""
+    values = [draw.accuracy_pct(network) for draw in draws]
+    mean, n = float(np.mean(values)), len(draws[0].is_tumour)
+    # Draws from few folders share their patches, so they count as one for the interval.
+    sampling = proportion(mean / 100 * n, n)
+    assert sampling.low is not None and sampling.high is not None
+    low, high = 100 * sampling.low, 100 * sampling.high
+    reach = max(high, *values) - mean if (published or 0) > mean else mean - min(low, *values)
+    spread = f", {min(values):.1f} to {max(values):.1f}" * (len(values) > 1)
+    name = f"{name} ({len(values)} draw{'s' * (len(values) > 1)}{spread})"
+    return compare(name, published, mean, reach, low, high, n)
 
 
 def run_study(options: Options, method: str, final: str, drawn: int) -> Study:
@@ -117,16 +114,22 @@ def run_study(options: Options, method: str, final: str, drawn: int) -> Study:
     with tempfile.TemporaryDirectory() as scratch:
         with _patches(options.data, options, Path(scratch)) as patches:
             drawn = min(drawn, len(patches.labels))
-            draws = [
-                _draw(patches, options, method, final, drawn, seed, Path(scratch))
-                for seed in range(options.repeats or REPEATS)
-            ]
+            seeds, everything = range(options.repeats or REPEATS), np.arange(len(patches.labels))
+            run = partial(run_draw, patches, options=options, method=method, final=final)
+            draws = [run(thin(everything, drawn, seed), seed=seed) for seed in seeds]
+            fewest, counts = patient_counts(patches, drawn)
+            balanced = {
+                count: [
+                    run(first_folders(patches, count, drawn, seed), seed=seed) for seed in seeds
+                ]
+                for count in counts
+            }
         by_patient = train(
             options.data, Path(scratch, method), method=method, epochs=options.epochs,
             splits=options.splits, most_patches=options.patches, weights=options.weights,
             progress=options.progress,
         )  # fmt: skip
-    return Study(draws, drawn, by_patient)
+    return Study(draws, balanced, fewest, drawn, by_patient)
 
 
 @contextmanager
@@ -136,30 +139,3 @@ def _patches(data: Path, options: Options, scratch: Path) -> Iterator[Patches]:
         source = only(source, read_roles(options.splits), "train", "validation")
     with load_patches(source, choose_geometry(source, None), scratch, options.progress) as patches:
         yield patches
-
-
-def _draw(
-    patches: Patches, options: Options, method: str, final: str, size: int, seed: int, scratch: Path
-) -> Draw:
-    from lobule.training.loop import TrainingRun, outputs
-    from lobule.training.methods import METHODS
-
-    everything: Indices = np.arange(len(patches.labels))
-    order = np.random.default_rng(seed).permutation(thin(everything, size, seed))
-    scored, training = order[: round(size / 5)], order[round(size / 5) :]
-    run = TrainingRun(
-        options.epochs, seed, options.weights, scratch / f"draw-{seed}",
-        lambda stage, done, total: options.progress(f"Draw {seed + 1}: {stage}", done, total),
-        lambda epoch: None,
-    )  # fmt: skip
-    # The papers shuffle patches with no regard to patients: as if each were its own.
-    fitted = METHODS[method](
-        replace(patches, patients=everything), PatientSplit(training, scored, scored), run
-    )
-    tumour = np.isin(patches.classes, tumour_classes(patches.classes))
-    probabilities = {
-        name: outputs(network, patches.tiles, scored).softmax(1).numpy()[:, tumour].sum(1)
-        for name, network in (fitted.members | {final: fitted.network}).items()
-    }
-    shared = np.isin(patches.patients[scored], patches.patients[training]).mean()
-    return Draw(fitted.history, tumour[patches.labels[scored]], probabilities, float(shared))

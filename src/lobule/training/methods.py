@@ -39,9 +39,14 @@ ADAPTING = replace(
     freeze_statistics=True,
 )  # fmt: skip
 DENSENET = Recipe(epochs=20, batch=16, learning_rate=1e-4, half_precision=True)
-RECURRENT = Recipe(epochs=200, batch=64, learning_rate=1e-3, patience=10)
+RECURRENT = Recipe(
+    epochs=24, batch=128, learning_rate=3e-3, weight_decay=0.05, anneal=True,
+    augment=recurrent.one_view,
+)  # fmt: skip
 
-COMPONENTS = 500
+LSTM_RATE = 1e-2
+FEWEST_RECURRENT_STEPS = 600
+MOST_RECURRENT_EPOCHS = 200
 MOST_PCA_TILES = 20_000
 MOST_ARTMAP_TILES = 5_000
 LARGEST_RECURRENT_TILE_PX = 64
@@ -151,32 +156,41 @@ def _fit_on_tiles(
 
 
 def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitted:
-    """The networks miss a fifth of the training patients, who stop them and fit the ARTMAP."""
-    from lobule.estimators import FuzzyARTMAP
+    """The networks miss a fifth of the training patients, who fit the ARTMAP."""
+    from lobule.training.networks.stacking import fit_artmap
 
     seen, unseen = hold_out(patches, split.train, 0.2, run.seed)
     projection = _fit_projection(patches.tiles, thin(seen, MOST_PCA_TILES, run.seed), run)
-    components, classes = len(projection.components), len(patches.classes)
+    classes = len(patches.classes)
     networks, history = {}, []
-    with Rows((components,), "float32", patches.tiles.folder) as rows:
-        for block in patches.tiles.blocks(np.arange(len(patches.labels))):
+    used = np.concatenate([seen, unseen])
+    labels = patches.labels[used]
+    seen, unseen = np.split(np.arange(len(used)), [len(seen)])
+    with Rows((recurrent.VIEWS, recurrent.VALUES), "float16", patches.tiles.folder) as rows:
+        for block in patches.tiles.blocks(used):
             rows.append(projection(as_input(block)).numpy())
-        data = LabelledRows(rows, patches.labels, seen, unseen)
+        data = LabelledRows(rows, labels, seen, thin(unseen, 300, run.seed))
         for cell in recurrent.CELLS:
             torch.manual_seed(run.seed)
-            networks[cell] = recurrent.Recurrent(cell, components, classes)
-            history += fit(cell, networks[cell], data, RECURRENT, run)
+            networks[cell] = recurrent.Recurrent(cell, classes)
+            history += fit(cell, networks[cell], data, _recurrent_recipe(cell, len(seen)), run)
         opinions = recurrent.Opinions(list(networks.values()))
         # ARTMAP learns in order, and the tiles lie sorted by patient and class.
         order = np.random.default_rng(run.seed).permutation(unseen)[:MOST_ARTMAP_TILES]
-        # The paper gives no rate. Fast learning turns each mislabelled tile into a whole box.
-        artmap = FuzzyARTMAP(bounds=(0, 1), learning_rate=0.1)
-        artmap.fit(outputs(opinions, rows, order).numpy(), patches.labels[order])
+        said = outputs(opinions, rows, order).view(len(order), len(networks), classes)
+        artmap = fit_artmap(said.numpy(), labels[order])
     stack = nn.Sequential(projection, opinions, recurrent.CategoryChoice(artmap, classes))
     members: dict[str, nn.Module] = {
         cell: nn.Sequential(projection, network) for cell, network in networks.items()
     }
     return Fitted(stack, history, members=members)
+
+
+def _recurrent_recipe(cell: str, tiles: int) -> Recipe:
+    """Few tiles need more epochs, and are then memorised: so the best epoch is kept."""
+    recipe = replace(RECURRENT, learning_rate=LSTM_RATE) if cell == "LSTM" else RECURRENT
+    epochs = min(FEWEST_RECURRENT_STEPS // max(1, tiles // recipe.batch), MOST_RECURRENT_EPOCHS)
+    return replace(recipe, epochs=epochs, patience=30) if epochs > recipe.epochs else recipe
 
 
 def _fit_projection(tiles: Rows, indices: Indices, run: TrainingRun) -> recurrent.Projection:
@@ -186,13 +200,10 @@ def _fit_projection(tiles: Rows, indices: Indices, run: TrainingRun) -> recurren
     if side > LARGEST_RECURRENT_TILE_PX:
         template = "recurrent-artmap needs {@tile_px} {most} or less"
         raise InputError(because("out_of_range", template, most=LARGEST_RECURRENT_TILE_PX))
-    components = min(COMPONENTS, len(indices) - 1, side**2) // recurrent.STEPS * recurrent.STEPS
-    if not components:
-        raise InputError(f"recurrent-artmap needs more than {recurrent.STEPS} training tiles")
     run.progress("Kernel PCA", 0, 1)
     grey = torch.cat([recurrent.grey_rows(as_input(block)) for block in tiles.blocks(indices)])
-    pca = CosineKernelPCA(components).fit(grey.numpy())
-    return recurrent.Projection(pca.mean_, pca.components_)
+    pca = CosineKernelPCA(min(recurrent.VALUES, max(1, len(indices) - 1))).fit(grey.numpy())
+    return recurrent.Projection(pca.mean_, recurrent.by_place(pca.components_))
 
 
 METHODS: dict[str, Callable[[Patches, PatientSplit, TrainingRun], Fitted]] = {
