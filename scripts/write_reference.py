@@ -63,6 +63,8 @@ RESULTS = (
     "training.evaluate.PatchEvaluation",
     "tables.table.Table",
     "cytology.calls.Calls",
+    "cytology.model.TableModel",
+    "cytology.comparison.TableEvaluation",
     "cases.service.Cases",
     "cases.case.Case",
     "papers.results.Reproduction",

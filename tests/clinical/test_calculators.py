@@ -178,6 +178,12 @@ def test_every_choice_reads_back_as_itself():
                 assert field.read(spelling.upper()) == choice.code, (field.name, spelling)
 
 
+def test_a_notebook_shows_a_calculations_table_and_chart():
+    html = calculate("predict", **TREATED)._repr_html_()
+    assert "<table>" in html
+    assert 'src="data:image/png;base64,iVBOR' in html
+
+
 def test_command_for_one_patient(lobule, tmp_path):
     options = [word for k, v in TREATED.items() for word in (f"--{k.replace('_', '-')}", v)]
     shown = lobule("calculate", "predict", *options, "--chart", tmp_path / "chart.svg")

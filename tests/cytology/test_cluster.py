@@ -107,7 +107,7 @@ def test_clusters_that_melt_together_are_reported():
         ("--linkage ward", "not an option of the fuzzy"),
         ("--method interval --centres sl", "same number"),
         ("--method interval --lower sl --upper nope", "no column 'nope'"),
-        ("--plot a.doc", ".png or .svg"),
+        ("--plot a.doc", ".png, .svg or .pdf"),
     ],
 )
 def test_bad_options_get_one_line(lobule, iris, options, cause):

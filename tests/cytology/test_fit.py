@@ -140,7 +140,7 @@ def tampered(change):
     [
         (lambda: pickle.dumps({"a": 1}), "not a table model"),
         (lambda: b'{"a":' * 100_000, "not a table model"),
-        (lambda: tampered(lambda model, _: model.update(format_version=3)), "newer Lobule"),
+        (lambda: tampered(lambda model, _: model.update(format_version=4)), "newer Lobule"),
         (lambda: tampered(lambda model, _: model["features"].pop()), "damaged"),
         (lambda: tampered(lambda _, tree: tree["right"].__setitem__(0, 0)), "damaged"),
         (lambda: tampered(lambda _, tree: tree["threshold"].pop()), "damaged"),

@@ -172,6 +172,13 @@ def test_review_recomputes_everything_and_is_saved(tmp_path, result):
         result.keeping([3])
 
 
+def test_a_notebook_shows_the_decision_the_measurements_and_the_overlay(result):
+    html = result._repr_html_()
+    assert ": suspicious</b>" in html
+    assert f">{result.tumour_area_mm2:.6g}</td>" in html
+    assert 'src="data:image/png;base64,iVBOR' in html
+
+
 def test_a_failed_save_leaves_the_earlier_result(tmp_path, result, monkeypatch):
     folder = result.save(tmp_path / "out")
     (folder / "notes.txt").write_text("mine")

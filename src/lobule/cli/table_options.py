@@ -17,8 +17,8 @@ Columns = Annotated[
     str | None,
     typer.Option(
         metavar="A,B,...",
-        help="The columns to use as features; or names for all the columns; or OLD=NEW pairs; "
-        "or wbc or wdbc if the features stand in that table's order.",
+        help="The columns to use as features, of numbers or categories; or names for all the "
+        "columns; or OLD=NEW pairs; or wbc or wdbc if the features stand in that table's order.",
     ),
 ]
 Label = Annotated[
@@ -43,6 +43,7 @@ AcceptError = Annotated[
         "By default the model's own thresholds apply.",
     ),
 ]
+FigureFormat = Annotated[str, typer.Option(metavar="png|svg|pdf", help="The figures' format.")]
 
 Folds = Annotated[
     int | None, typer.Option(help="The folds of a table's cross-validation.  [default: 10]")

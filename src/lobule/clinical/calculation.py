@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from lobule.core import notebook
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -52,3 +54,11 @@ class Calculation(Explanation):
 
     def __str__(self) -> str:
         return self.headline
+
+    def _repr_html_(self) -> str:
+        parts = [notebook.table(self.table[0], self.table[1:])] if self.table else []
+        if self.chart:
+            from lobule.clinical.chart import draw
+
+            parts.append(notebook.figures({self.chart.title: draw(self.chart)}))
+        return notebook.view(self.headline, *parts, notes=(*self.steps, *self.notes))

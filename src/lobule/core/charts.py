@@ -2,6 +2,7 @@
 
 import io
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -12,10 +13,21 @@ GRID = "#e6e2ea"
 SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#26222b", "#f0e442")
 
 
+class NotebookFigure(Figure):
+    """Without pyplot, a notebook would show a plain figure as a line of text."""
+
+    def _repr_png_(self) -> bytes:
+        return to_png(self, dpi=100)
+
+
+def new_figure(size_in: tuple[float, float]) -> Figure:
+    return NotebookFigure(figsize=size_in, layout="constrained")
+
+
 def new_chart(
     title: str, x_label: str, y_label: str, size_in: tuple[float, float] = (4.8, 3.8)
 ) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=size_in, layout="constrained")
+    figure = new_figure(size_in)
     axes = figure.add_subplot()
     axes.set_prop_cycle(color=SERIES)
     axes.set_title(literal(title), loc="left", color=INK, fontsize=11, fontweight="bold")
@@ -41,7 +53,14 @@ def to_svg(figure: Figure) -> str:
     return svg[svg.index("<svg") :]
 
 
-def to_png(figure: Figure) -> bytes:
+def to_pdf(figure: Figure) -> bytes:
     data = io.BytesIO()
-    figure.savefig(data, format="png", dpi=150)
+    with rc_context({"pdf.fonttype": 42}):  # journals refuse the default, Type 3 fonts
+        figure.savefig(data, format="pdf", metadata={"CreationDate": None, "Creator": None})
+    return data.getvalue()
+
+
+def to_png(figure: Figure, dpi: int = 150) -> bytes:
+    data = io.BytesIO()
+    figure.savefig(data, format="png", dpi=dpi)
     return data.getvalue()

@@ -44,6 +44,7 @@ def assess(table: Table, model: TableModel, accept_error: float | None = None) -
             for found in pool.map(assess_block, range(0, count, BLOCK_ROWS)):
                 refusals |= found
     refusals |= {row: plain("unreadable_row", fault) for row, fault in table.faults.items()}
+    refusals |= {row: plain("not_measured", why) for row, why in table.unmeasured.items()}
     refused = sorted(refusals)
     probability[refused], features[refused], outcomes[refused] = np.nan, -1, Ruling.REFUSED
 

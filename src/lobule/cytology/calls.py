@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from lobule.core import notebook
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
@@ -28,6 +29,8 @@ class Driver:
     value: float | None
     effect: float
     """Its share of all the features' pushes on this case; over 0 is toward malignant."""
+    level: str | None = None
+    """In place of a value, for a feature that is words."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,13 @@ class Calls:
 
     def __repr__(self) -> str:
         return f"<Calls {self.summary}>"
+
+    def _repr_html_(self) -> str:
+        frame = self.frame()
+        cases = notebook.table(frame.columns, frame.iter_rows(), len(self))
+        return notebook.view(
+            self.summary, cases, notes=(*self.notes, f"Model {self.model.summary}.")
+        )
 
     @property
     def summary(self) -> str:
@@ -127,17 +137,24 @@ class Calls:
     def _feature_names(self, rank: int) -> pl.Series:
         return _names(self.model.features).gather(self.driver_features[:, rank] + 1)
 
+    def _drivers(self, rank: int) -> pl.Expr:
+        features = self.driver_features[:, rank]
+        values = self.table.values[np.arange(len(self)), features]
+        levels = pl.repeat(None, len(self), dtype=pl.String, eager=True)
+        for category in (categories := self.model.predictor.domain.categories):
+            rows = np.flatnonzero(features == category.at)
+            levels.scatter(rows, pl.Series(category.levels).gather(values[rows].astype(int)))
+            values[rows] = np.nan
+        fields = [
+            self._feature_names(rank).alias("feature"),
+            pl.Series("value", values, nan_to_null=True),
+            pl.Series("effect", self.driver_effects[:, rank]),
+        ]
+        return pl.struct([*fields, levels.alias("level")] if categories else fields)
+
     @cached_property
     def _cases(self) -> pl.DataFrame:
-        values = np.take_along_axis(self.table.values, self.driver_features, axis=1)
-        drivers = pl.concat_list(
-            pl.struct(
-                feature=self._feature_names(rank),
-                value=pl.Series(values[:, rank], nan_to_null=True),
-                effect=pl.Series(self.driver_effects[:, rank]),
-            )
-            for rank in range(self.driver_features.shape[1])
-        )
+        drivers = pl.concat_list(map(self._drivers, range(self.driver_features.shape[1])))
         count = pl.Series((self.driver_features >= 0).sum(axis=1))
         codes = pl.Series([one and one.code for one in self._reasons], dtype=pl.String)
         return self.results.with_columns(

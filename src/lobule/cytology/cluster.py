@@ -13,17 +13,20 @@ import polars as pl
 from sklearn.exceptions import ConvergenceWarning
 
 from lobule import estimators
+from lobule.core import notebook
 from lobule.core.errors import InputError
+from lobule.core.figure_files import figure_output, write_figure
 from lobule.core.notice import RESEARCH_USE
-from lobule.core.outputs import Output
 from lobule.cytology.cluster_inputs import (
     SCALES,
     Names,
     interval_columns,
+    numbers_only,
     originals,
     scaled,
     usable_values,
 )
+from lobule.cytology.examples import unmeasured_notes
 from lobule.cytology.reading import TableSource, read_table
 from lobule.cytology.screening import screen, unused_columns
 from lobule.estimators.checks import check_choice, check_number
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 CLUSTERS_KIND = "table of clusters"
+PLOT_KIND = "plot of clusters"
 MAX_CLUSTERS = 50
 MAX_FEATURES = 5_000
 
@@ -68,6 +72,31 @@ class Clusters:
 
     def __repr__(self) -> str:
         return f"<Clusters of {self.table.name}: {self.method}, sizes {self.sizes}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.view(
+            f"Clusters of {self.table.name}, by the {self.method} method",
+            notebook.table(*self.size_table()),
+            notebook.figures({"The clusters": self.figure()}),
+            notes=(*self.table.notes, *self.notes, *filter(None, [self.agreement_text])),
+        )
+
+    def size_table(self) -> tuple[list[str], list[list[int]]]:
+        """A header, and for each cluster its number of cases and of each label."""
+        found = self.agreement
+        return (
+            ["cluster", "cases", *(f"label {name}" for name in (found.labels if found else ()))],
+            [[i + 1, n, *(found.table[i] if found else ())] for i, n in enumerate(self.sizes)],
+        )
+
+    @property
+    def agreement_text(self) -> str | None:
+        if not (found := self.agreement):
+            return None
+        return (
+            f"Agreement with the labels: {found.accuracy.text(1, percent=True)}, "
+            f"n = {found.accuracy.n:,}; adjusted Rand index {found.adjusted_rand:.3f}."
+        )
 
     def frame(self) -> pl.DataFrame:
         columns = [self.table.ids, pl.Series("cluster", self.assignments).replace(0, None)]
@@ -112,16 +141,8 @@ class Clusters:
         write_table(self.frame(), Path(path), [self.table.path], CLUSTERS_KIND)
 
     def save_figure(self, path: str | os.PathLike[str]) -> None:
-        from lobule.core.charts import to_png, to_svg
-
-        output = figure_output(Path(path), self.table.path)
-        output.write((to_png if output.path.suffix.lower() == ".png" else to_svg)(self.figure()))
-
-
-def figure_output(path: Path, source: Path | None) -> Output:
-    if path.suffix.lower() not in (".png", ".svg"):
-        raise InputError(f"{path}: a plot's name must end in .png or .svg")
-    return Output(path, "plot of clusters", [source])
+        """As .png, .svg or .pdf."""
+        write_figure(self.figure(), figure_output(path, PLOT_KIND, [self.table.path]))
 
 
 def cluster(
@@ -155,13 +176,13 @@ def cluster(
     if given := [name for name, value in foreign[method].items() if value is not None]:
         template = "{@" + given[0] + "} is not an option of the {method} method"
         raise refusal("does_not_apply", template, method=method)
-    table = read_table(source)
+    table, notes = numbers_only(read_table(source))
     if len(table.feature_names) > MAX_FEATURES:
         template = "{table} has over {most:,} features; choose with {@columns}"
         raise refusal("too_large", template, table=table.name, most=MAX_FEATURES)
 
     screening = screen(table)
-    notes = list(screening.notes)
+    notes += screening.notes
     if method == "fuzzy":
         form, scale = "points", (scale or "standard").lower()
         check_choice("the scale", scale, SCALES)
@@ -175,7 +196,7 @@ def cluster(
         model = estimators.IntervalClustering(clusters, form=form)
         model.set_params(distance=(distance or model.distance).lower())
         model.set_params(linkage=(linkage or model.linkage).lower())
-    notes += unused_columns(table)
+    notes += unmeasured_notes(table) + unused_columns(table)
     original = originals(table)
     kept, values, reasons, filling = usable_values(table, original, screening.reasons, form, scale)
     if len(values) < clusters:

@@ -8,6 +8,7 @@ import polars as pl
 
 from lobule.core.errors import InputError
 from lobule.cytology.screening import MAX_MAGNITUDE, no_features
+from lobule.cytology.summaries import is_summary, means_and_errors
 from lobule.tables.header import listed, name_key
 from lobule.tables.refusals import refusal
 from lobule.tables.table import Table
@@ -21,6 +22,15 @@ _CENTRES = ("", "mean", "centre", "center")
 _BOUNDS = ("low high", "lower upper", "lo hi", "min max", "q1 q3")
 
 
+def numbers_only(table: Table) -> tuple[Table, list[str]]:
+    """The table without its categories, and a note if it had some."""
+    if not table.categories:
+        return table, []
+    sources = {name: at for name, at in table.sources.items() if name not in table.categories}
+    note = f"Clusters are of numbers alone, so these are not used: {listed(table.categories)}."
+    return replace(table, sources=sources, categories={}), [note]
+
+
 def interval_columns(
     table: Table, centres: Names, radii: Names, lower: Names, upper: Names
 ) -> tuple[Table, str, str]:
@@ -31,6 +41,8 @@ def interval_columns(
         form, pairs = "centre_radius", _named_pairs(table, centres, radii, _BY_RADIUS)
     elif lower or upper:
         form, pairs = "bounds", _named_pairs(table, lower, upper, _BY_BOUNDS)
+    elif is_summary(table.sheet.cells.columns):
+        form, pairs = "centre_radius", means_and_errors(table.feature_names)
     else:
         # On the Wisconsin measurements, the paper centres each interval on the worst value.
         starts = ("worst",) if table.layout else _CENTRES
@@ -118,7 +130,7 @@ def usable_values(
         for row in np.flatnonzero(cells.any(axis=1)).tolist():
             column = cells[row].argmax()
             reasons[row] = f"{names[column]} is {values[row, column]:g}, which {why}"
-    reasons |= {**objections, **table.faults}
+    reasons |= {**objections, **table.faults, **table.unmeasured}
     reasons |= {
         row: reasons[original[row]]
         for row in np.flatnonzero(np.isin(original, list(reasons))).tolist()

@@ -4,9 +4,11 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from lobule.core import notebook
 from lobule.core.errors import InputError
+from lobule.core.figure_files import save_figures
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.outputs import Output
 from lobule.cytology.examples import Examples
@@ -14,7 +16,11 @@ from lobule.cytology.validation import SCORE_TITLES, Plan, Validation
 from lobule.evaluation.estimate import Estimate
 from lobule.tables.table import Table
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FORMAT_VERSION = 1
+FIGURE_KIND = "figure of an evaluation"
 _PLAIN_DIGITS = {"lr_positive": 1, "lr_negative": 3, "f1": 3, "auc": 4, "brier": 4, "ece": 3}
 
 
@@ -68,6 +74,22 @@ class TableEvaluation:
                 for name, result in self.results.items()
             },
         }
+
+    def _repr_html_(self) -> str:
+        scores = notebook.table(("score (95% interval)", *self.results), self.score_rows())
+        return notebook.view(self.summary, scores, notebook.figures(self.figures), notes=self.notes)
+
+    @property
+    def figures(self) -> dict[str, "Figure"]:
+        """Matplotlib figures, by title."""
+        from lobule.cytology.comparison_figures import figure_sections
+
+        sections = figure_sections(self.results, self.examples).values()
+        return {title: figure for section in sections for title, figure in section.items()}
+
+    def save_figures(self, folder: str | os.PathLike[str], format: str = "png") -> list[Path]:
+        """A file for each figure, as "png", "svg" or "pdf"."""
+        return save_figures(self.figures, folder, format, FIGURE_KIND, [self.table.path])
 
     def to_html(self) -> str:
         from lobule.cytology.comparison_page import render

@@ -1,12 +1,14 @@
 """What a model's training rows looked like: it fills gaps, and knows a row that it cannot judge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import msgspec
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lobule.core.reasons import Reason, because
+from lobule.cytology.category import Category
 from lobule.cytology.layouts import WBC, WDBC
 from lobule.cytology.proportions import LENGTH_POWERS
 from lobule.tables.header import listed
@@ -49,7 +51,10 @@ class SizeCheck(msgspec.Struct, frozen=True, eq=False):
 
 
 class Domain(msgspec.Struct, frozen=True, eq=False):
-    """The features as one Gaussian, after taking square roots of those that are never negative."""
+    """The features as one Gaussian, after taking square roots of those that are never negative.
+
+    Categories stand apart from it: their standard scores are 0.
+    """
 
     rooted: np.ndarray
     centre: np.ndarray
@@ -61,12 +66,19 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
     max_missing: int
     scores_1_to_10: bool
     size_check: SizeCheck | None = None
+    categories: tuple[Category, ...] = ()
 
     @classmethod
-    def of(cls, values: np.ndarray, layout: Layout | None = None) -> "Domain":
+    def of(
+        cls,
+        values: np.ndarray,
+        layout: Layout | None = None,
+        levels: Mapping[int, tuple[str, ...]] | None = None,
+    ) -> "Domain":
         rows, width = values.shape
         missing = np.isnan(values)
-        values = np.where(missing.all(axis=0), 0.0, values)
+        categories = tuple(Category.of(at, names, values) for at, names in (levels or {}).items())
+        values = _blanked(np.where(missing.all(axis=0), 0.0, values), categories)
         least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
         span = most - least
         rooted = least >= 0
@@ -89,6 +101,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
             surprise_limit=np.full(width, SURPRISE),
             max_missing=int(max(MISSING_SHARE * width, np.quantile(missing.sum(axis=1), 0.9))),
             scores_1_to_10=layout is WBC,
+            categories=categories,
         )
         standard = domain.standardised(values)
         can_check_size = layout is WDBC and (values[:, 0] > 0).sum() >= SIZE_CHECK_ROWS
@@ -100,7 +113,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
 
     def standardised(self, values: np.ndarray) -> np.ndarray:
         """Standard scores. A missing cell gets the value expected from the rest of its row."""
-        standard = _roots(values, self.rooted > 0)
+        standard = _roots(_blanked(values, self.categories), self.rooted > 0)
         standard -= self.centre
         standard /= self.spread
         missing = np.isnan(standard)
@@ -131,7 +144,8 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
         if self.scores_1_to_10:  # any nine scores can occur together, however rare the pattern
             outside, surprise = _impossible_scores(values), np.zeros(values.shape)
         else:
-            outside, surprise = (values < self.low) | (values > self.high), self._surprise(standard)
+            sizes, surprise = _blanked(values, self.categories), self._surprise(standard)
+            outside = (sizes < self.low) | (sizes > self.high)
         missing = np.isnan(values)
 
         def too_few(row: int) -> Reason:
@@ -149,6 +163,11 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
             template = "{feature} is {value:g}, which does not fit the row's other values" + _CHECK
             return because("misfit", template, feature=names[at], value=float(values[row, at]))
 
+        def unseen(category: Category, row: int) -> Reason:
+            template = "{feature} is '{value}', which none of the model's cases was"
+            level = category.levels[int(values[row, category.at])]
+            return because("out_of_range", template, feature=names[category.at], value=level)
+
         found: dict[int, Reason] = {}
         checks: list[tuple[ArrayLike, Callable[[int], Reason]]] = [
             (
@@ -161,6 +180,7 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
                 lambda row: misfit(row, surprise[row].argmax()),
             ),
         ]
+        checks += [(one.is_unseen(values), partial(unseen, one)) for one in self.categories]
         if self.size_check:
             checks.append((self.size_check.fails(values, standard), lambda row: misfit(row, 0)))
         for fails, reason in checks:
@@ -185,6 +205,13 @@ class Domain(msgspec.Struct, frozen=True, eq=False):
 
     def _surprise(self, standard: np.ndarray) -> np.ndarray:
         return np.abs(standard @ (self.precision / np.sqrt(self.precision.diagonal())))
+
+
+def _blanked(values: np.ndarray, categories: Sequence[Category]) -> np.ndarray:
+    if categories:
+        values = values.copy()
+        values[:, [category.at for category in categories]] = 0
+    return values
 
 
 def _impossible_scores(values: np.ndarray) -> np.ndarray:

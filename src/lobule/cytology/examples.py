@@ -1,7 +1,8 @@
 """A table's labelled rows, and which of them must stay together in a split."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,10 @@ from lobule.core.errors import InputError
 from lobule.cytology.layouts import WBC
 from lobule.cytology.model import Target
 from lobule.cytology.screening import MAX_MAGNITUDE, no_features, screen, unused_columns
+from lobule.tables.categories import MOST_LEVELS
 from lobule.tables.header import listed
 from lobule.tables.layout import Layout
+from lobule.tables.refusals import refusal
 from lobule.tables.table import Table
 
 MAX_ROWS = 200_000
@@ -21,6 +24,7 @@ MAX_FEATURES = 1_000
 FEWEST_PER_CLASS = 5
 # With fewer distinct rows than this, equal rows are coincidences and not copies.
 FEWEST_DISTINCT = 50
+MOST_REASONS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,8 @@ class Examples:
     target: Target
     layout: Layout | None
     notes: tuple[str, ...]
+    levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """Of each feature that is a category, by its place."""
 
     def take(self, rows: np.ndarray) -> "Examples":
         return replace(
@@ -49,6 +55,20 @@ def examples_of(table: Table) -> Examples:
             f"{table.name} has {len(table):,} rows and {width:,} features; a model learns from "
             f"at most {MAX_ROWS:,} and {MAX_FEATURES:,}"
         )
+    for name, levels in table.categories.items():
+        if len(levels) > MOST_LEVELS:
+            template = (
+                "{table}: '{column}' holds neither numbers nor a category, as it has {count:,} "
+                "different entries, over {most}; group them, or leave it out with {@columns}"
+            )
+            raise refusal(
+                "too_many_levels",
+                template,
+                table=table.name,
+                column=name,
+                count=len(levels),
+                most=MOST_LEVELS,
+            )
     screening = screen(table)
     kept, notes = _usable_rows(table, outcome.known, screening.reasons)
     notes += screening.notes
@@ -77,6 +97,7 @@ def examples_of(table: Table) -> Examples:
         target,
         screening.layout,
         (*notes, *grouping),
+        {table.feature_names.index(name): levels for name, levels in table.categories.items()},
     )
 
 
@@ -89,6 +110,8 @@ def _usable_rows(
     is_sound = np.ones(len(table), bool)
     is_sound[list(table.faults)] = False
     kept, notes = np.ones(len(table), bool), []
+    kept[list(table.unmeasured)] = False
+    notes += unmeasured_notes(table)
     for is_usable, why, details in (
         (is_sound, "that cannot be read", table.faults),
         (has_label, "with no label", {}),
@@ -101,6 +124,21 @@ def _usable_rows(
             notes.append(f"Left out {_rows(len(dropped))} {why} (line {lines}){detail}.")
         kept &= is_usable
     return np.flatnonzero(kept), notes
+
+
+def unmeasured_notes(table: Table) -> list[str]:
+    """A note for each of the commonest reasons why rows have no measurements."""
+    by_reason = defaultdict(list)
+    for row, reason in table.unmeasured.items():
+        by_reason[reason].append(row)
+    ranked = sorted(by_reason.items(), key=lambda one: -len(one[1]))
+    if others := [row for _, rows in ranked[MOST_REASONS:] for row in rows]:
+        ranked[MOST_REASONS:] = [(f"other reasons, in the column '{table.reason_name}'", others)]
+    return [
+        f"Left out {_rows(len(rows))} with no measurements ({listed(table.ids.gather(rows), 3)}): "
+        f"{reason.rstrip('.')}."
+        for reason, rows in ranked
+    ]
 
 
 def _groups(table: Table, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:

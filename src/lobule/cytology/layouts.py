@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
+from lobule.cytology.summaries import is_own_measurement
 from lobule.tables.header import name_key
 from lobule.tables.layout import Layout
 
@@ -77,6 +78,8 @@ def standard_names(columns: Sequence[str]) -> dict[str, str]:
 
     A name with one more word, as "Bare nuclei score", counts if no column has the name alone.
     """
+    if is_own_measurement(columns):
+        return {}
     keys = {column: name_key(column) for column in columns if len(column) < 80}
     # UCI counts radius1 to radius3; pandas renames repeats as radius, radius.1, radius.2.
     digits = ("", "1", "2") if _counts_from_nothing(keys.values()) else ("1", "2", "3")

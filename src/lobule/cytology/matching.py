@@ -7,6 +7,7 @@ from lobule.core.reasons import Reason, because
 from lobule.cytology.layouts import WBC, WDBC, WPBC, standard_names
 from lobule.cytology.model import TableModel, shipped_model
 from lobule.cytology.profiles import confirms
+from lobule.cytology.summaries import is_own_measurement
 from lobule.tables.header import is_unnamed, listed
 from lobule.tables.refusals import about, refusal, with_advice
 from lobule.tables.roles import SAMPLE_ROWS
@@ -14,6 +15,8 @@ from lobule.tables.table import Table
 
 
 def shipped_model_for(table: Table) -> TableModel:
+    if is_own_measurement(table.sheet.cells.columns):
+        raise _not_wisconsin(table)
     if table.layout is None:
         with about(table.name):
             unknown = InputError(_what_is_missing(table))
@@ -28,14 +31,37 @@ def as_model_input(table: Table, model: TableModel) -> Table:
             f"{table.name} is a prognosis table (WPBC): all its patients have cancer, so none can "
             "be called benign or malignant; to predict recurrence, make a model with lobule fit"
         )
-    if table.feature_names == model.features:
+    is_of_wdbc = set(model.features) <= set(WDBC.features)
+    if is_of_wdbc and is_own_measurement(table.sheet.cells.columns):
+        raise _not_wisconsin(table)
+    if table.feature_names == model.features and table.categories == model.categories:
         return table
-    find = _by_order if all(map(is_unnamed, model.features)) else _by_name
-    return replace(table, sources=dict(zip(model.features, find(table, model), strict=True)))
+    columns = (_by_order if all(map(is_unnamed, model.features)) else _by_name)(table, model)
+    return replace(
+        table,
+        sources=dict(zip(model.features, columns, strict=True)),
+        categories=model.categories,
+        id_name=None if table.id_name in columns else table.id_name,
+        label_name=None if table.label_name in columns else table.label_name,
+    )
+
+
+def _not_wisconsin(table: Table) -> InputError:
+    return refusal(
+        "not_wisconsin",
+        "{table} holds Lobule's own measurements of nuclei, which a model of WDBC cannot judge: "
+        "they are in microns and from sections, and WDBC's have no unit and are from smears. "
+        "Fit a model to labelled pictures' summary.csv with lobule fit, and give it as {@model}",
+        table=table.name,
+    )
 
 
 def _by_order(table: Table, model: TableModel) -> list[str]:
     """Not by number: "column 3" is another column once an id or a label comes or goes."""
+    columns = table.sheet.cells.columns
+    is_array = table.sheet.has_header and all(map(is_unnamed, columns))
+    if is_array and len(table.sources) < len(model.features) == len(columns):
+        return columns  # an array holds features alone, though one may look like ids or labels
     if len(table.sources) != len(model.features):
         raise refusal(
             "missing_features",

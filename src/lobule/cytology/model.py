@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from lobule.core import notebook
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.files import existing
@@ -21,10 +22,12 @@ from lobule.core.versioned import Format
 from lobule.cytology.layouts import WDBC
 from lobule.cytology.predictor import Predictor
 from lobule.cytology.proportions import proportions
+from lobule.cytology.scorers import InMemory
 from lobule.evaluation.estimate import Estimate
+from lobule.tables.header import listed
 
 FORMAT = "lobule-table-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MODEL_KIND = "table model"
 MAX_BYTES = 512 * 1024**2
 SHIPPED = ("wbc", "wdbc")
@@ -65,12 +68,35 @@ class TableModel(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False)
     def __repr__(self) -> str:
         return f"<TableModel {self.summary}>"
 
+    def _repr_html_(self) -> str:
+        from lobule.cytology.comparison import score_rows
+
+        target = self.target
+        about = (
+            f"It gives the probability of '{target.positive}' in '{target.column}', from "
+            f"{listed(self.features)}."
+        )
+        scores = notebook.table(("score", "value (95% interval)"), score_rows([self.scores]))
+        return notebook.view(self.summary, scores, notes=(about, *self.notes))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Columns for the negative and the positive class; NaN where a case cannot be assessed."""
+        from lobule.cytology.classify import classify
+
+        positive = classify(X, self).results["probability"].to_numpy()
+        return np.column_stack([1 - positive, positive])
+
     @property
     def summary(self) -> str:
         return (
             f"{self.name}: accuracy {self.scores['accuracy'].text(1, percent=True)} "
             f"on {self.cases:,} cases, by {self.validation}"
         )
+
+    @property
+    def categories(self) -> dict[str, tuple[str, ...]]:
+        """The levels of each feature that is words."""
+        return {self.features[one.at]: one.levels for one in self.predictor.domain.categories}
 
     @property
     def answered(self) -> str | None:
@@ -91,10 +117,20 @@ class TableModel(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False)
         self, path: str | os.PathLike[str], inputs: Iterable[str | os.PathLike[str]] = ()
     ) -> None:
         """Only its owner can read the file, unless `inputs`, its training tables, are public."""
+        if any(isinstance(member.scorer, InMemory) for member in self.predictor.members):
+            raise InputError(
+                f"a model file holds numbers and never code, so it cannot hold this {self.method}; "
+                "linear models, SVC, forests and trees can be saved, alone or after StandardScaler"
+            )
         Output(path, MODEL_KIND, inputs).write(self._encoded())
 
     def _encoded(self) -> bytes:
-        return msgspec.json.encode(self, enc_hook=lambda array: array.tolist()) + b"\n"
+        return msgspec.json.encode(self, enc_hook=_plain) + b"\n"
+
+
+def _plain(value: Any) -> Any:
+    """An estimator in memory is told by its settings, for the checksum alone."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
 
 
 class _Named(msgspec.Struct):
@@ -148,7 +184,12 @@ def _without_second_opinion(model: dict[str, Any]) -> dict[str, Any]:
     return model | {"predictor": model["predictor"] | {"scale_free": None}}
 
 
-_STORED = Format(TableModel, [_without_second_opinion], _array)
+def _without_categories(model: dict[str, Any]) -> dict[str, Any]:
+    model["predictor"]["domain"]["categories"] = []
+    return model
+
+
+_STORED = Format(TableModel, [_without_second_opinion, _without_categories], _array)
 
 
 def _with_second_opinion(model: TableModel) -> TableModel:
@@ -173,6 +214,8 @@ def _try_out(model: TableModel) -> None:
         probability = predictor.probability(blank, standard)
         if predictor.scale_free:
             predictor.scale_free.probability(proportions(blank))
+    if len(model.categories) < len(predictor.domain.categories):
+        raise ValueError("its categories are not well formed")
     if not (predictor.members and "accuracy" in model.scores and np.isfinite(probability).all()):
         raise ValueError("it is incomplete")
     if not predictor.negative_below <= 0.5 <= predictor.positive_above:

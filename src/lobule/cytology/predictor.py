@@ -58,14 +58,26 @@ class Inputs(msgspec.Struct, frozen=True):
         return cls(scaling, filled.mean(axis=0), deviation)
 
     def rows(self, domain: Domain, values: np.ndarray, standard: np.ndarray) -> np.ndarray:
-        if self.scaling == "roots":
-            return standard
-        filled = domain.filled(values, standard)
-        return filled if self.scaling == "none" else (filled - self.mean) / self.deviation
+        """The numbers, and then each category's indicators."""
+        rows = standard
+        if self.scaling != "roots":
+            filled = domain.filled(values, standard)
+            rows = filled if self.scaling == "none" else (filled - self.mean) / self.deviation
+        if not domain.categories:
+            return rows
+        numbers = np.delete(rows, [category.at for category in domain.categories], axis=1)
+        return np.hstack([numbers, *(one.indicators(values) for one in domain.categories)])
 
-    @property
-    def typical(self) -> np.ndarray:
-        return self.mean if self.scaling == "none" else np.zeros_like(self.mean)
+    def effects(self, domain: Domain, scorer: AnyScorer, rows: np.ndarray) -> np.ndarray:
+        """By feature: a category has the sum of its indicators'."""
+        typical = self.mean if self.scaling == "none" else np.zeros_like(self.mean)
+        if not domain.categories:
+            return scorer.effects(rows, typical)
+        features = np.arange(len(typical))
+        numbers = np.delete(features, [category.at for category in domain.categories])
+        indicators = [one.at for one in domain.categories for _ in range(one.width)]
+        effects = scorer.effects(rows, np.r_[typical[numbers], np.zeros(len(indicators))])
+        return effects @ (np.r_[numbers, indicators][:, None] == features)
 
 
 class Predictor(msgspec.Struct, frozen=True):
@@ -106,7 +118,7 @@ class Predictor(msgspec.Struct, frozen=True):
     def effects(self, values: np.ndarray, standard: np.ndarray) -> np.ndarray:
         """Each feature's push toward the positive class, by the first member."""
         rows = self.inputs.rows(self.domain, values, standard)
-        return self.members[0].scorer.effects(rows, self.inputs.typical)
+        return self.inputs.effects(self.domain, self.members[0].scorer, rows)
 
     def outcomes(self, values: np.ndarray, probability: np.ndarray) -> np.ndarray:
         """Each row's `Ruling`. A probability of NaN stands for a row that was refused."""

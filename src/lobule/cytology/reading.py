@@ -12,6 +12,7 @@ import polars as pl
 from lobule.core.errors import InputError
 from lobule.cytology.layouts import LAYOUTS
 from lobule.cytology.recognition import recognise
+from lobule.cytology.summaries import is_summary, summary_table
 from lobule.tables.assignment import assign_roles
 from lobule.tables.body import HeaderError
 from lobule.tables.frames import as_frame
@@ -80,6 +81,8 @@ def _sheet(
 def _with_columns(sheet: Sheet, asked: list[str], label: str | None, group: str | None) -> Table:
     def assign(sheet: Sheet, chosen: Sequence[str] = (), layout: Layout | None = None) -> Table:
         roles = _column(sheet, label, "label"), _column(sheet, group, "group")
+        if is_summary(sheet.cells.columns):
+            return summary_table(sheet, chosen, *roles)
         return assign_roles(sheet, *roles, chosen, partial(recognise, asked=layout))
 
     if not asked:

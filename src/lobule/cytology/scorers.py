@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
+_HALF_A_VOTE = 0.005
+
 
 class Scorer(msgspec.Struct, frozen=True, eq=False, tag_field="kind", tag=str.lower):
     def score(self, rows: np.ndarray) -> np.ndarray:
@@ -27,7 +29,7 @@ class Linear(Scorer, frozen=True):
 
     @classmethod
     def of_logistic(cls, fitted: Any, rows: np.ndarray, truth: np.ndarray) -> "Linear":
-        return cls(fitted.coef_[0], float(fitted.intercept_[0]))
+        return cls(np.ravel(fitted.coef_), float(np.ravel(fitted.intercept_)[0]))
 
     @classmethod
     def of_associative(cls, fitted: Any, rows: np.ndarray, truth: np.ndarray) -> "Linear":
@@ -58,8 +60,10 @@ class Kernel(Scorer, frozen=True, dict=True):
 
     @classmethod
     def of(cls, fitted: Any, rows: np.ndarray, truth: np.ndarray) -> "Kernel":
-        intercept = float(fitted.intercept_[0])
-        return cls(fitted.support_vectors_, fitted.dual_coef_[0], intercept, fitted.gamma)
+        intercept, width = float(fitted.intercept_[0]), rows.shape[1]
+        by_word = {"auto": 1 / width, "scale": 1 / (width * rows.var() or 1)}
+        gamma = float(by_word.get(fitted.gamma, fitted.gamma))
+        return cls(fitted.support_vectors_, fitted.dual_coef_[0], intercept, gamma)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         exponent = _squared_distances(rows, self._terms)
@@ -201,6 +205,22 @@ class Trees(Scorer, frozen=True):
         effects = np.zeros(rows.shape)
         self.votes(rows, effects)
         return effects
+
+
+class InMemory(Scorer, frozen=True):
+    """A user's estimator as it is. It is code, so no file holds one."""
+
+    estimator: Any
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        if not len(rows):
+            return np.zeros(0)
+        if hasattr(self.estimator, "decision_function"):
+            return np.ravel(self.estimator.decision_function(rows))
+        if hasattr(self.estimator, "predict_proba"):
+            negative, positive = self.estimator.predict_proba(rows).T + _HALF_A_VOTE
+            return np.log(positive / negative)
+        return self.estimator.predict(rows) - 0.5
 
 
 AnyScorer = Linear | Kernel | Neighbours | Bayes | Perceptron | Artmap | Trees

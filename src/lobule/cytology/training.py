@@ -43,7 +43,7 @@ def train(method: Method, examples: Examples, seed: int = 0) -> Predictor:
 
 def _train(method: Method, examples: Examples, seed: int) -> Predictor:
     values, truth = examples.values, examples.truth
-    domain = Domain.of(values, examples.layout)
+    domain = Domain.of(values, examples.layout, examples.levels)
     standard = domain.standardised(values)
     inputs = Inputs.of(method.scaling, domain.filled(values, standard))
     rows = inputs.rows(domain, values, standard)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
 from lobule.cytology.examples import Examples
-from lobule.cytology.methods import METHODS
+from lobule.cytology.methods import Method
 from lobule.cytology.predictor import Predictor, Ruling
 from lobule.cytology.training import train
 from lobule.evaluation.counts import proportion
@@ -98,7 +98,7 @@ class Validation:
 # On small products, BLAS threads cost more than they give, and far more on a busy machine.
 @threadpool_limits.wrap(1, "blas")
 def validate(
-    method: str,
+    method: Method,
     examples: Examples,
     plan: Plan,
     progress: Progress = silent,
@@ -118,7 +118,7 @@ def validate(
     workers = Parallel(n_jobs=-1 if is_long else 1, return_as="generator", max_nbytes=None)
     for result in workers(delayed(_run_split)(*job) for job in jobs[2:]):
         results.append(result)
-        progress(f"Validating {method}", len(results), len(jobs))
+        progress(f"Validating {method.title}", len(results), len(jobs))
 
     rows = np.concatenate([split.test for split in splits])
     probability, answered = (np.concatenate([one[at] for one in results]) for at in (0, 1))
@@ -146,14 +146,14 @@ def validate(
 
 
 def _run_split(
-    method: str,
+    method: Method,
     examples: Examples,
     split: Split,
     seed: int,
     importance: bool,
     accept_error: float | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    predictor = train(METHODS[method], examples.take(split.train), seed).accepting(accept_error)
+    predictor = train(method, examples.take(split.train), seed).accepting(accept_error)
     unseen = examples.take(split.test)
     probabilities, answers = [], []
     for values in np.array_split(unseen.values, len(split.test) // _BLOCK_ROWS + 1):

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from lobule.core.charts import INK, MUTED, literal, new_chart
+from lobule.core.charts import INK, MUTED, literal, new_chart, new_figure
 from lobule.evaluation.bootstrap import calibration_bin
 
 Predictions = Mapping[str, tuple[ArrayLike, ArrayLike]]
@@ -53,7 +53,7 @@ def confusion_figure(matrices: Mapping[str, ArrayLike], classes: Sequence[str]) 
     """One panel for each named matrix, whose rows are the truth and columns the calls."""
     columns = min(len(matrices), 3)
     rows, side_in = math.ceil(len(matrices) / columns), 2.2 + 0.4 * min(len(classes), 20)
-    figure = Figure(figsize=(side_in * columns, side_in * rows), layout="constrained")
+    figure = new_figure((side_in * columns, side_in * rows))
     names = [literal(str(name)) for name in classes]
     for number, (title, counts) in enumerate(matrices.items(), start=1):
         matrix = np.asarray(counts, float)

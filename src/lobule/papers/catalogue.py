@@ -5,9 +5,10 @@ from importlib import import_module
 from pathlib import Path
 
 from lobule.core.errors import InputError
+from lobule.core.figure_files import figure_outputs
 from lobule.core.files import existing
 from lobule.core.progress import Progress, silent
-from lobule.papers.results import Options, Reproduction, figure_outputs
+from lobule.papers.results import FIGURE_KIND, Options, Reproduction
 from lobule.tables.refusals import refusal
 
 TABLE_PAPERS = ("apc", "hcid", "rfcm", "forest")
@@ -22,6 +23,7 @@ def reproduce(
     data: PathLike | None = None,
     *,
     out: PathLike | None = None,
+    format: str = "png",
     sheet: str | None = None,
     columns: str | None = None,
     label: str | None = None,
@@ -35,8 +37,8 @@ def reproduce(
 ) -> Reproduction:
     """Recompute a paper's tables and figures, and save the figures in the folder `out` if given.
 
-    Without `data`, a table paper uses a packaged copy. The options after `repeats` are for the
-    image papers.
+    Their `format` is "png", "svg" or "pdf". Without `data`, a table paper uses a packaged copy.
+    The options after `repeats` are for the image papers.
     """
     paper, papers = name.strip().lower().replace("-", ""), TABLE_PAPERS + IMAGE_PAPERS
     if paper not in papers:
@@ -61,10 +63,10 @@ def reproduce(
     )
     module = import_module(f"lobule.papers.{paper}")
     if out is not None:
-        figure_outputs(Path(out), module.FIGURES, [options.data])  # refuses before the work
+        figure_outputs(out, module.FIGURES, format, FIGURE_KIND, [options.data])
     result: Reproduction = module.reproduce(options)
     if out is not None:
-        result.save_figures(Path(out), [options.data])
+        result.save_figures(Path(out), [options.data], format)
     return result
 
 

@@ -1,11 +1,12 @@
 """What reproducing a paper takes and gives."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lobule.core.outputs import Output
+from lobule.core import notebook
+from lobule.core.figure_files import save_figures
 from lobule.core.progress import Progress, silent
 from lobule.evaluation.estimate import Estimate
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
+FIGURE_KIND = "figure of a paper"
 
 
 @dataclass(frozen=True)
@@ -100,16 +102,36 @@ class Reproduction:
             "notes": list(self.notes),
         }
 
-    def save_figures(self, folder: Path, inputs: Sequence[Path | None] = ()) -> list[Path]:
-        from lobule.core.charts import to_png
+    def _repr_html_(self) -> str:
+        return notebook.view(
+            self.title,
+            notebook.table(*self.table()),
+            notebook.figures(self.figures),
+            notes=(f"Data: {self.data}", f"Verdict: {self.verdict}", *self.notes),
+        )
 
-        outputs = figure_outputs(folder, self.figures, inputs)
-        for output, figure in zip(outputs, self.figures.values(), strict=True):
-            output.write(to_png(figure))
-        return [output.path for output in outputs]
+    def table(self) -> tuple[list[str], list[list[object]]]:
+        """A header, and the rows as they are shown."""
+        return ["", "published", "measured", "95% interval", "n", "verdict"], [
+            [
+                row.name,
+                "" if row.published is None else f"{row.published:g}",
+                _number(row.measured),
+                "" if row.low is None else f"{_number(row.low)} to {_number(row.high)}",
+                row.n,
+                row.verdict,
+            ]
+            for row in self.rows
+        ]
+
+    def save_figures(
+        self, folder: Path, inputs: Sequence[Path | None] = (), format: str = "png"
+    ) -> list[Path]:
+        """A file for each figure, as "png", "svg" or "pdf"."""
+        return save_figures(self.figures, folder, format, FIGURE_KIND, inputs)
 
 
-def figure_outputs(
-    folder: Path, names: Iterable[str], inputs: Sequence[Path | None]
-) -> list[Output]:
-    return [Output(Path(folder, f"{name}.png"), "figure of a paper", inputs) for name in names]
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.{0 if isinstance(value, int) else 2 if abs(value) >= 10 else 3}f}"

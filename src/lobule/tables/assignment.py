@@ -1,8 +1,10 @@
 """Giving each column of a sheet its role: id, feature, label, patient or none."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from lobule.core.errors import InputError
+from lobule.tables.categories import levels_of
+from lobule.tables.header import is_unnamed
 from lobule.tables.layout import Match
 from lobule.tables.outcome import is_diagnosis, is_recurrence
 from lobule.tables.roles import Column, is_placeholder, sample_columns
@@ -16,8 +18,12 @@ def assign_roles(
     group: str | None,
     chosen: Sequence[str] = (),
     recognise: Callable[[Sequence[Column]], Match | None] = lambda _: None,
+    aside: Collection[str] = (),
 ) -> Table:
-    """`recognise` finds a known layout among the columns, which then settles the features."""
+    """`recognise` finds a known layout among the columns, which then settles the features.
+
+    The columns `aside` get no role unless they are named for it.
+    """
     if label is not None and label in (group, *chosen):
         raise InputError(f"the labels in '{label}' cannot also be a feature or the group")
     columns = sample_columns(sheet)
@@ -25,15 +31,22 @@ def assign_roles(
     match = recognise([by_name[name] for name in chosen] or columns)
     if match and (label in match.sources.values() or len(match.sources) < len(chosen)):
         match = None
-    taken = {*(match.sources.values() if match else chosen), label}
+    taken = {*(match.sources.values() if match else chosen), label, *aside}
     rest = [column for column in columns if column.name not in taken]
 
     ids = _id_columns(rest, columns[0], match)
     rest = [column for column in rest if column not in ids and column.name != group]
     label = label or _label_column(rest, columns, match)
-    numeric = [column for column in rest if column.is_numeric and column.name != label]
-    free = [c.name for c in numeric if not (c.names_a_time or c.names_a_label)]
-    sources = match.sources if match else {name: name for name in chosen or free}
+    worded: list[str] = []
+    if match:
+        sources = match.sources
+    elif chosen:
+        sources = {name: name for name in chosen}
+        worded = [name for name in chosen if by_name[name].is_worded]
+    else:
+        features = _usual_features([column for column in rest if column.name != label])
+        sources = {column.name: column.name for column in features}
+        worded = [column.name for column in features if not column.is_numeric or column.is_yes_no]
 
     notes = list(sheet.notes)
     if match and match.by_order:
@@ -54,7 +67,19 @@ def assign_roles(
         unused=tuple(
             c.name for c in (*ids[1:], *rest) if c.name != label and c.name not in sources.values()
         ),
+        categories={name: levels_of(sheet.cells[name]) for name in worded},
     )
+
+
+def _usual_features(columns: Sequence[Column]) -> list[Column]:
+    """Numbers, and yes or no. Other words count only in a table that has no numbers.
+
+    Beside measurements, they are as often the subtype or the laboratory, and give the label away.
+    """
+    free = [column for column in columns if not (column.names_a_time or column.names_a_label)]
+    if not any(column.is_numeric for column in free):
+        return [column for column in free if column.holds_levels]
+    return [c for c in free if c.is_numeric or (not is_unnamed(c.name) and c.is_yes_no)]
 
 
 def _first(columns: Iterable[Column], test: Callable[[Column], bool]) -> str | None:

@@ -21,8 +21,8 @@ _NOT_RECURRED = frozenset(
     {"n", "nonrecur", "non-recur", "nonrecurrent", "non-recurrent", "no-recurrence-events"}
     | {"no recurrence"}
 )
-_YES = frozenset({"1", "true", "yes", "y"})
-_NO = frozenset({"0", "false", "no", "n"})
+YES = frozenset({"1", "true", "yes", "y"})
+NO = frozenset({"0", "false", "no", "n"})
 _PROGNOSIS = re.compile("recur|relaps|surviv|death|dead|died|deceased|alive|prognos|respon|metasta")
 
 
@@ -51,7 +51,11 @@ def is_recurrence(keys: Collection[str]) -> bool:
 
 
 def read_outcome(
-    labels: pl.Series, column: str, layout: Layout | None, positive: str | None
+    labels: pl.Series,
+    column: str,
+    layout: Layout | None,
+    positive: str | None,
+    ones_are_positive: bool = False,
 ) -> OutcomeColumn:
     keys = label_keys(labels)
     spelling = dict(
@@ -80,6 +84,9 @@ def read_outcome(
         if not chosen:
             template = "{@positive} is '{label}', but column '{column}' holds {labels}"
             raise refusal("no_such_label", template, label=positive, column=column, labels=shown)
+    if not chosen and ones_are_positive and spelling.keys() <= YES | NO | {"-1"}:
+        # Data sets code malignant as 1 and as 0, so the model will not use that word.
+        chosen, is_prognosis = spelling.keys() & YES, True
     if not chosen:
         raise refusal(
             "ambiguous_labels",
@@ -112,6 +119,6 @@ def _evident(keys: set[str], column: str, layout: Layout | None) -> set[str]:
     if layout and layout.label_codes and keys == set(layout.label_codes):
         return {layout.label_codes[1]}
     subject = name_key(column).removeprefix("is")
-    if keys <= _YES | _NO and len(subject) > 1 and subject in MALIGNANT | BENIGN:
-        return keys & (_YES if subject in MALIGNANT else _NO)
+    if keys <= YES | NO and len(subject) > 1 and subject in MALIGNANT | BENIGN:
+        return keys & (YES if subject in MALIGNANT else NO)
     return set()

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from lobule.tables.categories import MOST_LEVELS, is_yes_no
 from lobule.tables.header import name_key
 from lobule.tables.numbers import is_missing, parse_numbers
 from lobule.tables.outcome import label_keys
@@ -63,6 +64,23 @@ class Column:
     def is_numeric(self) -> bool:
         twice = 2 * int(np.isfinite(self.numbers).sum())
         return twice > len(self.cells) or twice > len(self.text)
+
+    @property
+    def is_yes_no(self) -> bool:
+        return is_yes_no(self.keys)
+
+    @property
+    def is_worded(self) -> bool:
+        """Words, or a few codes of which not all are numbers, as in 0, 1+ and 2+."""
+        words = len(self.text) - int(np.isfinite(self.numbers).sum())
+        if not words:
+            return False
+        return not self.is_numeric or (len(self.keys) <= 6 and 10 * words > len(self.text))
+
+    @property
+    def holds_levels(self) -> bool:
+        """Whether its words repeat, as a category's do and names and remarks do not."""
+        return 2 <= len(self.keys) <= min(MOST_LEVELS, len(self.text) / 2)
 
     @property
     def names_a_patient(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from lobule.core import notebook
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
@@ -58,6 +59,15 @@ class SlideResult:
 
     def __repr__(self) -> str:
         return f"<SlideResult {self.provenance.slide.file}: {self.decision}, {self.reason}>"
+
+    def _repr_html_(self) -> str:
+        measures = ("score", *MEASUREMENTS)
+        return notebook.view(
+            f"{self.provenance.slide.file}: {self.decision.value.replace('_', ' ')}",
+            notebook.table(measures, [[getattr(self, name) for name in measures]]),
+            notebook.picture(exports.png(self.overlay()), "The overlay", height_px=900),
+            notes=filter(None, (self.reason, self.unseen)),
+        )
 
     @cached_property
     def regions(self) -> tuple[Region, ...]:

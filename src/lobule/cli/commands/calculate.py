@@ -11,22 +11,19 @@ from lobule.cli.output import note, print_json
 from lobule.clinical import FORMS, calculate
 from lobule.clinical.fields import Form
 from lobule.core.errors import InputError
+from lobule.core.figure_files import figure_output, write_figure
 from lobule.core.notice import RESEARCH_USE
 
 
 def _one(
     name: str, inputs: dict[str, Any], version: str | None, chart: Path | None, json: bool
 ) -> None:
-    if chart and chart.suffix.lower() not in (".png", ".svg"):
-        raise InputError(f"{chart.name}: a chart's name must end in .png or .svg")
+    output = figure_output(chart, "chart") if chart else None
     result = calculate(name, version, **inputs)
-    if chart and result.chart:
+    if output and result.chart:
         from lobule.clinical.chart import draw
-        from lobule.core.charts import to_png, to_svg
-        from lobule.core.outputs import Output
 
-        encode = to_png if chart.suffix.lower() == ".png" else to_svg
-        Output(chart, "chart").write(encode(draw(result.chart)))
+        write_figure(draw(result.chart), output)
     if json:
         explanation = {key: value for key, value in vars(result).items() if key != "values"}
         print_json({**result.values, **explanation, "notice": RESEARCH_USE})
@@ -82,7 +79,9 @@ def _command(form: Form) -> Callable[..., None]:
         offered = f"{' or '.join(form.versions)}. [default: {form.versions[0]}]"
         options.append(option("version", str | None, "--version", help=offered))
     if form.name in ("gail", "predict"):
-        options.append(option("chart", Path | None, "--chart", help="Draw it, as .png or .svg."))
+        options.append(
+            option("chart", Path | None, "--chart", help="Draw it, as .png, .svg or .pdf.")
+        )
     options += [
         option(
             "table", Path | None, "--table", help="A cohort, with columns named as the options."

@@ -31,7 +31,7 @@ def cluster(
     method: Annotated[str, _option("fuzzy|interval", "Fuzzy c-means, or a tree.")] = "fuzzy",
     clusters: Annotated[int, typer.Option("--clusters", "-k", help="How many clusters.")] = 2,
     out: Annotated[Path | None, _option("FILE", "Save every case: .csv or .xlsx.")] = None,
-    plot: Annotated[Path | None, _option("FILE", "Save the picture: .png or .svg.")] = None,
+    plot: Annotated[Path | None, _option("FILE", "Save the picture: .png, .svg or .pdf.")] = None,
     as_json: JsonFlag = False,
     sheet: SheetName = None,
     columns: Columns = None,
@@ -54,13 +54,14 @@ def cluster(
     ] = None,
 ) -> None:
     """Find groups in a table without using its labels."""
+    from lobule.core.figure_files import figure_output
     from lobule.cytology import cluster as workflow
     from lobule.tables.writing import check_destination
 
     if out:
         check_destination(out, [file], workflow.CLUSTERS_KIND)
     if plot:
-        workflow.figure_output(plot, file)
+        figure_output(plot, workflow.PLOT_KIND, [file])
     result = workflow.cluster(
         open_table(file, columns, label, positive, group, sheet),
         method,
@@ -90,10 +91,10 @@ def cluster(
         _show_summary(result)
         if not plot:
             note("For the picture, add --plot clusters.png.")
-    if result.reasons:
-        row = min(result.reasons)
+    if faulty := result.reasons.keys() - result.table.unmeasured.keys():
+        row = min(faulty)
         note(
-            f"Left out {len(result.reasons):,} of {len(result.table):,} cases; the first is "
+            f"Left out {len(faulty):,} of {len(result.table):,} cases; the first is "
             f"on line {result.table.sheet.lines[row]}: {result.reasons[row]}."
         )
         raise typer.Exit(1)
@@ -118,16 +119,9 @@ def _show_cases(result: "Clusters") -> None:
 def _show_summary(result: "Clusters") -> None:
     from lobule.evaluation.scores import TITLES
 
-    found = result.agreement
-    print_table(
-        ["cluster", "cases", *(f"label {name}" for name in (found.labels if found else ()))],
-        ([i + 1, size, *(found.table[i] if found else ())] for i, size in enumerate(result.sizes)),
-    )
-    if found:
-        typer.echo(
-            f"\nAgreement with the labels: {found.accuracy.text(1, percent=True)}, "
-            f"n = {found.accuracy.n:,}; adjusted Rand index {found.adjusted_rand:.3f}."
-        )
+    print_table(*result.size_table())
+    if result.agreement_text:
+        typer.echo(f"\n{result.agreement_text}")
     for name, rate in result.rates.items():
         if name != "accuracy":
             typer.echo(f"  {TITLES[name]:<12} {rate}, n = {rate.n:,}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_bar
-from lobule.cli.table_options import Columns, Label, Positive, SheetName
+from lobule.cli.table_options import Columns, FigureFormat, Label, Positive, SheetName
 
 if TYPE_CHECKING:
     from lobule.papers.results import Reproduction
@@ -25,6 +25,7 @@ def reproduce(
         ),
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the figures here.")] = None,
+    format: FigureFormat = "png",
     as_json: JsonFlag = False,
     sheet: SheetName = None,
     columns: Columns = None,
@@ -52,6 +53,7 @@ def reproduce(
             paper,
             data,
             out=out,
+            format=format,
             sheet=sheet,
             columns=columns,
             label=label,
@@ -74,26 +76,8 @@ def reproduce(
 
 
 def _show(result: "Reproduction") -> None:
-    def number(value: float | None) -> str:
-        if value is None:
-            return ""
-        return f"{value:.{0 if isinstance(value, int) else 2 if abs(value) >= 10 else 3}f}"
-
     typer.echo(f"{result.title}\nData: {result.data}\n")
-    print_table(
-        ["", "published", "measured", "95% interval", "n", "verdict"],
-        (
-            [
-                row.name,
-                "" if row.published is None else f"{row.published:g}",
-                number(row.measured),
-                "" if row.low is None else f"{number(row.low)} to {number(row.high)}",
-                row.n,
-                row.verdict,
-            ]
-            for row in result.rows
-        ),
-    )
+    print_table(*result.table())
     typer.echo(
         "\n".join(["", f"Verdict: {result.verdict}", *(f"- {text}" for text in result.notes)])
     )

@@ -1,0 +1,39 @@
+"""Columns of yes and no, or of a few words. A cell's value is its place among the levels."""
+
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from lobule.tables.numbers import MISSING_MARKS, looks_numeric
+from lobule.tables.outcome import NO, YES, label_keys
+
+YES_NO = ("no", "yes")
+MOST_LEVELS = 30
+
+
+def is_yes_no(keys: Collection[str]) -> bool:
+    """In words: 0 and 1 alone are numbers."""
+    return set(keys) <= YES | NO and not all(map(looks_numeric, keys))
+
+
+def levels_of(cells: pl.Series) -> tuple[str, ...]:
+    keys = set(_keys(cells).drop_nulls().unique())
+    if is_yes_no(keys - MISSING_MARKS):
+        return YES_NO
+    # Beside "mild" or "++", these marks for "missing" are answers.
+    answers = {"none", "nil"} | ({"-"} if any(set(key) == {"+"} for key in keys) else set())
+    return tuple(sorted(keys - (MISSING_MARKS - answers)))
+
+
+def level_numbers(cells: pl.Series, levels: Sequence[str]) -> pl.Series:
+    """Null where a cell is missing, and NaN where it is none of the levels."""
+    places = {level: float(place) for place, level in enumerate(levels)}
+    if tuple(levels) == YES_NO:
+        places = dict.fromkeys(NO, 0.0) | dict.fromkeys(YES, 1.0)
+    known = dict.fromkeys(MISSING_MARKS) | places
+    keys = _keys(cells).fill_null("?")
+    return keys.replace_strict(known, default=float("nan"), return_dtype=pl.Float64)
+
+
+def _keys(cells: pl.Series) -> pl.Series:
+    return label_keys(cells.cast(pl.String)).str.replace_all(r"\s+", " ")
