@@ -42,7 +42,7 @@ def file(tmp_path):
 def test_the_thirty_measurements_are_the_features_unless_others_are_named(file):
     table = read_table(file)
     assert table.feature_names == SUMMARY_COLUMNS
-    assert (table.id_name, table.label_name, table.group_name) == ("path", "label", "patient")
+    assert (table.id_name, table.label_name, table.group_name) == ("folder", "label", "patient")
     assert table.unused == (*COUNTS, "age")
     named = read_table(file, columns="cells,age,mean_area_um2")
     assert named.feature_names == ("cells", "age", "mean_area_um2")
@@ -59,8 +59,8 @@ def test_rows_without_measurements_are_counted_apart_by_every_command(lobule, fi
     for run in runs:
         said = " ".join(run.err.split())
         assert run.code == 0
-        assert "2 rows with no measurements (/data/0/0.png, /data/3/1.png): too blurred" in said
-        assert "1 row with no measurements (/data/29/1.png): no tissue was found." in said
+        assert "2 rows with no measurements (picture-0, picture-7): too blurred" in said
+        assert "1 row with no measurements (picture-59): no tissue was found." in said
     assert "57 cases" in runs[0].out
     assert "with the same 'patient'" in runs[0].err
     cases = json.loads(lobule("classify", file, "--model", model, "--json").out)["cases"]
@@ -81,7 +81,7 @@ def test_the_interval_method_takes_each_mean_with_its_standard_error(file):
     [
         summary,
         lambda: summary().select(SUMMARY_COLUMNS),
-        lambda: summary().rename(str.upper),
+        lambda: summary().rename(lambda name: name.replace("_", " ").title()),
         lambda: read_table(summary().select(SUMMARY_COLUMNS), columns="wdbc"),
         lambda: pl.DataFrame(wdbc()[:, 2:12].to_numpy(), MEASUREMENTS).with_columns(x=1, y=2),
     ],

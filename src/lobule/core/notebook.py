@@ -48,5 +48,6 @@ def figures(named: Mapping[str, "Figure"]) -> str:
 
 def _row(tag: str, cells: Sequence[object]) -> str:
     texts = ("" if c is None else f"{c:.6g}" if isinstance(c, float) else str(c) for c in cells)
-    inner = "".join(f'<{tag} style="text-align:left">{escape(text)}</{tag}>' for text in texts)
+    style = "text-align:left;padding:.2em .6em"
+    inner = "".join(f'<{tag} style="{style}">{escape(text)}</{tag}>' for text in texts)
     return f"<tr>{inner}</tr>"

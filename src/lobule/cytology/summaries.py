@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from lobule.cytology.nuclear_columns import MEASUREMENTS, SUMMARY_COLUMNS
 from lobule.tables.assignment import assign_roles
+from lobule.tables.header import name_key
 from lobule.tables.manifest import PATIENT_NAMES
 from lobule.tables.sheet import Sheet
 from lobule.tables.table import Table
 
-_IN_MICRONS = frozenset(name for name in SUMMARY_COLUMNS if "_um" in name)
-_OF_A_NUCLEUS = frozenset(name for name in MEASUREMENTS if "_um" in name)
+_IN_MICRONS = frozenset(name_key(name) for name in SUMMARY_COLUMNS if "_um" in name)
+_OF_A_NUCLEUS = frozenset(name_key(name) for name in MEASUREMENTS if "_um" in name)
 _BOOKKEEPING = ("file", "reason", "notes", "folder", "path")
 _OF_THE_PICTURE = (
     "mpp", "examined_mm2", "cells", "lymphocyte_count", "epithelial_count", "stromal_count",
@@ -20,12 +21,17 @@ _OF_THE_PICTURE = (
 
 
 def is_summary(columns: Iterable[str]) -> bool:
-    return any(name.lower() in _IN_MICRONS for name in columns)
+    return not _IN_MICRONS.isdisjoint(_keys(columns))
 
 
 def is_own_measurement(columns: Sequence[str]) -> bool:
     """Whether they are a summary's, or those of a table with a row for each nucleus."""
-    return is_summary(columns) or sum(name.lower() in _OF_A_NUCLEUS for name in columns) > 1
+    return is_summary(columns) or len(_OF_A_NUCLEUS & _keys(columns)) > 1
+
+
+def _keys(columns: Iterable[str]) -> set[str]:
+    """A unit in brackets is a remark on a Wisconsin heading, and no part of a name of Lobule's."""
+    return {name_key(name.partition("(")[0].partition("[")[0]) for name in columns}
 
 
 def summary_table(
@@ -40,8 +46,8 @@ def summary_table(
     aside = [*present(_BOOKKEEPING), *counted, *measured]
     table = assign_roles(sheet, label, group, chosen or measured, aside=aside)
     # Rows of one id stay in one fold, and two patients' folders may each hold a "1.png".
-    files = present(("file", "path"))
-    unique = (name for name in files if not sheet.cells[name].is_duplicated().any())
+    files = present(("file", "folder", "path"))
+    unique = (name for name in files if not sheet.cells[name].drop_nulls().is_duplicated().any())
     return replace(
         table,
         id_name=next(unique, table.id_name),
@@ -52,6 +58,8 @@ def summary_table(
 
 
 def means_and_errors(features: Sequence[str]) -> list[tuple[str, str]]:
-    named = {name.lower(): name for name in features}
-    pairs = ((named.get(f"mean_{name}"), named.get(f"se_{name}")) for name in MEASUREMENTS)
+    named = {name_key(name): name for name in features}
+    pairs = (
+        (named.get(f"mean{key}"), named.get(f"se{key}")) for key in map(name_key, MEASUREMENTS)
+    )
     return [(mean, error) for mean, error in pairs if mean and error]

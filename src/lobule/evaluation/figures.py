@@ -1,6 +1,7 @@
 """The figures of an evaluation. Each curve takes models by name, as (labels, probabilities)."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
@@ -64,7 +65,8 @@ def confusion_figure(matrices: Mapping[str, ArrayLike], classes: Sequence[str]) 
             colour = "white" if shares[row, column] > 0.55 else INK
             text = f"{count:,.1f}".removesuffix(".0")
             axes.text(column, row, text, ha="center", va="center", color=colour)
-        axes.set_title(literal(title), loc="left", color=INK, fontsize=11, fontweight="bold")
+        wrapped = textwrap.fill(title, round(7 * side_in))
+        axes.set_title(literal(wrapped), loc="left", color=INK, fontsize=11, fontweight="bold")
         axes.set_xticks(range(len(names)), names, rotation=0 if len(names) < 4 else 90)
         axes.set_yticks(range(len(names)), names)
         axes.set_xlabel("Predicted", color=MUTED)

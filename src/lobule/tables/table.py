@@ -49,7 +49,11 @@ class Table:
 
     def _repr_html_(self) -> str:
         roles = {"id": self.id_name, "patient": self.group_name, "label": self.label_name}
-        columns = {f"{role}: {name}": name for role, name in roles.items() if name}
+        columns = {
+            role if role == name else f"{role}: {name}": name
+            for role, name in roles.items()
+            if name
+        }
         columns |= self.sources
         rows = zip(*(self.sheet.cells[name] for name in columns.values()), strict=True)
         title = f"{self.name}: {len(self):,} cases, {len(self.sources):,} features"
