@@ -30,6 +30,8 @@ class Outline:
     """Its class, or empty."""
     is_annotation: bool
     """As opposed to a cell, a tile or another detection."""
+    nucleus: shapely.Geometry | None = None
+    """Of one of QuPath's cells, whose `area` takes in its cytoplasm."""
 
     @property
     def is_ignored(self) -> bool:
@@ -58,6 +60,7 @@ class _Node:
     id: Any = None  # in QuPath 0.2, the kind of object
     features: list["_Node"] | None = None
     geometry: dict[str, Any] | None = None
+    nucleusGeometry: dict[str, Any] | None = None
     properties: _Properties | None = None
     coordinates: Any = None
     geometries: list[Any] = field(default_factory=list)
@@ -70,6 +73,11 @@ def is_geojson(path: Path) -> bool:
 
 def read_geojson(path: Path) -> list[Outline]:
     """Every shape that has an area, however deep in QuPath's hierarchy, made valid."""
+    return [outline for outline in read_shapes(path) if outline.area.area > 0]
+
+
+def read_shapes(path: Path) -> list[Outline]:
+    """The same, with points and lines."""
     if not path.exists():
         raise MissingFileError(f"{path} does not exist")
     try:
@@ -80,12 +88,11 @@ def read_geojson(path: Path) -> list[Outline]:
         # QuPath writes NaN among its measurements, which strict parsers refuse.
         top = msgspec.convert(json.loads(content), _Node | list[_Node])
         nodes = _flattened(top if isinstance(top, list) else [top])
-        outlines = [_outline(node, shape) for node in nodes if (shape := _shape(node))]
+        return [_outline(node, shape) for node in nodes if (shape := _shape(node))]
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(f"{path} is not GeoJSON as QuPath writes it: {error}") from error
-    return [outline for outline in outlines if outline.area.area > 0]
 
 
 def _content(path: Path) -> bytes:
@@ -115,13 +122,17 @@ def _shape(node: _Node) -> dict[str, Any] | None:
     return node.geometry
 
 
-def _outline(node: _Node, shape: dict[str, Any]) -> Outline:
+def _valid(shape: dict[str, Any]) -> shapely.Geometry:
     # By "structure", parts that overlap add up; by default, their overlap would become a hole.
-    area = shapely.make_valid(shapely.from_geojson(json.dumps(shape)), method="structure")
+    return shapely.make_valid(shapely.from_geojson(json.dumps(shape)), method="structure")
+
+
+def _outline(node: _Node, shape: dict[str, Any]) -> Outline:
     properties = node.properties or _Properties()
     name = properties.classification or ""
     if isinstance(name, _Classification):
         name = name.name or ": ".join(name.names)
     old_kind = re.fullmatch(r"Path(\w+)Object", str(node.id))
     kind = properties.objectType or properties.object_type or (old_kind and old_kind[1])
-    return Outline(area, name, (kind or "annotation").lower() == "annotation")
+    nucleus = _valid(node.nucleusGeometry) if node.nucleusGeometry else None
+    return Outline(_valid(shape), name, (kind or "annotation").lower() == "annotation", nucleus)

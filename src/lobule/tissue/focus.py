@@ -11,6 +11,8 @@ _OUTLINES_UM = (4.0, 6.5)
 _NUCLEI_UM = (10.0, 24.0)
 _NOISE_UM = (2.8, 3.6)
 _LEAST_RATIO = 0.16
+_LEAST_RATIO_FOR_OUTLINES = 0.19
+_LEAST_COARSE_DETAIL = 1.5
 _LEAST_SLANTED_RATIO = 0.026
 """Interpolation leaves false detail along the rows and columns, but little aslant."""
 _LEAST_NOISE = 0.8
@@ -24,16 +26,26 @@ def in_focus(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
     That detail is set against the tile's own coarser detail, so the depth of the stain does not
     matter. A tile that shows nothing, as bare glass does, is not in focus.
     """
+    return _judged(tiles, mpp, _LEAST_RATIO)[0]
+
+
+def blurs_outlines(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
+    """Whether each tile shows something, but too softly to outline nuclei. Glass does not."""
+    is_sharp, coarse_detail = _judged(tiles, mpp, _LEAST_RATIO_FOR_OUTLINES)
+    return ~is_sharp & (coarse_detail > _LEAST_COARSE_DETAIL**2)
+
+
+def _judged(tiles: NDArray[np.uint8], mpp: float, least_ratio: float) -> tuple[NDArray, NDArray]:
     green = tiles[..., 1].astype(np.float32)  # both stains absorb green most
     down, across, bands = _spectrum(*green.shape[1:], mpp)
     power = np.square(down @ green @ across.T).reshape(len(green), bands.shape[0])
     outlines, slanted, nuclei, noise = (power @ bands).T
     outlines -= np.maximum(noise, _LEAST_NOISE**2)
     is_stepped = np.minimum(_stepping(green), _stepping(green.swapaxes(1, 2))) > _MOST_STEPPING
-    has_detail = (outlines > _LEAST_RATIO**2 * nuclei) & (
+    has_detail = (outlines > least_ratio**2 * nuclei) & (
         slanted > _LEAST_SLANTED_RATIO**2 * nuclei
     )
-    return has_detail & ~is_stepped
+    return has_detail & ~is_stepped, nuclei
 
 
 @lru_cache(maxsize=8)

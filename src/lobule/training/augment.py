@@ -34,6 +34,11 @@ def another_laboratory(tiles: Tensor) -> Tensor:
     return _sometimes(0.15, tiles, _compress)
 
 
+def another_microscope(tiles: Tensor) -> Tensor:
+    """Another laboratory's, and at times through an objective of half the power."""
+    return _sometimes(0.15, another_laboratory(_sometimes(0.25, tiles, _soften)), _compress)
+
+
 def augment_gently(tiles: Tensor) -> Tensor:
     """For adapting to one laboratory, whose stain is the thing to learn."""
     return _sometimes(0.25, _sometimes(0.3, flip_and_turn(tiles), _zoom_and_rotate), _restain)
@@ -94,6 +99,12 @@ def _refocus(tiles: Tensor) -> Tensor:
     blurred = F.conv2d(F.pad(tiles, (1, 1, 1, 1), "reflect"), kernel, groups=3)
     noise = torch.randn_like(tiles[:, :1]) * _uniform(0, 0.015, n, 1, 1, 1)
     return tiles + (blurred - tiles) * _uniform(-0.8, 0.8, n, 1, 1, 1) + noise
+
+
+def _soften(tiles: Tensor) -> Tensor:
+    line = (-((torch.arange(-3.0, 4) / _uniform(0.5, 1.3)) ** 2) / 2).exp()
+    kernel = (torch.outer(line, line) / line.sum() ** 2).expand(3, 1, 7, 7)
+    return F.conv2d(F.pad(tiles, (3, 3, 3, 3), "reflect"), kernel, groups=3)
 
 
 def _compress(tiles: Tensor) -> Tensor:

@@ -20,19 +20,23 @@ _HALF = ".float16"
 
 
 def to_onnx(model: nn.Module, tile_px: int, cell_px: int | None = None) -> bytes:
+    side, output = tile_px - tile_px % (cell_px or 1), "logits" if cell_px else "probabilities"
+    return traced(model, side, (output,), is_dense=bool(cell_px))
+
+
+def traced(model: nn.Module, side: int, outputs: tuple[str, ...], is_dense: bool) -> bytes:
     """Large tensors are stored in 16 bits to halve the file; the arithmetic stays in 32."""
-    exported, side = io.BytesIO(), tile_px - tile_px % (cell_px or 1)
-    output = "logits" if cell_px else "probabilities"
-    axes = {"tiles": {0: "batch"}, output: {0: "batch"}}
-    if cell_px:
+    exported, axes = io.BytesIO(), {name: {0: "batch"} for name in ("tiles", *outputs)}
+    if is_dense:
         axes["tiles"] |= {2: "height", 3: "width"}
-        axes[output] |= {2: "rows", 3: "columns"}
+        for name in outputs:
+            axes[name] |= {2: f"{name}_rows", 3: f"{name}_columns"}
     with warnings.catch_warnings(action="ignore"):
         # Tracing needs no further package, and without folding the weights keep their names.
         torch.onnx.export(
             model.eval(), (torch.zeros(1, 3, side, side),), exported,  # type: ignore[arg-type]
             dynamo=False, do_constant_folding=False, opset_version=18,
-            input_names=["tiles"], output_names=[output], dynamic_axes=axes,
+            input_names=["tiles"], output_names=list(outputs), dynamic_axes=axes,
         )  # fmt: skip
     network = onnx.load_from_string(exported.getvalue())
     for tensor in network.graph.initializer:

@@ -38,6 +38,10 @@ def find_source(path: Path, independent: bool = False) -> Source:
             f"{path} has no labelled pictures: expected PATIENT/CLASS/picture, CLASS/picture, "
             "or slides with a .geojson file of the same name"
         )
+    return with_patients(source, independent)
+
+
+def with_patients(source: Source, independent: bool) -> Source:
     unowned = [item.file for item in source.items if item.patient is None]
     if unowned and not independent:
         template = (
@@ -63,7 +67,7 @@ def _owned(items: tuple[Item, ...]) -> tuple[Item, ...]:
 
 
 def _from_folder(folder: Path) -> Source:
-    files = _files_under(folder)
+    files = files_under(folder)
     outlines = {file.casefold(): file for file in files if file.lower().endswith(GEOJSON_SUFFIXES)}
     if outlines:
         return _annotated_slides(folder, files, outlines)
@@ -88,7 +92,7 @@ def _from_folder(folder: Path) -> Source:
     return Source(folder, tuple(Item("/".join(p), p[patient], p[label]) for p in parts))
 
 
-def _files_under(folder: Path) -> list[str]:
+def files_under(folder: Path) -> list[str]:
     files: list[str] = []
     for place, names in walk(folder, result_files):
         if names is None:
@@ -129,7 +133,7 @@ def _annotated_slides(folder: Path, files: list[str], outlines: dict[str, str]) 
     slides = [file for file in found if found[file]]
     items = [
         Item(file, owner, annotations=found[file])
-        for file, owner in zip(slides, _owners(slides), strict=True)
+        for file, owner in zip(slides, owners(slides), strict=True)
     ]
     notes = [f"{f} has no .geojson file of the same name: skipped." for f in found if not found[f]]
     unused = sorted(set(outlines.values()) - set(found.values()))
@@ -137,7 +141,7 @@ def _annotated_slides(folder: Path, files: list[str], outlines: dict[str, str]) 
     return Source(folder, tuple(items), tuple(notes))
 
 
-def _owners(slides: list[str]) -> list[str | None]:
+def owners(slides: list[str]) -> list[str | None]:
     """The outermost folder that tells slides apart: those below it may be one patient's blocks."""
     folders = [[n for n in file.split("/")[:-1] if n.lower() not in _PARTS] for file in slides]
     # A folder that holds every slide is a collection, not a patient.

@@ -30,7 +30,7 @@ def train(
         Option(help="The model's folder, or a file that ends in .onnx. Default: lobule-METHOD."),
     ] = None,
     method: Annotated[
-        str, Option(help="resnet, dense, close, densenet201 or recurrent-artmap.")
+        str, Option(help="resnet, dense, close, densenet201 or recurrent-artmap; or nuclei.")
     ] = "resnet",
     epochs: Annotated[int | None, Option(help="Instead of the method's own number.")] = None,
     start_from: Annotated[
@@ -81,7 +81,7 @@ def train(
     seed: Annotated[int, Option(help="Fixes the split and the training.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
-    """Train or adapt a patch classifier. Run it again to resume."""
+    """Train or adapt a patch classifier, or a model for nuclei. Run it again to resume."""
     from lobule.cli.evaluate_images import print_scores
     from lobule.training import train as workflow
 
@@ -89,6 +89,21 @@ def train(
         out = Path(f"lobule-{'adapted' if start_from else method}")
         if out.exists():
             raise InputError(f"{out} already exists: choose where the new model goes with --out")
+    if method == "nuclei":
+        from lobule.cli.train_nuclei import train_and_show
+
+        unfit = {
+            "folds": folds, "finds": finds, "tile-px": tile_px, "model-mpp": model_mpp,
+            "tumour": tumour, "patches": patches, "teacher a second time": (teacher or [])[1:],
+        }  # fmt: skip
+        if given := [name for name, value in unfit.items() if value]:
+            raise InputError(f"--{given[0]} does not go with --method nuclei")
+        train_and_show(
+            data, out, as_json, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,
+            teacher=teacher[0] if teacher else None, independent=independent, weights=weights,
+            seed=seed, on_epoch=_show_epoch,
+        )  # fmt: skip
+        return
     with progress_bar() as progress:
         trained = workflow.train(
             data, out, method=method, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,

@@ -1,0 +1,1 @@
+"""Nuclei: their outlines, classes and measurements."""

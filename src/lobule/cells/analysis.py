@@ -1,0 +1,164 @@
+"""Finding and measuring the nuclei of one slide."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import numpy as np
+
+from lobule import __version__
+from lobule.cells.cells import Cells, Coverage
+from lobule.cells.counts import FEWEST_NUCLEI, counts_of, nuclear_statistics
+from lobule.cells.in_tumour import Tumour
+from lobule.cells.model import NucleusModel, load_nucleus_model
+from lobule.cells.overlay import take_close_ups
+from lobule.cells.result import CellResult
+from lobule.cells.search import Search
+from lobule.cells.summary import CellProvenance, CellSummary, Within
+from lobule.core.errors import InputError
+from lobule.core.progress import Progress, silent
+from lobule.core.reasons import Reason, because
+from lobule.inference.model import PatchModel, load_model
+from lobule.tissue.status import Status
+from lobule.tissue.tissue import Tissue
+from lobule.tumour.analysis import analyse_opened, open_as_asked
+from lobule.tumour.options import SlideOptions
+from lobule.tumour.passes import Effort
+from lobule.tumour.result import SlideResult
+
+COARSEST_MPP = 1.05
+_FINE_MPP = 0.75
+_MOST_BLURRED = 0.75
+_UNSEEN = {Status.BLUR: "blurred", Status.INK: "under ink", Status.UNREAD: "unreadable"}
+_BLURRED = because("blurred", "too blurred: the outlines of nuclei cannot be made out")
+
+
+class CellModels(NamedTuple):
+    nuclei: NucleusModel
+    tumour: PatchModel
+
+
+def find_cells(
+    path: Path | str,
+    *,
+    within: Within = "tissue",
+    model: Path | str | None = None,
+    tumour_model: Path | str | None = None,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> CellResult:
+    """Outline, class and measure every nucleus of a slide or picture.
+
+    `within="tumour"` keeps to the regions that `tumour_model` maps. Both models default to the
+    shipped ones. The `options` are those of `analyse_slide`.
+    """
+    asked = SlideOptions(**options)
+    check_within(within)
+    models = CellModels(
+        load_nucleus_model(model, asked.precision), load_model(tumour_model, threads)
+    )
+    return analyse_cells(Path(path), models, asked, within, progress)
+
+
+def check_within(within: str) -> None:
+    if within not in get_args(Within):
+        raise InputError(because("out_of_range", "{@within} must be tissue or tumour"))
+
+
+def analyse_cells(
+    path: Path, models: CellModels, options: SlideOptions, within: Within, progress: Progress
+) -> CellResult:
+    with open_as_asked(path, options) as slide, ThreadPoolExecutor(1) as aside:
+        opening = aside.submit(models.nuclei.warm_up)
+        mapped, tissue = analyse_opened(slide, models.tumour, options, progress)
+        opening.result()
+        tumour, search = Tumour.of(mapped), Search.of(tissue, models.nuclei.card.mpp)
+        if within == "tumour":
+            search = search.only(tumour.touches(search.coverage), Status.OUTSIDE_MASK)
+        if why := _objection(tissue, mapped, tumour, search.coverage, within):
+            search = search.only(np.zeros_like(search.coverage.examined), Status.NOT_ASSESSED)
+        cells, coverage = search.run(models.nuclei, Effort(models.tumour.threads, progress))
+        why = why or _why_unseen(coverage, slide.name)
+        if why:
+            cells = cells[:0]
+            coverage = (
+                replace(search, coverage=coverage)
+                .only(np.zeros_like(coverage.examined), Status.NOT_ASSESSED)
+                .coverage
+            )
+        elif within == "tumour":
+            cells = cells[tumour.region_of(cells) > 0]
+        provenance = CellProvenance(
+            lobule_version=__version__,
+            slide=mapped.provenance.slide,
+            model=models.nuclei.record,
+            tumour_model=mapped.provenance.model,
+            settings=mapped.provenance.settings,
+            within=within,
+        )
+        summary = CellSummary(provenance=provenance, why=why, map_decision=mapped.decision)
+        if not why:
+            summary = _counted(summary, cells, coverage, tumour)
+        return CellResult(
+            summary,
+            cells,
+            tumour.region_of(cells),
+            coverage,
+            tumour.regions,
+            mapped.thumbnail,
+            take_close_ups(slide, cells),
+        )
+
+
+def _objection(
+    tissue: Tissue, mapped: SlideResult, tumour: Tumour, coverage: Coverage, within: Within
+) -> Reason | None:
+    if (mpp := tissue.slide.require_scale().mpp) > COARSEST_MPP:
+        template = "too coarse for nuclei: a pixel spans {mpp:.3g} µm, and they need 1 µm or less"
+        return because("too_coarse", template, mpp=mpp)
+    if tissue.refusal:
+        return tissue.refusal
+    if within == "tumour" and not tumour.regions:
+        return because("no_tumour", "no tumour was mapped: {why}", why=mapped.why)
+    return None
+
+
+def _why_unseen(coverage: Coverage, name: str) -> Reason | None:
+    examined, blurred = map(coverage.area_mm2, (Status.TISSUE, Status.BLUR))
+    if blurred > _MOST_BLURRED * (examined + blurred):
+        return _BLURRED
+    if not examined and coverage.area_mm2(Status.UNREAD):
+        template = "{file} is damaged: none of its tissue can be decoded"
+        raise InputError(because("damaged", template, file=name))
+    return None if examined else because("too_little_tissue", "no tissue can be examined")
+
+
+def _counted(summary: CellSummary, cells: Cells, coverage: Coverage, tumour: Tumour) -> CellSummary:
+    in_tumour, regions = tumour.counts(cells, coverage)
+    area_mm2 = coverage.area_mm2(Status.TISSUE)
+    if in_tumour and summary.provenance.within == "tumour":
+        area_mm2 = in_tumour.area_mm2  # the squares along its edge reach beyond it
+    nuclei = nuclear_statistics(cells)
+    remarks = [
+        because("not_examined", "Not examined: {mm2:.2g} mm² is {what}", mm2=mm2, what=what)
+        for status, what in _UNSEEN.items()
+        if (mm2 := coverage.area_mm2(status))
+    ]
+    if nuclei is None:
+        template = "Fewer than {fewest} nuclei are epithelial, so there are no nuclear statistics"
+        remarks.append(because("too_few_nuclei", template, fewest=FEWEST_NUCLEI))
+    if (mpp := summary.provenance.slide.mpp_x) > _FINE_MPP:
+        template = (
+            "At {mpp:.2g} µm per pixel, shapes and texture read smoother than in finer pictures"
+        )
+        remarks.append(because("coarse_for_shapes", template, mpp=mpp))
+    return replace(
+        summary,
+        overall=counts_of(cells.classes, cells.measured("area_um2"), area_mm2),
+        tumour=in_tumour,
+        regions=regions,
+        nuclei=nuclei,
+        remarks=tuple(remarks),
+    )

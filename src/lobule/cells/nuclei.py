@@ -1,0 +1,89 @@
+"""Nuclei as columns, and how they are read from a network's answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lobule.inference.odds import log_odds, sigmoid, softmax
+
+CLASSES = ("lymphocyte", "epithelial", "stromal")
+RAYS = 32
+STEP_PX = 2
+CLASS_STEP_PX = 4
+_ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
+DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+RIVAL_REACH_PX = 12
+"""No two peaks further apart than this are taken for one nucleus."""
+_NEAREST_PX = 4.5
+_LOG_RADII = (0.0, np.log(48))
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Nuclei:
+    """In pixels at the network's scale, counted from the corner of the first pixel."""
+
+    peaks: Floats
+    """Where each nucleus's rays start."""
+    strength: Floats
+    radii: Floats
+    classes: Floats
+    """A probability for each of `CLASSES`."""
+
+    def __len__(self) -> int:
+        return len(self.peaks)
+
+    def __getitem__(self, chosen: Any) -> "Nuclei":
+        return Nuclei(*(getattr(self, column.name)[chosen] for column in fields(self)))
+
+    @staticmethod
+    def joined(parts: Sequence["Nuclei"]) -> "Nuclei":
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(Nuclei))
+        return Nuclei(*map(np.concatenate, columns))
+
+    def moved(self, x: float, y: float) -> "Nuclei":
+        return replace(self, peaks=self.peaks + np.array([x, y], np.float32))
+
+    @property
+    def outlines(self) -> Floats:
+        return self.peaks[:, None] + self.radii[..., None] * DIRECTIONS
+
+
+def candidates(centre: Floats, kind: Floats, radii: Floats, threshold: float) -> Nuclei:
+    """The peaks of one tile's answer. A nucleus may have several: see `unrivalled`."""
+    heat = np.pad(centre[0], 1, constant_values=-np.inf)
+    rows, columns = np.nonzero(centre[0] >= log_odds(np.float32(threshold)))
+    around = np.stack([heat[rows + dy, columns + dx] for dy in range(3) for dx in range(3)])
+    is_peak = around[4] >= around.max(axis=0, initial=-np.inf)
+    rows, columns, around = rows[is_peak], columns[is_peak], around[:, is_peak]
+    peaks = (np.stack([columns, rows], axis=1).astype(np.float32) + 0.5) * STEP_PX
+    # Rounding to 8 bits leaves ties, which the neighbours settle.
+    strength = sigmoid(around[4]) + 1e-3 * sigmoid(around).mean(axis=0)
+    coarser = CLASS_STEP_PX // STEP_PX
+    classes = softmax(kind[:, rows // coarser, columns // coarser].T)
+    lengths = np.exp(radii[:, rows, columns].T.clip(*_LOG_RADII), dtype=np.float32)
+    return Nuclei(peaks, strength.astype(np.float32), lengths, classes)
+
+
+def unrivalled(nuclei: Nuclei) -> NDArray[np.bool_]:
+    """False for a peak that shares its nucleus with a stronger one."""
+    first, second = near_pairs(nuclei.peaks, RIVAL_REACH_PX)
+    gap = nuclei.peaks[second] - nuclei.peaks[first]
+    ray = np.rint(np.arctan2(gap[:, 1], gap[:, 0]) * RAYS / (2 * np.pi)).astype(int)
+    reach = nuclei.radii[first, ray % RAYS] + nuclei.radii[second, (ray + RAYS // 2) % RAYS]
+    rivals = np.hypot(*gap.T) < np.maximum(reach / 2, _NEAREST_PX)
+    weaker = np.where(nuclei.strength[first] < nuclei.strength[second], first, second)
+    kept = np.ones(len(nuclei), bool)
+    kept[weaker[rivals]] = False
+    return kept
+
+
+def near_pairs(points: Floats, reach: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    from scipy.spatial import KDTree
+
+    first, second = KDTree(points).query_pairs(reach, output_type="ndarray").T
+    return first, second

@@ -1,0 +1,64 @@
+"""`lobule cells`."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from lobule.cli import slide_options as usual
+from lobule.cli.output import JsonFlag
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(cells)
+
+
+def cells(
+    inputs: usual.Inputs,
+    out: usual.Out = Path("lobule-cells"),
+    mpp: usual.Mpp = None,
+    field_width: usual.FieldWidth = None,
+    objective: usual.Objective = None,
+    field_number: usual.FieldNumber = None,
+    within: Annotated[
+        Literal["tissue", "tumour"], typer.Option(help="'tumour' keeps to the mapped regions.")
+    ] = "tissue",
+    mask: usual.Mask = None,
+    model: Annotated[
+        Path | None, typer.Option(help="A model for nuclei, in place of the shipped one.")
+    ] = None,
+    tumour_model: Annotated[
+        Path | None, typer.Option(help="A model to map tumour with, in place of the shipped one.")
+    ] = None,
+    look: usual.Look = "full",
+    threshold: usual.Threshold = None,
+    precision: usual.Precision = "auto",
+    workers: usual.Workers = None,
+    scheduler: usual.Scheduler = None,
+    timeout: usual.Timeout = None,
+    again: usual.Again = False,
+    json: JsonFlag = False,
+) -> None:
+    """Outline, class and measure every nucleus. A rerun skips the slides that are done."""
+    from lobule.cli.cohort_output import cohort_progress, finish
+    from lobule.cohort.counting import count_cells
+
+    with cohort_progress() as progress:
+        cohort = count_cells(
+            inputs, out, mpp=mpp, field_width=field_width, objective=objective,
+            field_number=field_number, within=within, mask=mask, model=model,
+            tumour_model=tumour_model, look=look, threshold=threshold, precision=precision,
+            workers=workers, scheduler=scheduler, timeout=timeout, again=again, progress=progress,
+        )  # fmt: skip
+    finish(cohort, _describe, "counted", json)
+
+
+def _describe(record: dict[str, Any]) -> str:
+    import msgspec
+
+    from lobule.cells.summary import CellSummary
+    from lobule.cells.words import sentences
+
+    first, *others = sentences(msgspec.convert(record, CellSummary))
+    name = record["file"] + " (synthetic)" * record["synthetic"]
+    return "\n  ".join((f"{name}: {first[0].lower()}{first[1:]}", *others))

@@ -1,0 +1,1 @@
+"""Making the network that finds nuclei, from dots and outlines."""

@@ -1,0 +1,64 @@
+"""From an exported network to a model: its threshold, its copy in 8 bits, and its scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lobule.cells.model import NucleusModel
+from lobule.cells.nuclei import Nuclei, unrivalled
+from lobule.evaluation.estimate import Estimate
+from lobule.inference.quantise import int8_graph
+from lobule.training.nuclei.crops import random_crop
+from lobule.training.nuclei.field import MarkedField
+from lobule.training.nuclei.scoring import DOTS, OUTLINES, Found, scores_of, tally
+
+_THRESHOLDS = np.arange(0.14, 0.61, 0.02).round(2)
+_INT8_CROPS = 96
+_MOST_INT8_CHANGE = 0.05
+
+
+def found_in(model: NucleusModel, field: MarkedField, threshold: float | None = None) -> Nuclei:
+    nuclei = model.find(np.ascontiguousarray(field.pixels[..., :3]), threshold)
+    return nuclei[unrivalled(nuclei)]
+
+
+def scored(model: NucleusModel, fields: Sequence[MarkedField]) -> dict[str, Estimate]:
+    return scores_of(tally(field, Found.of(found_in(model, field))) for field in fields)
+
+
+def best_threshold(model: NucleusModel, fields: Sequence[MarkedField]) -> float:
+    """For the mean of the F scores of dots and of outlines, smoothed over neighbouring values."""
+    found = [found_in(model, field, _THRESHOLDS[0]) for field in fields]
+
+    def merit(threshold: float) -> float:
+        kept = (Found.of(nuclei[nuclei.strength >= threshold]) for nuclei in found)
+        scores = scores_of(map(tally, fields, kept), resamples=0)
+        return sum(scores[name].value or 0 for name in (DOTS, OUTLINES) if name in scores)
+
+    merits = np.convolve([merit(each) for each in _THRESHOLDS], [1, 2, 3, 2, 1], "valid")
+    return float(_THRESHOLDS[2 + merits.argmax()])
+
+
+def int8_copy(model: NucleusModel, fields: Sequence[MarkedField]) -> bytes | None:
+    """None if it finds or classes too many nuclei otherwise than full precision does."""
+    import torch
+
+    from lobule.training.augment import another_laboratory
+    from lobule.training.loop import as_input
+
+    random = np.random.default_rng(0)
+    drawn = random.integers(len(fields), size=2 * _INT8_CROPS).tolist()
+    crops = np.stack([random_crop(fields[at], random).pixels for at in drawn])
+    torch.manual_seed(0)
+    # Scaled on other stains too, as those that it meets will be.
+    restained = another_laboratory(as_input(crops[:_INT8_CROPS])).permute(0, 2, 3, 1)
+    graph = int8_graph(model.network, (restained * 255).round().byte().numpy())
+    if graph is None:
+        return None
+    copy = NucleusModel(model.path, model.card, is_int8=False, graph=graph)
+    counts = np.zeros((2, len(model.card.classes)))
+    for crop in crops[_INT8_CROPS:]:
+        for row, each in zip(counts, (model, copy), strict=True):
+            nuclei = each.find(crop)
+            row += nuclei.classes[unrivalled(nuclei)].sum(axis=0)
+    return graph if np.abs(np.diff(counts, axis=0)).sum() <= _MOST_INT8_CHANGE * counts[0].sum() else None

@@ -1,0 +1,121 @@
+"""The nuclei that someone marked on a picture: as dots, as a mask, or in QuPath."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from lobule.cells.nuclei import CLASSES
+from lobule.core.errors import InputError
+from lobule.slides.geojson import is_geojson, read_shapes
+from lobule.tables.manifest import is_table
+from lobule.training.nuclei.field import UNKNOWN
+
+LARGEST_NUCLEUS_UM2 = 600
+_CLASS_NAMES = (r"lymph|immune|inflamm|tils?\b", r"epithel|tumou?r|neoplas|carcin|malig", r"strom|fibro|connective")
+_X = ("x", "centroid x", "centroid x px", "x px")
+_Y = ("y", "centroid y", "centroid y px", "y px")
+_CLASS = ("class", "classification", "label", "type", "cell type")
+
+
+@dataclass(frozen=True)
+class Marks:
+    """In level-0 pixels from the corner of the picture's bounds."""
+
+    shapes: NDArray[np.object_]
+    """A point or a polygon for each nucleus."""
+    classes: NDArray[np.intp]
+    area: shapely.Geometry | None = None
+    """Where every nucleus is marked, if that is not everywhere."""
+    ignored: shapely.Geometry | None = None
+
+
+def read_marks(path: Path, size: tuple[int, int], um2_per_px: float) -> Marks:
+    if is_geojson(path):
+        marks = _from_qupath(path, LARGEST_NUCLEUS_UM2 / um2_per_px)
+    else:
+        marks = _from_table(path) if is_table(path) else _from_mask(path, size)
+    outside = ~shapely.intersects(marks.shapes, shapely.box(-2, -2, size[0] + 2, size[1] + 2))
+    if outside.any():
+        raise InputError(
+            f"{path.name} marks {outside.sum():,} nuclei outside its picture of {size[0]} x "
+            f"{size[1]}: places are in that picture's pixels"
+        )
+    return marks
+
+
+def _classes(names: list[str | None], path: Path) -> NDArray[np.intp]:
+    places = {None: UNKNOWN, "": UNKNOWN}
+    for name in set(names) - set(places):
+        text = str(name).casefold()
+        fitting = [n for n, pattern in enumerate(_CLASS_NAMES) if re.search(pattern, text)]
+        if len(fitting) != 1 or re.search(r"\b(non|not?)\b", text):
+            raise InputError(f"{path.name}: '{name}' is none of the classes {', '.join(CLASSES)}")
+        places[name] = fitting[0]
+    return np.array([places[name] for name in names], np.intp)
+
+
+def _from_table(path: Path) -> Marks:
+    from lobule.tables.sheet import read_sheet
+
+    sheet = read_sheet(path, expected=(*_X, *_Y, *_CLASS))
+    x, y, kind = (sheet.find(*names) for names in (_X, _Y, _CLASS))
+    if x is None or y is None:
+        raise InputError(f"{path.name} needs the columns x and y, in pixels")
+    places = sheet.numbers(x, y).to_numpy().astype(float)
+    if len(bad := np.flatnonzero(~np.isfinite(places).all(axis=1))):
+        raise InputError(f"{path.name}, line {sheet.lines[int(bad[0])]}: x and y must be numbers")
+    names = sheet.text(kind).to_list() if kind else [None] * len(places)
+    # Whole numbers name pixels, and a pixel's middle lies half a pixel on.
+    return Marks(shapely.points(places + 0.5 * (places % 1 == 0).all()), _classes(names, path))
+
+
+def _from_mask(path: Path, size: tuple[int, int]) -> Marks:
+    """A nucleus is a connected area of one value above 0."""
+    from scipy import ndimage
+
+    try:
+        with Image.open(path) as image:
+            if image.size != size:
+                raise InputError(f"{path.name} is not the size of its picture, {size[0]} x {size[1]}")
+            values = np.asarray(image if len(image.getbands()) == 1 else image.convert("L"))
+    except (UnidentifiedImageError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path.name} is not a mask that can be read") from error
+    outlines = []
+    labels = np.unique(np.append(values, 0), return_inverse=True)[1][:-1].reshape(values.shape)
+    for label, around in enumerate(ndimage.find_objects(labels), 1):
+        parts, _ = ndimage.label(labels[around] == label)
+        for part, within in enumerate(ndimage.find_objects(parts), 1):
+            corner = [around[axis].start + within[axis].start for axis in (1, 0)]
+            outlines.append(shapely.Polygon(_traced(parts[within] == part) + corner))
+    return Marks(np.array(outlines, object), np.full(len(outlines), UNKNOWN))
+
+
+def _traced(pixels: NDArray[np.bool_]) -> NDArray:
+    from contourpy import contour_generator
+
+    lines = contour_generator(z=np.pad(pixels, 1).astype(float)).lines(0.5)
+    return np.asarray(max(lines, key=len)) - 0.5
+
+
+def _from_qupath(path: Path, largest_px: float) -> Marks:
+    shapes, names, areas, ignored = [], [], [], []
+    for outline in read_shapes(path):
+        for part in shapely.get_parts(outline.nucleus or outline.area):
+            if outline.is_ignored:
+                ignored.append(part)
+            elif part.area > largest_px:
+                areas += [part] * outline.is_annotation
+            elif part.geom_type in ("Point", "Polygon"):
+                shapes.append(part)
+                names.append(outline.name)
+    return Marks(
+        np.array(shapes, object),
+        _classes([*names], path),
+        shapely.union_all(areas) if areas else None,
+        shapely.union_all(ignored) if ignored else None,
+    )

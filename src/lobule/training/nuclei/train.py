@@ -1,0 +1,175 @@
+"""Train the network that finds nuclei, or adapt one, and save it with its card."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from lobule.cells.model import NucleusModel, load_nucleus_model
+from lobule.cells.nuclei import CLASSES
+from lobule.core.errors import InputError
+from lobule.core.extras import require
+from lobule.core.progress import Progress, silent
+from lobule.core.reasons import because
+from lobule.evaluation.estimate import Estimate
+from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
+from lobule.training.description import LIMITS
+from lobule.training.history import Epoch
+from lobule.training.items import patient_key
+from lobule.training.model_folder import check_destination, save_model, work_folder
+from lobule.training.nuclei.crops import CROP_PX
+from lobule.training.nuclei.field import MPP, UNKNOWN, MarkedField
+from lobule.training.nuclei.finishing import best_threshold, int8_copy, scored
+from lobule.training.nuclei.sources import find_marked, read_fields
+from lobule.training.splitting import HELD_OUT_SHARE, only, read_roles
+
+_ROLES = ("train", "validation", "test")
+Parts = dict[str, list[MarkedField]]
+
+
+@dataclass(frozen=True)
+class TrainedNuclei:
+    path: Path
+    card: ModelCard
+    scores: dict[str, dict[str, Estimate]]
+    """By what was scored: "validation", "test", or either ", before adapting"."""
+    history: list[Epoch]
+    notes: tuple[str, ...]
+
+
+def train_nuclei(
+    data: Path | str,
+    out: Path | str,
+    *,
+    epochs: int | None = None,
+    start_from: Path | str | None = None,
+    teacher: Path | str | None = None,
+    splits: Path | str | None = None,
+    mpp: float | None = None,
+    independent: bool = False,
+    weights: Path | str | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None,
+) -> TrainedNuclei:
+    """Train on pictures whose nuclei are marked, split by patient. The same call resumes.
+
+    `teacher` is a model that outlines the nuclei that have only a dot. When adapting, the model
+    to adapt does so unless another is named.
+    """
+    require("train", "Training")
+    if (epochs is not None and epochs < 1) or seed < 0:
+        raise InputError(because("out_of_range", "{@epochs} must be 1 or more, and {@seed} 0 or more"))
+    out = Path(out).resolve()
+    check_destination(out)
+    start = _earlier(start_from, out)
+    outliner = _earlier(teacher, out) or start
+    source, roles = find_marked(Path(data), independent), read_roles(Path(splits)) if splits else None
+    if roles is not None:
+        source = only(source, roles, *_ROLES)
+    fields: list[MarkedField] = []
+    for done, item in enumerate(source.items):
+        progress("Reading pictures", done, len(source.items))
+        fields += read_fields(source.folder, item, mpp)
+    parts = _split(fields, roles, seed)
+    _check_marks(parts["train"], start, outliner)
+    card = ModelCard(
+        name=out.name.removesuffix(".onnx"), method=NUCLEI, mpp=MPP, tile_px=CROP_PX,
+        classes=CLASSES, tumour_classes=("epithelial",), finds="nuclei", limits=LIMITS,
+        data=_described(parts, start, outliner) | {"seed": seed},
+    )  # fmt: skip
+
+    from lobule.training.loop import TrainingRun
+    from lobule.training.nuclei.fitting import fit_network
+
+    with work_folder(out) as work:
+        checkpoints = work / _run_key(parts, (epochs, str(weights), card.data))
+        run = TrainingRun(epochs, seed, weights, checkpoints, progress, on_epoch)
+        network, history = fit_network(parts["train"], parts["validation"], start, outliner, run)
+        model = load_nucleus_model(save_model(checkpoints / "exported", network, card))
+        card = replace(card, threshold=best_threshold(model, parts["validation"]))
+        int8 = int8_copy(replace(model, card=card), parts["train"])
+        card = replace(card, int8=int8 is not None, data=card.data | {"epochs": len(history)})
+        # Scored as it is run, so that the card's figures are those that users get.
+        model = load_nucleus_model(save_model(checkpoints / "finished", network, card, int8))
+        scores = {role: scored(model, parts[role]) for role in _ROLES[:0:-1] if parts[role]}
+        if start:
+            role = next(iter(scores))
+            scores = {f"{role}, before adapting": scored(start, parts[role])} | scores
+        card = replace(card, scores=msgspec.to_builtins(scores))
+        save_model(out, network, card, int8, [Path(data)])
+        shutil.rmtree(checkpoints)
+    return TrainedNuclei(out, card, scores, history, source.notes)
+
+
+def _earlier(name: Path | str | None, out: Path) -> NucleusModel | None:
+    if name is None:
+        return None
+    model = load_nucleus_model(None if name == SHIPPED else name)
+    if out in (model.path.resolve(), model.path.resolve().parent):
+        template = "{path} is the model to learn from: choose another {@out}, so that it is kept"
+        raise InputError(because("output_is_input", template, path=str(out)))
+    return model
+
+
+def _split(fields: Sequence[MarkedField], roles: dict[str, str] | None, seed: int) -> Parts:
+    """By `roles`, or else at random. With only two patients there is no test part."""
+    patients = sorted({patient_key(field.patient) for field in fields})
+    held = max(1, round(HELD_OUT_SHARE * len(patients)))
+    shuffled = np.random.default_rng(seed).permutation(patients).tolist()
+    role = dict(roles or dict.fromkeys(patients, "train"))
+    if roles is None and len(patients) > 2:
+        role |= dict.fromkeys(shuffled[:held], "test")
+    if "validation" not in map(role.get, patients):
+        training = [name for name in shuffled if role[name] == "train"]
+        role |= dict.fromkeys(training[:held], "validation")
+    parts = {name: [f for f in fields if role[patient_key(f.patient)] == name] for name in _ROLES}
+    if not all(any(len(field.centres) for field in parts[name]) for name in _ROLES[:2]):
+        raise InputError(
+            f"{len(patients)} patient(s) are too few to split: training and validation each need "
+            "a patient of their own with marked nuclei"
+        )
+    return parts
+
+
+def _check_marks(
+    train: Sequence[MarkedField], start: NucleusModel | None, outliner: NucleusModel | None
+) -> None:
+    """A network that never saw an outline or a class would still answer, with nonsense."""
+    classes = set(np.concatenate([field.classes for field in train]).tolist())
+    missing = [name for place, name in enumerate(CLASSES) if place not in classes]
+    if missing and not start:
+        template = "no training nucleus is {name}: mark some, or adapt with {@from} shipped"
+        raise InputError(because("marks_missing", template, name=missing[0]))
+    if not (outliner or any(field.is_outlined.any() for field in train)):
+        template = "no training nucleus has an outline: draw some, or give {@teacher} shipped"
+        raise InputError(because("marks_missing", template))
+
+
+def _described(parts: Parts, start: NucleusModel | None, outliner: NucleusModel | None) -> dict[str, Any]:
+    facts: dict[str, Any] = {"source": "the user's own"}
+    for role, fields in parts.items():
+        facts[role] = {
+            "patients": len({field.patient for field in fields}),
+            "nuclei": sum(len(field.centres) for field in fields),
+            "with_class": sum(int((field.classes != UNKNOWN).sum()) for field in fields),
+            "outlined": sum(int(field.is_outlined.sum()) for field in fields),
+        }
+    for key, model in (("adapted_from", start), ("dots_outlined_by", outliner)):
+        if model:
+            facts[key] = {"name": model.card.name, "sha256": model.record.sha256}
+    return facts
+
+
+def _run_key(parts: Parts, settings: tuple[object, ...]) -> str:
+    """A checkpoint is resumed for the same pixels, marks, split and settings, and nothing else."""
+    checksum = hashlib.sha256(repr(settings).encode())
+    for field in (*parts["train"], *parts["validation"]):
+        for values in (field.pixels, field.centres, field.classes, field.outlines):
+            checksum.update(values.tobytes())
+    return checksum.hexdigest()[:16]
