@@ -58,6 +58,10 @@ def library() -> str:
 
 RESULTS = (
     "slides.slide.Slide",
+    "cells.result.CellResult",
+    "cells.summary.CellSummary",
+    "cells.counts.Counts",
+    "cells.cells.Cells",
     "tumour.result.SlideResult",
     "training.train.Trained",
     "training.evaluate.PatchEvaluation",

@@ -2,8 +2,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 from lobule.cli.main import main
 
@@ -46,3 +48,11 @@ def lobule(capfd):
         return Outcome(stop.value.code or 0, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def carcinoma(shared):
+    """Nine fields of BRCA-M2C's training list, as one picture of 1,344 pixels at 0.5 µm."""
+    paths = sorted(shared.glob("images/cells/m2c/train/*.jpg"))[1:28:3]
+    fields = [np.asarray(Image.open(path))[:448, :448] for path in paths]
+    return np.vstack([np.hstack(fields[row : row + 3]) for row in (0, 3, 6)])

@@ -21,6 +21,11 @@ ROOT = Path(__file__).parents[1]
     ],
 )
 def test_the_tutorial_runs(tmp_path, page, made):
+    run_blocks(page, tmp_path)
+    assert [name for name in made if not (tmp_path / name).exists()] == []
+
+
+def run_blocks(page, folder):
     blocks = re.findall(
         r"```(sh|python)\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.S
     )
@@ -28,13 +33,25 @@ def test_the_tutorial_runs(tmp_path, page, made):
         code if kind == "sh" else f"python <<'END'\n{code}END\n" for kind, code in blocks
     )
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, check=True)
-    assert [name for name in made if not (tmp_path / name).exists()] == []
+    subprocess.run(["sh", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, check=True)
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_reference_is_current(page):
     assert (ROOT / "docs" / page).read_text("utf-8") == PAGES[page](), "run make docs"
+
+
+def test_the_cells_tutorial_runs(tmp_path, shared):
+    """On 24 of the UCSB fields, each as a patient of its own."""
+    fields = shared / "images/fields/ucsb"
+    rows = [
+        f"{path},{label},{path.stem}\n"
+        for label in ("benign", "malignant")
+        for path in sorted(fields.glob(f"*/{label}/*.jpg"))[::2][:12]
+    ]
+    (tmp_path / "pictures.csv").write_text("path,label,patient\n" + "".join(rows))
+    run_blocks("tutorial-cells.md", tmp_path)
+    assert (tmp_path / "evaluation.html").exists() and (tmp_path / "nuclei.json").exists()
 
 
 def test_every_link_leads_somewhere():

@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -14,7 +14,7 @@ from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RULES = 2
 """Raise it when a clinical rule changes: opening a store then assesses its cases again."""
 
@@ -100,6 +100,41 @@ class SlideMeasures:
 
 
 @dataclass(frozen=True)
+class RegionCells:
+    id: int
+    counts: dict[str, int]
+    epithelial_share: Share | None
+    lymphocytes_per_mm2_stroma: float | None
+    nuclear_area_cv: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellMeasures:
+    """A slide's nuclei, or why they could not be measured."""
+
+    within: Literal["tissue", "tumour"]
+    model: str
+    model_sha256: str
+    lobule_version: str
+    why: Reason | None
+    figures: dict[str, float]
+    """By the columns of the summary that `lobule cells` writes."""
+    regions: tuple[RegionCells, ...]
+    notes: tuple[str, ...]
+    results: Bundle | None = None
+    is_outdated: bool = False
+    """Whether the figures within tumour were dropped, as the regions changed."""
+
+    def __post_init__(self) -> None:
+        if (self.why is None) != ("cells" in self.figures):
+            raise InputError("cells are counted, or else have the reason why not")
+
+    def without_regions(self) -> "CellMeasures":
+        figures = {name: value for name, value in self.figures.items() if "tumour" not in name}
+        return replace(self, figures=figures, regions=(), is_outdated=True)
+
+
+@dataclass(frozen=True)
 class Aspirate:
     id: str
     decision: Answer
@@ -141,6 +176,7 @@ class Finding:
     results: Bundle | None = None
     other_models: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each further network that looked at a slide, by its name."""
+    cells: CellMeasures | None = None
 
     def __post_init__(self) -> None:
         if self.model is None:
@@ -190,6 +226,10 @@ class Attachment:
     def verdicts(self) -> dict[int, Verdict]:
         tissue = self.finding and self.finding.tissue
         return tissue.verdicts if tissue else {}
+
+    @property
+    def cells(self) -> CellMeasures | None:
+        return self.finding.cells if self.finding else None
 
     @property
     def is_analysed(self) -> bool:
@@ -289,7 +329,7 @@ class Case:
         """Every set of files that the store holds for it, the maps of signed versions included."""
         copies = [one.files for one in self.attachments if one.is_copy]
         ever = (*self.attachments, *(one for s in self.signatures for one in s.attachments))
-        results = (one.finding.results for one in ever if one.finding)
+        results = (part.results for one in ever for part in (one.finding, one.cells) if part)
         return copies + list({bundle.id: bundle for bundle in results if bundle}.values())
 
     def attachment(self, number: int) -> Attachment:

@@ -169,7 +169,15 @@ def _slide_finding(result: "SlideResult") -> Finding:
 def measured(finding: Finding, result: "SlideResult", verdicts: Mapping[int, Verdict]) -> Finding:
     """`result` is under these verdicts already."""
     tissue = _measures(result, verdicts)
-    return replace(finding, signal=result.decision, why=result.why, tissue=tissue)
+    cells, before = finding.cells, finding.tissue
+    if cells and before and _tumour(finding.signal, before) != _tumour(result.decision, tissue):
+        cells = cells.without_regions() if cells.within == "tissue" else None
+    return replace(finding, signal=result.decision, why=result.why, tissue=tissue, cells=cells)
+
+
+def _tumour(signal: Answer, tissue: SlideMeasures) -> tuple[object, ...]:
+    """What settles which cells lie within tumour."""
+    return signal, tissue.threshold, {id for id, one in tissue.verdicts.items() if one == "reject"}
 
 
 def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMeasures:

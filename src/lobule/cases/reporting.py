@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from lobule.cases.case import Case, new_id
+from lobule.cases.cell_findings import close_ups
 from lobule.cases.findings import renamed
 from lobule.cases.reports.anonymous import anonymised
 from lobule.cases.reports.document import Picture, compose
@@ -88,6 +89,8 @@ def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
             overlay.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
             overlay.save(jpeg, "JPEG", quality=88, subsampling=0)
             pictures[one.label] = Picture(jpeg.getvalue(), "jpeg")
+        if strip := close_ups(cases.store, case.id, one):
+            pictures[f"{one.label} cells"] = Picture(strip, "jpeg")
     for name, result in case.assessment.calculations.items():
         if result.chart:
             from lobule.clinical.chart import draw

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lobule.cases import archive, findings, running, signing
+from lobule.cases import archive, cell_findings, findings, running, signing
 from lobule.cases.assessment import assess, describe_finding
 from lobule.cases.attaching import brought_in
 from lobule.cases.case import (
@@ -42,6 +42,8 @@ from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
 
 if TYPE_CHECKING:
+    from lobule.cells.cells import Cells
+    from lobule.cells.summary import Within
     from lobule.tumour.result import SlideResult
 
 MAX_PAGE = 1000
@@ -242,7 +244,11 @@ class Cases:
                     with findings.analysed(
                         self.store, latest.id, one, mpp, model, progress
                     ) as done:
-                        record(partial(_keep_finding, one, done))
+                        kept = record(partial(_keep_finding, one, done))
+                    if one.cells and done in kept.attachments:
+                        self.measure_cells(
+                            kept, one.number, within=one.cells.within, progress=progress
+                        )
             except BaseException:
                 with suppress(LobuleError):
                     record(partial(_end, run, "analysis stopped"))
@@ -257,6 +263,27 @@ class Cases:
         attachment = case.attachment(number)
         verdicts = attachment.verdicts if reviewed else {}
         return findings.stored_result(self.store, case.id, attachment, verdicts)
+
+    def measure_cells(
+        self,
+        case: Case | str,
+        number: int,
+        *,
+        within: "Within" = "tissue",
+        model: Path | str | None = None,
+        progress: Progress = silent,
+    ) -> Case:
+        """Find and measure the nuclei of a slide or picture that has been assessed."""
+        latest = self.get(case)
+        one = latest.attachment(number)
+        return cell_findings.measure_cells(
+            self.store, latest.id, one, self.author, within, model, progress
+        )
+
+    def cells(self, case: Case | str, number: int) -> "Cells":
+        """Each nucleus that `measure_cells` found."""
+        case = case if isinstance(case, Case) else self.get(case)
+        return cell_findings.stored_cells(self.store, case.id, case.attachment(number))
 
     def review(
         self,

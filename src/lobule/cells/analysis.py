@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-import numpy as np
-
 from lobule import __version__
 from lobule.cells.cells import Cells, Coverage
 from lobule.cells.counts import FEWEST_NUCLEI, counts_of, nuclear_statistics
@@ -20,8 +18,10 @@ from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel, load_model
+from lobule.inference.threads import usable_cores
+from lobule.slides.opening import open_slide
 from lobule.tissue.status import Status
-from lobule.tissue.tissue import Tissue
+from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.analysis import analyse_opened, open_as_asked
 from lobule.tumour.options import SlideOptions
 from lobule.tumour.passes import Effort
@@ -74,46 +74,59 @@ def analyse_cells(
         opening = aside.submit(models.nuclei.warm_up)
         mapped, tissue = analyse_opened(slide, models.tumour, options, progress)
         opening.result()
-        tumour, search = Tumour.of(mapped), Search.of(tissue, models.nuclei.card.mpp)
-        if within == "tumour":
-            search = search.only(tumour.touches(search.coverage), Status.OUTSIDE_MASK)
-        if why := _objection(tissue, mapped, tumour, search.coverage, within):
-            search = search.only(np.zeros_like(search.coverage.examined), Status.NOT_ASSESSED)
-        cells, coverage = search.run(models.nuclei, Effort(models.tumour.threads, progress))
-        why = why or _why_unseen(coverage, slide.name)
-        if why:
-            cells = cells[:0]
-            coverage = (
-                replace(search, coverage=coverage)
-                .only(np.zeros_like(coverage.examined), Status.NOT_ASSESSED)
-                .coverage
-            )
-        elif within == "tumour":
-            cells = cells[tumour.region_of(cells) > 0]
-        provenance = CellProvenance(
-            lobule_version=__version__,
-            slide=mapped.provenance.slide,
-            model=models.nuclei.record,
-            tumour_model=mapped.provenance.model,
-            settings=mapped.provenance.settings,
-            within=within,
+        return _analysed(
+            mapped, tissue, models.nuclei, within, Effort(models.tumour.threads, progress)
         )
-        summary = CellSummary(provenance=provenance, why=why, map_decision=mapped.decision)
-        if not why:
-            summary = _counted(summary, cells, coverage, tumour)
-        return CellResult(
-            summary,
-            cells,
-            tumour.region_of(cells),
-            coverage,
-            tumour.regions,
-            mapped.thumbnail,
-            take_close_ups(slide, cells),
+
+
+def cells_of_mapped(
+    path: Path,
+    mpp: float | None,
+    mapped: SlideResult,
+    model: NucleusModel,
+    within: Within,
+    progress: Progress,
+) -> CellResult:
+    """For a slide whose map was made, and perhaps reviewed, earlier."""
+    effort, mapper = Effort(usable_cores(), progress), mapped.provenance.model
+    with open_slide(path, mpp) as slide:
+        tissue = find_tissue(
+            slide, (mapper.close_look or mapper).mpp, None, effort.threads, progress
         )
+        return _analysed(mapped, tissue, model, within, effort)
+
+
+def _analysed(
+    mapped: SlideResult, tissue: Tissue, model: NucleusModel, within: Within, effort: Effort
+) -> CellResult:
+    tumour, search = Tumour.of(mapped), Search.of(tissue, model.card.mpp)
+    if within == "tumour":
+        search = search.only(tumour.touches(search.coverage), Status.OUTSIDE_MASK)
+    if why := _objection(tissue, mapped, tumour, within):
+        search = search.only(False, Status.NOT_ASSESSED)
+    cells, coverage = search.run(model, effort)
+    provenance = CellProvenance(
+        lobule_version=__version__,
+        slide=mapped.provenance.slide,
+        model=model.record,
+        tumour_model=mapped.provenance.model,
+        settings=mapped.provenance.settings,
+        within=within,
+    )
+    why = why or _why_unseen(coverage, tissue.slide.name)
+    summary = CellSummary(provenance=provenance, why=why, map_decision=mapped.decision)
+    if why:
+        cells, coverage = cells[:0], coverage.only(False, Status.NOT_ASSESSED)
+    else:
+        cells = cells[tumour.region_of(cells) > 0] if within == "tumour" else cells
+        summary = _counted(summary, cells, coverage, tumour)
+    close_ups = take_close_ups(tissue.slide, cells)
+    ids = tumour.region_of(cells)
+    return CellResult(summary, cells, ids, coverage, tumour.regions, mapped.thumbnail, close_ups)
 
 
 def _objection(
-    tissue: Tissue, mapped: SlideResult, tumour: Tumour, coverage: Coverage, within: Within
+    tissue: Tissue, mapped: SlideResult, tumour: Tumour, within: Within
 ) -> Reason | None:
     if (mpp := tissue.slide.require_scale().mpp) > COARSEST_MPP:
         template = "too coarse for nuclei: a pixel spans {mpp:.3g} µm, and they need 1 µm or less"

@@ -1,7 +1,7 @@
 """A slide's nuclei, measured, and the tissue in which they were looked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -62,6 +62,10 @@ class Coverage:
     @cached_property
     def examined(self) -> NDArray[np.bool_]:
         return self.status == Status.TISSUE
+
+    def only(self, wanted: NDArray[np.bool_] | bool, otherwise: Status) -> "Coverage":
+        left_out = self.examined & np.logical_not(wanted)
+        return replace(self, status=np.where(left_out, np.uint8(otherwise), self.status))
 
     def area_mm2(self, status: Status) -> float:
         widths = np.einsum("yx,x->y", self.status == status, np.diff(self.x_edges))

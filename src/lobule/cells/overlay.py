@@ -7,7 +7,7 @@ import shapely
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from lobule.cells.cells import EPITHELIAL, Cells, Coverage
+from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, STROMAL, Cells, Coverage
 from lobule.cells.exports import COLOURS
 from lobule.cells.nuclei import CLASSES
 from lobule.cells.summary import CellSummary
@@ -17,12 +17,14 @@ from lobule.tissue.status import Status
 from lobule.tumour.close_ups import CLOSE_UP_PX, CLOSE_UPS, CloseUp
 from lobule.tumour.page import Page, hatch
 from lobule.tumour.probability_map import cells_at
+from lobule.tumour.provenance import SlideRecord
 from lobule.tumour.regions import Region
 
 _CLOSE_UP_UM = 80
 _OUTLINED_UP_TO_MPP = 1.2
 _DOT_UM = 5
 _DRAWN_PX = 1000
+_GAP_PX = 16
 
 
 def take_close_ups(slide: Slide, cells: Cells) -> tuple[CloseUp, ...]:
@@ -33,7 +35,7 @@ def take_close_ups(slide: Slide, cells: Cells) -> tuple[CloseUp, ...]:
     across = int(bounds[2] // side) + 1
     squares, place = np.unique(rows * across + columns, return_inverse=True)
     is_epithelial = cells.classes == EPITHELIAL
-    merits = [cells.classes == one for one in (EPITHELIAL, 0, 2)]
+    merits = [cells.classes == one for one in (EPITHELIAL, LYMPHOCYTE, STROMAL)]
     chosen: list[int] = []
     for merit in (*merits, is_epithelial * cells.measured("area_um2") ** 2)[:CLOSE_UPS]:
         totals = np.bincount(place, merit, len(squares))
@@ -80,12 +82,25 @@ def draw_overlay(
     page.scale_bar(um_per_px / 1000)
     for number, one in enumerate(close_ups):
         x, y, side = one.box
-        near = cells[(np.abs(cells.centres - (x + side / 2, y + side / 2)) < side).all(axis=1)]
-        image = one.image.copy()
-        outlines = (near.outlines(slide.mpp_x, slide.mpp_y) - (x, y)) * image.width / side
-        _outline(image, outlines, near.classes, 3)
-        page.close_up(number, image, f"{side * slide.mpp_x:.0f} µm at {x}, {y}")
+        label = f"{side * slide.mpp_x:.0f} µm at {x}, {y}"
+        page.close_up(number, _outlined(one, cells, slide), label)
     return page.image
+
+
+def close_up_strip(cells: Cells, slide: SlideRecord, close_ups: Sequence[CloseUp]) -> Image.Image:
+    step = CLOSE_UP_PX + _GAP_PX
+    strip = Image.new("RGB", (CLOSE_UPS * step - _GAP_PX, CLOSE_UP_PX), "white")
+    for number, one in enumerate(close_ups):
+        strip.paste(_outlined(one, cells, slide), (number * step, 0))
+    return strip
+
+
+def _outlined(close_up: CloseUp, cells: Cells, slide: SlideRecord) -> Image.Image:
+    (x, y, side), image = close_up.box, close_up.image.copy()
+    near = cells[(np.abs(cells.centres - (x + side / 2, y + side / 2)) < side).all(axis=1)]
+    outlines = (near.outlines(slide.mpp_x, slide.mpp_y) - (x, y)) * image.width / side
+    _outline(image, outlines, near.classes, 3)
+    return image
 
 
 def _outline(picture: Image.Image, outlines: NDArray, classes: NDArray, width: int) -> None:

@@ -70,7 +70,7 @@ class CellResult:
         files: dict[str, Content] = {
             "cells.csv": exports.cells_csv(self.cells, self.region_ids),
             "cells.geojson": exports.cells_geojson(self.cells, slide),
-            CELLS.data_file: self._pack,
+            CELLS.data_file: self.pack,
             "overlay.png": png(self.overlay()),
         }
         if self.summary.regions:
@@ -83,7 +83,8 @@ class CellResult:
         write_result(Path(folder), CELLS, read_summary, self.record(), files, Path(slide.path))
         return Path(folder)
 
-    def _pack(self, path: Path) -> None:
+    def pack(self, path: Path) -> None:
+        """Write the nuclei and the coverage as arrays."""
         grid = {name: getattr(self.coverage, name) for name in ("status", "x_edges", "y_edges")}
         np.savez(path, **vars(self.cells), region_ids=self.region_ids, **grid)
 
@@ -94,5 +95,9 @@ def read_cells(folder: Path | str) -> Cells:
     recorded = read_summary(Path(folder)).files.get(path.name)
     if not path.is_file() or file_sha256(path) != recorded:
         raise InputError(f"{path} is missing or damaged, or belongs to another result")
+    return unpack_cells(path)
+
+
+def unpack_cells(path: Path) -> Cells:
     with np.load(path, allow_pickle=False) as arrays:
         return Cells(*(arrays[column.name] for column in fields(Cells)))

@@ -54,9 +54,8 @@ class Search:
         coverage = Coverage(tissue.status(mpp, x, y), *level0, scale.mpp_x, scale.mpp_y)
         return cls(tissue, canvas, (x, y), coverage)
 
-    def only(self, wanted: Mask, otherwise: Status) -> "Search":
-        status = np.where(self.coverage.examined & ~wanted, otherwise, self.coverage.status)
-        return replace(self, coverage=replace(self.coverage, status=status.astype(np.uint8)))
+    def only(self, wanted: Mask | bool, otherwise: Status) -> "Search":
+        return replace(self, coverage=self.coverage.only(wanted, otherwise))
 
     def run(self, model: NucleusModel, effort: Effort) -> tuple[Cells, Coverage]:
         """The coverage that is returned also marks what proved blurred or unreadable."""

@@ -3,11 +3,6 @@
 from lobule.cells.summary import CellSummary
 from lobule.core.answers import Answer
 
-CAVEATS = (
-    "The epithelial share counts benign and malignant epithelium alike. The lymphocyte density is "
-    "not the TIL Working Group's score, and the spread of nuclear size is not a grade."
-)
-
 
 def sentences(summary: CellSummary) -> list[str]:
     overall, tumour = summary.overall, summary.tumour

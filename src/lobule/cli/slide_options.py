@@ -27,6 +27,12 @@ Look = Annotated[Literal["full", "quick"], Option(help="'quick' leaves out the c
 Threshold = Annotated[float | None, Option(help="Probability from which tissue counts as tumour.")]
 Mask = Annotated[Path | None, Option(help="A picture (white to examine) or GeoJSON of the area.")]
 Precision = Annotated[Literal["auto", "full"], Option(help="'full' never uses 8-bit arithmetic.")]
+Within = Annotated[
+    Literal["tissue", "tumour"], Option(help="'tumour' keeps to the mapped regions.")
+]
+NucleusModel = Annotated[
+    Path | None, Option(help="A model for nuclei, in place of the shipped one.")
+]
 Workers = Annotated[int | None, Option(help="How many cores to use. By default, all of them.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on this Dask scheduler's workers.")

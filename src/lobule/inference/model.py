@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 from lobule.core.files import existing, file_sha256
-from lobule.inference.card import SHIPPED, ModelCard
+from lobule.core.reasons import because
+from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
 from lobule.inference.card_file import read_card
 from lobule.inference.model_files import external_weights, int8_file, locate
 from lobule.inference.network import Network, Probabilities, Tiles, tiles_per_run
@@ -210,4 +211,8 @@ def load_model(path: Path | str | None = None, threads: int | None = None) -> Pa
     network, card = locate(SHIPPED_MODEL if path is None else Path(path))
     name = network.absolute().parent.name if network.stem.lower() == "model" else network.stem
     threads = usable_cores() if threads is None else threads
-    return PatchModel(network, read_card(card, name), threads)
+    model = PatchModel(network, read_card(card, name), threads)
+    if model.card.method == NUCLEI:
+        template = "{path} finds nuclei and maps no tumour: it is for lobule cells"
+        raise InputError(because("wrong_kind_of_model", template, path=str(path)))
+    return model

@@ -42,9 +42,7 @@ def _judged(tiles: NDArray[np.uint8], mpp: float, least_ratio: float) -> tuple[N
     outlines, slanted, nuclei, noise = (power @ bands).T
     outlines -= np.maximum(noise, _LEAST_NOISE**2)
     is_stepped = np.minimum(_stepping(green), _stepping(green.swapaxes(1, 2))) > _MOST_STEPPING
-    has_detail = (outlines > least_ratio**2 * nuclei) & (
-        slanted > _LEAST_SLANTED_RATIO**2 * nuclei
-    )
+    has_detail = (outlines > least_ratio**2 * nuclei) & (slanted > _LEAST_SLANTED_RATIO**2 * nuclei)
     return has_detail & ~is_stepped, nuclei
 
 

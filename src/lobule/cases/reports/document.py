@@ -7,8 +7,17 @@ from typing import Literal
 from lobule import __version__
 from lobule.cases import running
 from lobule.cases.assessment import describe_finding, figure, is_overruled, percent
-from lobule.cases.case import Assessment, Attachment, Case, Finding, SlideMeasures
+from lobule.cases.case import Assessment, Attachment, Case, CellMeasures, Finding, SlideMeasures
+from lobule.cases.cell_findings import in_words
 from lobule.cases.details import FACTS, as_label, labelled
+from lobule.cases.findings import LISTED_REGIONS
+from lobule.cases.reports.cell_figures import (
+    CAVEATS,
+    COLOUR_KEY,
+    UNIT_WORDS,
+    cell_figures,
+    cell_remarks,
+)
 from lobule.cases.reports.synopsis import COVERED, sentence, synopsis
 from lobule.cases.signing import Standing
 from lobule.cases.store.files import broken_links
@@ -111,9 +120,13 @@ def compose(
         sections=filled(
             Section("Clinical details", pairs=pairs("symptoms", "history", "notes")),
             *(
-                _attachment(one, one.finding, assessment, naming)
+                section
                 for one in case.attachments
                 if one.finding
+                for section in (
+                    _attachment(one, one.finding, assessment, naming),
+                    *([_cells(one, one.cells, pictures)] if one.cells else []),
+                )
             ),
             *map(_calculation, assessment.calculations.values()),
             Section("Other recorded facts", pairs=pairs(*_unused_facts(assessment))),
@@ -241,6 +254,42 @@ def _with_measurements(section: Section, tissue: SlideMeasures) -> Section:
     )
 
 
+def _cells(one: Attachment, cells: CellMeasures, pictures: Mapping[str, Picture]) -> Section:
+    def shown(value: float | None, style: str) -> str:
+        return "" if value is None else format(value, style)
+
+    header = ("Region", "Cells", "Epithelial", "Lymphocytes per mm² of stroma", "Spread of area")
+    rows = [
+        (
+            str(region.id),
+            f"{sum(region.counts.values()):,}",
+            shown(region.epithelial_share, ".0%"),
+            shown(region.lymphocytes_per_mm2_stroma, ",.0f"),
+            shown(region.nuclear_area_cv, ".2f"),
+        )
+        for region in cells.regions[:LISTED_REGIONS]
+    ]
+    picture = f"{one.label} cells"
+    unlisted = f"The table lists the {len(rows)} largest of {len(cells.regions):,} regions."
+    small_print = (
+        CAVEATS * (not cells.why),
+        COLOUR_KEY * (picture in pictures),
+        unlisted * (len(cells.regions) > len(rows)),
+    )
+    return Section(
+        f"{one.label}: cells",
+        f"The model's output, not a diagnosis: {in_words(cells)}",
+        picture,
+        pairs=tuple(
+            (label, figure(value) + UNIT_WORDS[unit])
+            for label, (value, unit) in cell_figures(cells).items()
+        ),
+        table=(header, *rows) if len(rows) > 1 else (),
+        points=cell_remarks(cells),
+        small_print=tuple(filter(None, small_print)),
+    )
+
+
 def _calculation(result: Calculation) -> Section:
     def listed(heading: str, values: Mapping[str, str]) -> str:
         text = "; ".join(f"{label}: {value}" for label, value in values.items())
@@ -280,4 +329,9 @@ def _provenance(case: Case) -> Section:
                 f"analysed with Lobule {finding.lobule_version}",
             )
             lines.append("; ".join(filter(None, parts)) + ".")
+        if cells := one.cells:
+            lines.append(
+                f"{one.label}, cells: model {cells.model}; model SHA-256 {cells.model_sha256}; "
+                f"measured with Lobule {cells.lobule_version}."
+            )
     return Section("Models and versions", small_print=(*lines, f"Written by Lobule {__version__}."))

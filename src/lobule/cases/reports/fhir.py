@@ -8,8 +8,10 @@ import msgspec
 
 from lobule import __version__
 from lobule.cases.assessment import describe_finding, is_overruled
-from lobule.cases.case import Attachment, Case, Finding
+from lobule.cases.case import Attachment, Case, CellMeasures, Finding
+from lobule.cases.cell_findings import in_words as cells_in_words
 from lobule.cases.details import FACTS, as_label, as_meant, labelled
+from lobule.cases.reports.cell_figures import CAVEATS, cell_figures, cell_remarks
 from lobule.cases.reports.document import SYNTHETIC, Document, next_steps
 from lobule.cases.signing import Standing
 from lobule.clinical.calculation import Calculation
@@ -124,14 +126,7 @@ class _Bundle:
             }
         for call in finding.aspirates:
             values[f"Probability of malignancy, sample {call.id}"] = (call.probability, "")
-        device = finding.model and self.add(
-            "Device",
-            deviceName=[{"name": finding.model, "type": "model-name"}],
-            version=[
-                {"type": _concept("Model SHA-256"), "value": finding.model_sha256},
-                {"type": _concept("Lobule"), "value": finding.lobule_version},
-            ],
-        )
+        device = finding.model and self._device(finding)
         return self.observe(
             _concept(f"Model's finding: {one.label}"),
             "preliminary",
@@ -145,6 +140,26 @@ class _Bundle:
             valueString=describe_finding(one),
             device=device,
             component=_components(values),
+        )
+
+    def cells(self, one: Attachment, cells: CellMeasures) -> Resource:
+        return self.observe(
+            _concept(f"Model's measurements of cells: {one.label}"),
+            "preliminary",
+            [CAVEATS, *cell_remarks(cells), SYNTHETIC * one.synthetic],
+            valueString=cells_in_words(cells),
+            device=self._device(cells),
+            component=_components(cell_figures(cells)),
+        )
+
+    def _device(self, made: Finding | CellMeasures) -> Resource:
+        return self.add(
+            "Device",
+            deviceName=[{"name": made.model, "type": "model-name"}],
+            version=[
+                {"type": _concept("Model SHA-256"), "value": made.model_sha256},
+                {"type": _concept("Lobule"), "value": made.lobule_version},
+            ],
         )
 
     def calculation(self, result: Calculation, status: str) -> Resource:
@@ -206,6 +221,7 @@ def to_fhir(case: Case, standing: Standing, document: Document) -> bytes:
     signed = _STATUSES.get(standing.sign_off, "preliminary")
     signer = standing.signer and bundle.add("Practitioner", name=[{"text": standing.signer}])
     results = [bundle.finding(one, one.finding) for one in case.attachments if one.finding]
+    results += [bundle.cells(one, one.cells) for one in case.attachments if one.cells]
     for name, result in case.assessment.calculations.items():
         is_prediction = name in ("gail", "predict")
         results.append(bundle.calculation(result, "preliminary" if is_prediction else signed))

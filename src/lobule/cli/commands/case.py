@@ -8,6 +8,7 @@ import typer
 
 from lobule.cli.case_options import Author, CaseId, StoreOption, with_details
 from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_bar
+from lobule.cli.slide_options import NucleusModel, Within
 from lobule.core.errors import InputError, describe
 from lobule.core.files import existing
 
@@ -152,6 +153,28 @@ def assess(
     with _open(store, author) as cases, progress_bar() as progress:
         assessed = cases.assess(case, mpp=mpp, again=again, model=model, progress=progress)
     _show(assessed, json)
+
+
+def cells(
+    case: CaseId,
+    number: Annotated[
+        int | None, typer.Argument(help="The slide's number among the attachments. Default: all.")
+    ] = None,
+    within: Within = "tissue",
+    model: NucleusModel = None,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Count and measure the nuclei of assessed slides, for the report."""
+    with _open(store, author) as cases, progress_bar() as progress:
+        latest = cases.get(case)
+        slides = [one.number for one in latest.attachments if one.kind != "cytology"]
+        if not slides:
+            raise InputError(f"case {latest.id} has no slide or picture: attach one first")
+        for each in slides if number is None else [number]:
+            latest = cases.measure_cells(case, each, within=within, model=model, progress=progress)
+    _show(latest, json)
 
 
 def review(
@@ -335,6 +358,7 @@ def register(app: typer.Typer) -> None:
         attach,
         detach,
         assess,
+        cells,
         review,
         sign,
         list_cases,

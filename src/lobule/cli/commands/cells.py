@@ -1,7 +1,7 @@
 """`lobule cells`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
@@ -20,13 +20,9 @@ def cells(
     field_width: usual.FieldWidth = None,
     objective: usual.Objective = None,
     field_number: usual.FieldNumber = None,
-    within: Annotated[
-        Literal["tissue", "tumour"], typer.Option(help="'tumour' keeps to the mapped regions.")
-    ] = "tissue",
+    within: usual.Within = "tissue",
     mask: usual.Mask = None,
-    model: Annotated[
-        Path | None, typer.Option(help="A model for nuclei, in place of the shipped one.")
-    ] = None,
+    model: usual.NucleusModel = None,
     tumour_model: Annotated[
         Path | None, typer.Option(help="A model to map tumour with, in place of the shipped one.")
     ] = None,

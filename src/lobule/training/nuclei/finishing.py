@@ -61,4 +61,8 @@ def int8_copy(model: NucleusModel, fields: Sequence[MarkedField]) -> bytes | Non
         for row, each in zip(counts, (model, copy), strict=True):
             nuclei = each.find(crop)
             row += nuclei.classes[unrivalled(nuclei)].sum(axis=0)
-    return graph if np.abs(np.diff(counts, axis=0)).sum() <= _MOST_INT8_CHANGE * counts[0].sum() else None
+    return (
+        graph
+        if np.abs(np.diff(counts, axis=0)).sum() <= _MOST_INT8_CHANGE * counts[0].sum()
+        else None
+    )

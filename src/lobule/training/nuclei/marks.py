@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -16,7 +17,11 @@ from lobule.tables.manifest import is_table
 from lobule.training.nuclei.field import UNKNOWN
 
 LARGEST_NUCLEUS_UM2 = 600
-_CLASS_NAMES = (r"lymph|immune|inflamm|tils?\b", r"epithel|tumou?r|neoplas|carcin|malig", r"strom|fibro|connective")
+_CLASS_NAMES = (
+    r"lymph|immune|inflamm|tils?\b",
+    r"epithel|tumou?r|neoplas|carcin|malig",
+    r"strom|fibro|connective",
+)
 _X = ("x", "centroid x", "centroid x px", "x px")
 _Y = ("y", "centroid y", "centroid y px", "y px")
 _CLASS = ("class", "classification", "label", "type", "cell type")
@@ -81,7 +86,9 @@ def _from_mask(path: Path, size: tuple[int, int]) -> Marks:
     try:
         with Image.open(path) as image:
             if image.size != size:
-                raise InputError(f"{path.name} is not the size of its picture, {size[0]} x {size[1]}")
+                raise InputError(
+                    f"{path.name} is not the size of its picture, {size[0]} x {size[1]}"
+                )
             values = np.asarray(image if len(image.getbands()) == 1 else image.convert("L"))
     except (UnidentifiedImageError, Image.DecompressionBombError) as error:
         raise InputError(f"{path.name} is not a mask that can be read") from error
@@ -98,7 +105,7 @@ def _from_mask(path: Path, size: tuple[int, int]) -> Marks:
 def _traced(pixels: NDArray[np.bool_]) -> NDArray:
     from contourpy import contour_generator
 
-    lines = contour_generator(z=np.pad(pixels, 1).astype(float)).lines(0.5)
+    lines: Any = contour_generator(z=np.pad(pixels, 1).astype(float)).lines(0.5)
     return np.asarray(max(lines, key=len)) - 0.5
 
 

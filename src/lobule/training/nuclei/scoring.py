@@ -58,14 +58,18 @@ def tally(field: MarkedField, found: Found) -> Tally:
         counts[DOTS] = _matches(found.centres, field.centres)
     if (field.classes != UNKNOWN).all():
         for place, name in enumerate(CLASSES):
-            ours, theirs = found.centres[found.classes == place], field.centres[field.classes == place]
+            ours, theirs = (
+                found.centres[found.classes == place],
+                field.centres[field.classes == place],
+            )
             counts[f"{name} F"] = _matches(ours, theirs)
     return Tally(field.patient, counts, errors)
 
 
 def scores_of(tallies: Iterable[Tally], resamples: int = _RESAMPLES) -> dict[str, Estimate]:
     """F is twice the matches over the found and the marked. `n` counts marked nuclei."""
-    tallies, scores = list(tallies), {}
+    tallies = list(tallies)
+    scores: dict[str, Estimate] = {}
     for names in ([DOTS], [f"{name} F" for name in CLASSES], [OUTLINES]):
         by_patient = defaultdict(list)
         for each in tallies:
@@ -74,7 +78,9 @@ def scores_of(tallies: Iterable[Tally], resamples: int = _RESAMPLES) -> dict[str
         if not by_patient:
             continue
         patients = list(by_patient.values())
-        counts = np.array([np.sum([[t.counts[n] for n in names] for t in own], 0) for own in patients])
+        counts = np.array(
+            [np.sum([[t.counts[n] for n in names] for t in own], 0) for own in patients]
+        )
         random = np.random.default_rng(0)
         drawn = random.integers(len(patients), size=(1 + resamples, len(patients)))
         drawn[0] = np.arange(len(patients))
@@ -106,7 +112,8 @@ def _area_errors(field: MarkedField, found: Found) -> NDArray:
     """Of the outlines that match, as shares of the marked area."""
     picture = shapely.box(0, 0, *field.pixels.shape[1::-1])
     ours, theirs = (
-        shapely.make_valid(shapely.polygons(each)) & picture for each in (found.outlines, field.outlines)
+        shapely.make_valid(shapely.polygons(each)) & picture
+        for each in (found.outlines, field.outlines)
     )
     first, second = shapely.STRtree(theirs).query(ours, "intersects")
     areas = shapely.area(ours), shapely.area(theirs)

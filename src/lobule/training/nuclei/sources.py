@@ -49,7 +49,9 @@ def _from_folder(folder: Path) -> Source:
         if key.endswith(SUFFIXES) and not key.endswith(_MASK_ENDINGS)
     }
     marked = [file for file in marks if marks[file]]
-    items = [Item(f, who, annotations=marks[f]) for f, who in zip(marked, owners(marked), strict=True)]
+    items = [
+        Item(f, who, annotations=marks[f]) for f, who in zip(marked, owners(marked), strict=True)
+    ]
     notes = [f"{file} has no marks beside it: skipped." for file in marks if not marks[file]]
     return Source(folder, tuple(items), tuple(notes))
 
@@ -59,7 +61,9 @@ def _from_manifest(path: Path) -> Source:
         raise InputError(f"{path} is one picture: name a folder, or a CSV of path and patient")
     manifest, items = read_manifest(path, SUFFIXES), []
     details = manifest.scales, manifest.column(*PATIENT_NAMES), manifest.column(*_MARKS)
-    for line, file, mpp, patient, given in zip(manifest.sheet.lines, manifest.files, *details, strict=True):
+    for line, file, mpp, patient, given in zip(
+        manifest.sheet.lines, manifest.files, *details, strict=True
+    ):
         marks = given or _beside(file, lambda name: name * (path.parent / name).is_file())
         if not marks or "\0" in marks:
             raise InputError(f"{path}, line {line}: {file} has no {_WHERE} beside it")
@@ -75,13 +79,17 @@ def read_fields(folder: Path, item: Item, mpp: float | None) -> Iterator[MarkedF
     with open_slide(folder / item.file, fallback) as slide:
         scale, canvas = slide.require_scale(), Canvas(slide, MPP)
         if scale.mpp > COARSEST_MPP:
-            raise InputError(f"{item.file} is too coarse for nuclei, at {scale.mpp:.3g} µm per pixel")
+            raise InputError(
+                f"{item.file} is too coarse for nuclei, at {scale.mpp:.3g} µm per pixel"
+            )
         marks_path = existing(folder / item.annotations)
         marks = read_marks(marks_path, slide.bounds[2:], scale.mpp_x * scale.mpp_y)
         zoom = np.array([scale.mpp_x, scale.mpp_y]) / MPP
         whole = shapely.box(0, 0, *slide.bounds[2:])
         area = (marks.area or whole) & whole
-        area = shapely.transform(area - marks.ignored if marks.ignored else area, lambda xy: xy * zoom)
+        area = shapely.transform(
+            area - marks.ignored if marks.ignored else area, lambda xy: xy * zoom
+        )
         marks = replace(marks, shapes=shapely.transform(marks.shapes, lambda xy: xy * zoom))
         for part in shapely.get_parts(area):
             if part.envelope.area * MPP**2 > LARGEST_FIELD_MM2 * 1e6:
@@ -93,7 +101,9 @@ def read_fields(folder: Path, item: Item, mpp: float | None) -> Iterator[MarkedF
                 yield _field(item.file, item.patient, canvas, part, marks)
 
 
-def _field(name: str, patient: str, canvas: Canvas, area: shapely.Polygon, marks: Marks) -> MarkedField:
+def _field(
+    name: str, patient: str, canvas: Canvas, area: shapely.Polygon, marks: Marks
+) -> MarkedField:
     left, top = (max(0, math.floor(edge) - _AROUND_PX) for edge in area.bounds[:2])
     right = min(canvas.width, math.ceil(area.bounds[2]) + _AROUND_PX)
     bottom = min(canvas.height, math.ceil(area.bounds[3]) + _AROUND_PX)

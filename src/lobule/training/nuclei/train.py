@@ -64,12 +64,17 @@ def train_nuclei(
     """
     require("train", "Training")
     if (epochs is not None and epochs < 1) or seed < 0:
-        raise InputError(because("out_of_range", "{@epochs} must be 1 or more, and {@seed} 0 or more"))
+        raise InputError(
+            because("out_of_range", "{@epochs} must be 1 or more, and {@seed} 0 or more")
+        )
     out = Path(out).resolve()
     check_destination(out)
     start = _earlier(start_from, out)
     outliner = _earlier(teacher, out) or start
-    source, roles = find_marked(Path(data), independent), read_roles(Path(splits)) if splits else None
+    source, roles = (
+        find_marked(Path(data), independent),
+        read_roles(Path(splits)) if splits else None,
+    )
     if roles is not None:
         source = only(source, roles, *_ROLES)
     fields: list[MarkedField] = []
@@ -151,7 +156,9 @@ def _check_marks(
         raise InputError(because("marks_missing", template))
 
 
-def _described(parts: Parts, start: NucleusModel | None, outliner: NucleusModel | None) -> dict[str, Any]:
+def _described(
+    parts: Parts, start: NucleusModel | None, outliner: NucleusModel | None
+) -> dict[str, Any]:
     facts: dict[str, Any] = {"source": "the user's own"}
     for role, fields in parts.items():
         facts[role] = {

@@ -1,0 +1,102 @@
+"""The accuracy of `lobule cells`, through the whole pipeline, as docs/cell-model.md reports it.
+
+    python -m benchmarks.cell_scores IMAGES [MODEL]
+
+IMAGES holds cells/m2c/test/ and cells/tnbc/.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from lobule import find_cells
+from lobule.cells.nuclei import CLASSES
+from lobule.evaluation.estimate import Estimate
+from lobule.training.items import Item
+from lobule.training.nuclei.field import MPP
+from lobule.training.nuclei.scoring import Found, scores_of, tally
+from lobule.training.nuclei.sources import read_fields
+
+LEFT_OUT_OF_TNBC = ("03", "08")
+# Ruifrok and Johnston's haematoxylin and eosin, and the direction that neither explains.
+_STAINS = np.array([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
+_SHIFT_PX = 13
+
+
+def dotted(folder: Path) -> list[Item]:
+    paths = sorted(folder.glob("*.jpg"))
+    return [Item(str(p), p.name[:12], annotations=str(p.with_suffix(".csv")), mpp=0.5) for p in paths]
+
+
+def outlined(folder: Path) -> list[Item]:
+    paths = [path for name in LEFT_OUT_OF_TNBC for path in sorted(folder.glob(f"{name}_*.jpg"))]
+    return [Item(str(p), p.name[:2], annotations=f"{p.with_suffix('')}-mask.png", mpp=0.25) for p in paths]
+
+
+def scores(items: Iterable[Item], model: str | None = None) -> dict[str, Estimate]:
+    """A field that is refused counts as one in which nothing was found."""
+    tallies = []
+    for item in items:
+        (field,) = read_fields(Path(), item, None)
+        result, zoom = find_cells(item.file, mpp=item.mpp, model=model, look="quick"), item.mpp / MPP
+        found = Found(result.cells.centres * zoom, result.cells.classes, result.outlines() * zoom)
+        tallies.append(tally(field, found))
+    return scores_of(tallies)
+
+
+def restained(haematoxylin: float, eosin: float) -> Callable[[Image.Image], Image.Image]:
+    def change(image: Image.Image) -> Image.Image:
+        amounts = -np.log(np.maximum(image, 1) / 255) @ np.linalg.inv(_STAINS)
+        rgb = 255 * np.exp(-amounts * (haematoxylin, eosin, 1) @ _STAINS)
+        return Image.fromarray(rgb.clip(0, 255).astype(np.uint8))
+
+    return change
+
+
+def shifted(image: Image.Image) -> Image.Image:
+    margins = ((_SHIFT_PX, 0), (_SHIFT_PX, 0), (0, 0))
+    return Image.fromarray(np.pad(np.asarray(image), margins, constant_values=255))
+
+
+CHANGES = {
+    "both stains 25% paler": (restained(0.75, 0.75), "png"),
+    "both stains 30% deeper": (restained(1.3, 1.3), "png"),
+    "haematoxylin +25%, eosin -30%": (restained(1.25, 0.7), "png"),
+    "haematoxylin -20%, eosin +30%": (restained(0.8, 1.3), "png"),
+    "JPEG at 70": (Image.Image.copy, "jpg"),
+    f"a shift of {_SHIFT_PX} pixels": (shifted, "png"),
+}
+
+
+def counts(items: Iterable[Item], model: str | None, change=Image.Image.copy, suffix="png") -> np.ndarray:
+    """By field and class."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"field.{suffix}")
+        for item in items:
+            change(Image.open(item.file)).save(path, quality=70, compress_level=1)
+            cells = find_cells(path, mpp=item.mpp, model=model, look="quick").cells
+            rows.append(np.bincount(cells.classes, minlength=len(CLASSES)))
+    return np.array(rows)
+
+
+def main(images: Path, model: str | None) -> None:
+    test = dotted(images / "cells/m2c/test")
+    for name, items in (("BRCA-M2C", test), ("TNBC", outlined(images / "cells/tnbc"))):
+        for score, value in scores(items, model).items():
+            print(f"| {name}, {len(items)} fields | {score} | {value} | {value.n:,} |", flush=True)
+    usual = counts(test, model)
+    print(f"| change | all | worst field | {' | '.join(CLASSES)} |")
+    for name, change in CHANGES.items():
+        new = counts(test, model, *change)
+        worst = max(new.sum(1) / usual.sum(1) - 1, key=abs)
+        shares = new.sum() / usual.sum() - 1, worst, *(new.sum(0) / usual.sum(0) - 1)
+        print(f"| {name} | {' | '.join(f'{share:+.1%}' for share in shares)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), next(iter(sys.argv[2:]), None))

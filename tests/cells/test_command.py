@@ -1,0 +1,164 @@
+"""`lobule cells`, as a user runs it."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+import shapely
+from PIL import Image
+from scipy import ndimage
+
+from benchmarks.bench_cohort import loopback_cluster
+from lobule import InputError, analyse_slide, count_cells, find_cells
+from lobule.cells.model import SHIPPED_NUCLEI
+from lobule.cells.result import read_cells
+from lobule.cells.summary import read_summary
+from lobule.inference.model import SHIPPED_MODEL
+from lobule.slides.geojson import read_geojson
+from tests.cohort.kit import contents, summary
+from tests.slide_kit import GLASS, darkness_model, save, write_scn
+
+
+@pytest.fixture
+def field(carcinoma, tmp_path):
+    return save(tmp_path / "in" / "field.png", carcinoma[:896, :896])
+
+
+def test_the_files_agree_with_each_other(lobule, field, tmp_path):
+    out = tmp_path / "out"
+    done = lobule("cells", field, "--mpp", 0.5, "--out", out)
+    table, (row,) = pl.read_csv(out / "field/cells.csv"), summary(out)
+    assert done.code == 0 and f"{len(table):,} nuclei in 0.201 mm² of tissue" in done.out
+    assert table.columns[:5] == ["x", "y", "class", "probability", "area_um2"] and len(table) > 500
+    assert table.null_count().drop("region").sum_horizontal().item() == 0
+    for name, count in table["class"].value_counts().iter_rows():
+        assert int(row[f"{name}_count"]) == count
+        assert float(row[f"{name}_per_mm2"]) == pytest.approx(count / 0.448**2, abs=0.1)
+    areas = table.filter(pl.col("class") == "epithelial")["area_um2"]
+    assert float(row["mean_area_um2"]) == pytest.approx(areas.mean(), rel=1e-4) and 25 < areas.mean() < 70
+
+    features = json.loads((out / "field/cells.geojson").read_bytes())["features"]
+    polygons = [shapely.geometry.shape(feature["geometry"]) for feature in features]
+    assert shapely.is_valid(polygons).all() and shapely.box(0, 0, 896, 896).buffer(0.05).contains(polygons).all()
+    assert shapely.area(polygons) / 4 == pytest.approx(table["area_um2"].to_numpy(), rel=0.01)
+    assert shapely.get_coordinates(shapely.centroid(polygons)) == pytest.approx(table["x", "y"].to_numpy(), abs=0.05)
+    assert {feature["properties"]["objectType"] for feature in features} == {"detection"}
+    assert [one.name for one in read_geojson(out / "field/cells.geojson")] == table["class"].to_list()
+    assert np.array_equal(read_cells(out / "field").centres, table["x", "y"].to_numpy())
+    assert Image.open(out / "field/overlay.png").width > 1000
+
+
+def test_sizes_and_places_follow_the_scale(field, tmp_path):
+    usual = find_cells(field, mpp=0.5)
+    fine = tmp_path / "fine.png"
+    Image.open(field).resize((1792, 1792), Image.Resampling.LANCZOS).save(fine)
+    finer = find_cells(fine, field_width="0.448mm")
+    for name in ("cells", "mean_area_um2", "examined_mm2"):
+        assert finer.record()[name] == pytest.approx(usual.record()[name], rel=0.03)
+    assert finer.cells.centres.mean(0) == pytest.approx(2 * usual.cells.centres.mean(0), rel=0.02)
+
+
+def test_qupath_counts_from_the_corner_of_the_scanned_area(carcinoma, tmp_path):
+    result = find_cells(write_scn(tmp_path / "a.scn", carcinoma[:512, :512], 0.5, (1000, 2000)))
+    first = read_geojson(result.save(tmp_path / "out") / "cells.geojson")[0].area.centroid
+    corner = result.provenance.slide.bounds[:2]
+    assert min(corner) > 0 and (first.x, first.y) == pytest.approx(result.cells.centres[0] - corner, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("change", "mpp", "code"),
+    [
+        (lambda rgb: rgb[::4, ::4], 2, "too_coarse"),
+        (lambda rgb: ndimage.gaussian_filter(rgb, (4, 4, 0)), 0.5, "blurred"),
+        (lambda rgb: ndimage.gaussian_filter(rgb, (12, 12, 0)), 0.5, "blurred"),
+        (lambda rgb: np.full_like(rgb, GLASS), 0.5, "blank"),
+        (lambda rgb: rgb[..., [1, 1, 1]], 0.5, "greyscale"),
+    ],
+)
+def test_a_picture_that_is_unfit_gets_the_reason_and_no_count(lobule, carcinoma, tmp_path, change, mpp, code):
+    path = save(tmp_path / "a.png", change(carcinoma[:896, :896]))
+    done = lobule("cells", path, "--mpp", mpp, "--out", tmp_path / "out")
+    (row,) = summary(tmp_path / "out")
+    assert read_summary(tmp_path / "out/a").why.code == code and row["reason"] in done.out
+    assert row["cells"] == row["mean_area_um2"] == "" and "cannot assess" in done.out
+    assert pl.read_csv(tmp_path / "out/a/cells.csv").is_empty()
+
+
+def test_a_blurred_half_is_not_taken_for_tissue_without_cells(carcinoma, tmp_path):
+    rgb = carcinoma[:896, :896].copy()
+    rgb[:, 448:] = ndimage.gaussian_filter(rgb, (4, 4, 0))[:, 448:]
+    result = find_cells(save(tmp_path / "a.png", rgb), mpp=0.5)
+    assert result.record()["examined_mm2"] == pytest.approx(0.1, abs=0.015)
+    assert "is blurred" in result.record()["notes"][0] and result.cells.centres[:, 0].max() < 513
+
+
+def test_a_mask_keeps_to_its_area(field, tmp_path):
+    mask = np.zeros((896, 896), np.uint8)
+    mask[:448] = 255
+    whole = find_cells(field, mpp=0.5).cells
+    half = find_cells(field, mpp=0.5, mask=save(tmp_path / "mask.png", mask))
+    assert half.cells.centres[:, 1].max() < 448
+    assert len(half.cells) == pytest.approx((whole.centres[:, 1] < 448).sum(), rel=0.02)
+    assert half.record()["examined_mm2"] == pytest.approx(0.448 * 0.224)
+
+
+def test_within_tumour_keeps_to_the_maps_regions(carcinoma, tmp_path):
+    rgb = carcinoma[:896, :1344].copy()
+    rgb[:, 784:] = rgb[:, 784:] // 3 + 170
+    field = save(tmp_path / "half.png", rgb)
+    dark = darkness_model(tmp_path / "model", mpp=2, tile_px=56)
+    options = {"mpp": 0.5, "tumour_model": dark, "within": "tumour"}
+    mapped, result = analyse_slide(field, mpp=0.5, model=dark), find_cells(field, **options)
+    assert 0.03 < mapped.tumour_area_mm2 < 0.2
+    tumour = shapely.union_all([region.outline for region in mapped.regions])
+    assert len(result.cells) > 100 and shapely.intersects_xy(tumour, *result.cells.centres.T).all()
+    record = result.record()
+    assert record["examined_mm2"] == record["tumour_mm2"] == pytest.approx(mapped.tumour_area_mm2, rel=0.05)
+    regions = pl.read_csv(result.save(tmp_path / "out") / "regions.csv")
+    assert regions["cells"].sum() == len(result.table().drop_nulls("region")) == record["cells"]
+    pale = save(tmp_path / "pale.png", np.asarray(Image.open(field)) // 3 + 170)
+    nothing = find_cells(pale, **options)
+    assert nothing.summary.why.code == "no_tumour" and nothing.record()["cells"] is None
+
+
+def test_a_manifest_is_carried_and_a_rerun_skips_what_is_done(lobule, field, tmp_path):
+    (field.parent / "broken.png").write_bytes(field.read_bytes()[:500])
+    manifest = field.with_name("list.csv")
+    manifest.write_text("file;mpp;patient;label\nfield.png;0,5;p1;malignant\nbroken.png;0,5;p2;benign\n")
+    out = field.parent / "out"
+    assert lobule("cells", manifest, "--out", out).code == 1
+    good, bad = summary(out)
+    assert (good["patient"], good["mpp"], bad["label"], bad["cells"]) == ("p1", "0.5", "benign", "")
+    before = contents(out)
+    assert [one.skipped for one in count_cells(manifest, out).outcomes] == [True, False]
+    assert contents(out) == before
+    assert not count_cells(manifest, out, precision="full").outcomes[0].skipped
+    assert len(count_cells(field.parent, tmp_path / "other", mpp=0.5).outcomes) == 2  # no overlay
+
+
+def test_an_edited_table_and_a_maps_results_are_kept(lobule, field, tmp_path):
+    out = tmp_path / "out"
+    count_cells(field, out, mpp=0.5)
+    (out / "field/cells.csv").write_text("mine")
+    (again,) = count_cells(field, out, mpp=0.5).outcomes
+    assert (out / "field/cells.csv").read_text() == "mine" and again.folder != out / "field"
+    before = contents(out)
+    refused = lobule("map", field, "--mpp", 0.5, "--out", out)
+    assert refused.code == 2 and "summary.csv exists" in refused.err and contents(out) == before
+
+
+def test_dask_gives_the_same_cells(field, tmp_path):
+    with loopback_cluster(1) as cluster:
+        count_cells(field, tmp_path / "out", mpp=0.5, scheduler=cluster.scheduler_address)
+    here = find_cells(field, mpp=0.5).cells
+    assert np.array_equal(read_cells(tmp_path / "out/field").centres, here.centres)
+
+
+def test_each_command_refuses_the_others_model(lobule, tmp_path):
+    path = save(tmp_path / "a.png", np.full((64, 64, 3), GLASS, np.uint8))
+    for command, model in (("cells", SHIPPED_MODEL), ("map", SHIPPED_NUCLEI)):
+        done = lobule(command, path, "--mpp", 0.5, "--model", model, "--out", tmp_path / "out")
+        assert done.code == 2 and "nuclei" in done.err and done.err.count("\n") == 1
+    with pytest.raises(InputError, match="tissue or tumour"):
+        find_cells(path, mpp=0.5, within="stroma")

@@ -1,0 +1,34 @@
+"""The shipped network for nuclei still does what its card says, on its validation patients."""
+
+import numpy as np
+import pytest
+
+from benchmarks.cell_scores import CHANGES, counts, dotted, outlined, scores
+from lobule.cells.model import SHIPPED_NUCLEI
+
+
+@pytest.fixture(scope="module")
+def validation(shared):
+    items = dotted(shared / "images/cells/m2c/train")
+    held = sorted({item.patient for item in items})[2::6]
+    return [item for item in items if item.patient in held]
+
+
+def test_dots(validation):
+    found = scores(validation)
+    assert found["detection F"].value > 0.815 and found["mean F of the classes"].value > 0.63
+
+
+def test_outlines(shared):
+    found = scores(outlined(shared / "images/cells/tnbc"))
+    assert found["outline F"].value > 0.8 and found["median error of area"].value < 0.15
+
+
+def test_counts_hold_under_another_stain_compression_and_a_shift(validation):
+    usual = counts(validation[:3], None).sum()
+    changed = [counts(validation[:3], None, *change).sum() for change in CHANGES.values()]
+    assert np.abs(np.array(changed) / usual - 1).max() < 0.05
+
+
+def test_it_is_small():
+    assert sum(file.stat().st_size for file in SHIPPED_NUCLEI.iterdir()) < 10e6
