@@ -53,7 +53,9 @@ def rows() -> Iterator[Row]:
         theirs = _peer(peer, tiles)
         yield faster(work, ours.seconds, peer, theirs)
         if peer == "InstanSeg":
-            yield faster(f"{work}, float32", _cells(slide, "--precision=full")[0].seconds, peer, theirs)
+            yield faster(
+                f"{work}, float32", _cells(slide, "--precision=full")[0].seconds, peer, theirs
+            )
     network = load_nucleus_model().network
     (alone,) = side_by_side(
         lambda: map_on_threads(lambda tile: len(network.run(tile[None])), tiles, usable_cores()),
@@ -64,7 +66,11 @@ def rows() -> Iterator[Row]:
     photograph = fields("tumour")[0]
     (library,) = side_by_side(lambda: find_cells(photograph, mpp=0.42), repeats=3)
     run, record = _cells(photograph, "--mpp=0.42")
-    yield Row(f"cells, a photograph ({record['cells']:,} nuclei)", duration(run.seconds), f"{duration(library)} in the library")
+    yield Row(
+        f"cells, a photograph ({record['cells']:,} nuclei)",
+        duration(run.seconds),
+        f"{duration(library)} in the library",
+    )
     area_mm2 = float(setting("CELLS_MM2", 300))
     for mm2, mpp in ((area_mm2 / 10, SCANNER_MPP), (area_mm2 / 10, MPP), (area_mm2, MPP)):
         run, record = _cells(patchwork(mm2 * 1e6 / mpp**2, mpp))

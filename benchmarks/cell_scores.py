@@ -29,12 +29,17 @@ _SHIFT_PX = 13
 
 def dotted(folder: Path) -> list[Item]:
     paths = sorted(folder.glob("*.jpg"))
-    return [Item(str(p), p.name[:12], annotations=str(p.with_suffix(".csv")), mpp=0.5) for p in paths]
+    return [
+        Item(str(p), p.name[:12], annotations=str(p.with_suffix(".csv")), mpp=0.5) for p in paths
+    ]
 
 
 def outlined(folder: Path) -> list[Item]:
     paths = [path for name in LEFT_OUT_OF_TNBC for path in sorted(folder.glob(f"{name}_*.jpg"))]
-    return [Item(str(p), p.name[:2], annotations=f"{p.with_suffix('')}-mask.png", mpp=0.25) for p in paths]
+    return [
+        Item(str(p), p.name[:2], annotations=f"{p.with_suffix('')}-mask.png", mpp=0.25)
+        for p in paths
+    ]
 
 
 def scores(items: Iterable[Item], model: str | None = None) -> dict[str, Estimate]:
@@ -42,7 +47,10 @@ def scores(items: Iterable[Item], model: str | None = None) -> dict[str, Estimat
     tallies = []
     for item in items:
         (field,) = read_fields(Path(), item, None)
-        result, zoom = find_cells(item.file, mpp=item.mpp, model=model, look="quick"), item.mpp / MPP
+        result, zoom = (
+            find_cells(item.file, mpp=item.mpp, model=model, look="quick"),
+            item.mpp / MPP,
+        )
         found = Found(result.cells.centres * zoom, result.cells.classes, result.outlines() * zoom)
         tallies.append(tally(field, found))
     return scores_of(tallies)
@@ -72,7 +80,9 @@ CHANGES = {
 }
 
 
-def counts(items: Iterable[Item], model: str | None, change=Image.Image.copy, suffix="png") -> np.ndarray:
+def counts(
+    items: Iterable[Item], model: str | None, change=Image.Image.copy, suffix="png"
+) -> np.ndarray:
     """By field and class."""
     rows = []
     with tempfile.TemporaryDirectory() as folder:

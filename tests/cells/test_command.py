@@ -36,15 +36,25 @@ def test_the_files_agree_with_each_other(lobule, field, tmp_path):
         assert int(row[f"{name}_count"]) == count
         assert float(row[f"{name}_per_mm2"]) == pytest.approx(count / 0.448**2, abs=0.1)
     areas = table.filter(pl.col("class") == "epithelial")["area_um2"]
-    assert float(row["mean_area_um2"]) == pytest.approx(areas.mean(), rel=1e-4) and 25 < areas.mean() < 70
+    assert (
+        float(row["mean_area_um2"]) == pytest.approx(areas.mean(), rel=1e-4)
+        and 25 < areas.mean() < 70
+    )
 
     features = json.loads((out / "field/cells.geojson").read_bytes())["features"]
     polygons = [shapely.geometry.shape(feature["geometry"]) for feature in features]
-    assert shapely.is_valid(polygons).all() and shapely.box(0, 0, 896, 896).buffer(0.05).contains(polygons).all()
+    assert (
+        shapely.is_valid(polygons).all()
+        and shapely.box(0, 0, 896, 896).buffer(0.05).contains(polygons).all()
+    )
     assert shapely.area(polygons) / 4 == pytest.approx(table["area_um2"].to_numpy(), rel=0.01)
-    assert shapely.get_coordinates(shapely.centroid(polygons)) == pytest.approx(table["x", "y"].to_numpy(), abs=0.05)
+    assert shapely.get_coordinates(shapely.centroid(polygons)) == pytest.approx(
+        table["x", "y"].to_numpy(), abs=0.05
+    )
     assert {feature["properties"]["objectType"] for feature in features} == {"detection"}
-    assert [one.name for one in read_geojson(out / "field/cells.geojson")] == table["class"].to_list()
+    assert [one.name for one in read_geojson(out / "field/cells.geojson")] == table[
+        "class"
+    ].to_list()
     assert np.array_equal(read_cells(out / "field").centres, table["x", "y"].to_numpy())
     assert Image.open(out / "field/overlay.png").width > 1000
 
@@ -63,7 +73,9 @@ def test_qupath_counts_from_the_corner_of_the_scanned_area(carcinoma, tmp_path):
     result = find_cells(write_scn(tmp_path / "a.scn", carcinoma[:512, :512], 0.5, (1000, 2000)))
     first = read_geojson(result.save(tmp_path / "out") / "cells.geojson")[0].area.centroid
     corner = result.provenance.slide.bounds[:2]
-    assert min(corner) > 0 and (first.x, first.y) == pytest.approx(result.cells.centres[0] - corner, abs=0.05)
+    assert min(corner) > 0 and (first.x, first.y) == pytest.approx(
+        result.cells.centres[0] - corner, abs=0.05
+    )
 
 
 @pytest.mark.parametrize(
@@ -76,7 +88,9 @@ def test_qupath_counts_from_the_corner_of_the_scanned_area(carcinoma, tmp_path):
         (lambda rgb: rgb[..., [1, 1, 1]], 0.5, "greyscale"),
     ],
 )
-def test_a_picture_that_is_unfit_gets_the_reason_and_no_count(lobule, carcinoma, tmp_path, change, mpp, code):
+def test_a_picture_that_is_unfit_gets_the_reason_and_no_count(
+    lobule, carcinoma, tmp_path, change, mpp, code
+):
     path = save(tmp_path / "a.png", change(carcinoma[:896, :896]))
     done = lobule("cells", path, "--mpp", mpp, "--out", tmp_path / "out")
     (row,) = summary(tmp_path / "out")
@@ -114,7 +128,11 @@ def test_within_tumour_keeps_to_the_maps_regions(carcinoma, tmp_path):
     tumour = shapely.union_all([region.outline for region in mapped.regions])
     assert len(result.cells) > 100 and shapely.intersects_xy(tumour, *result.cells.centres.T).all()
     record = result.record()
-    assert record["examined_mm2"] == record["tumour_mm2"] == pytest.approx(mapped.tumour_area_mm2, rel=0.05)
+    assert (
+        record["examined_mm2"]
+        == record["tumour_mm2"]
+        == pytest.approx(mapped.tumour_area_mm2, rel=0.05)
+    )
     regions = pl.read_csv(result.save(tmp_path / "out") / "regions.csv")
     assert regions["cells"].sum() == len(result.table().drop_nulls("region")) == record["cells"]
     pale = save(tmp_path / "pale.png", np.asarray(Image.open(field)) // 3 + 170)
@@ -125,7 +143,9 @@ def test_within_tumour_keeps_to_the_maps_regions(carcinoma, tmp_path):
 def test_a_manifest_is_carried_and_a_rerun_skips_what_is_done(lobule, field, tmp_path):
     (field.parent / "broken.png").write_bytes(field.read_bytes()[:500])
     manifest = field.with_name("list.csv")
-    manifest.write_text("file;mpp;patient;label\nfield.png;0,5;p1;malignant\nbroken.png;0,5;p2;benign\n")
+    manifest.write_text(
+        "file;mpp;patient;label\nfield.png;0,5;p1;malignant\nbroken.png;0,5;p2;benign\n"
+    )
     out = field.parent / "out"
     assert lobule("cells", manifest, "--out", out).code == 1
     good, bad = summary(out)

@@ -44,7 +44,11 @@ def test_lymphocytes_are_counted_in_the_stroma_of_the_tumour_alone():
         (LYMPHOCYTE, 50, (0, 0, 1000, 1000)),
     )
     whole, (region,) = tumour.counts(cells, Coverage(status, EDGES, EDGES, 1, 1))
-    assert whole.by_class == region.by_class == {"lymphocyte": 200, "epithelial": 2000, "stromal": 3000}
+    assert (
+        whole.by_class
+        == region.by_class
+        == {"lymphocyte": 200, "epithelial": 2000, "stromal": 3000}
+    )
     assert (region.area_mm2, region.stroma_mm2, region.stromal_lymphocytes) == (0.5, 0.3, 120)
     assert (region.lymphocytes_per_mm2_stroma, region.per_mm2["epithelial"]) == (400, 4000)
     assert region.epithelial_share == pytest.approx(2000 / 5200, abs=1e-4)
@@ -66,5 +70,7 @@ def test_statistics_are_of_the_epithelial_nuclei():
     for name in MEASUREMENTS:
         values = cells.measured(name)[:100]
         expected = values.mean(), stats.sem(values), np.mean(sorted(values)[-3:])
-        assert [found[f"{s}_{name}"] for s in ("mean", "se", "worst")] == pytest.approx(expected, rel=1e-4)
+        assert [found[f"{s}_{name}"] for s in ("mean", "se", "worst")] == pytest.approx(
+            expected, rel=1e-4
+        )
     assert nuclear_statistics(cells[98:]) is None

@@ -51,7 +51,9 @@ def test_an_ellipse_has_ramanujans_perimeter_and_no_asymmetry():
     perimeter = math.pi * (3 * (a + b) - math.sqrt((3 * a + b) * (a + 3 * b)))
     assert values["area_um2"] == pytest.approx(math.pi * a * b, rel=0.015)
     assert values["perimeter_um"] == pytest.approx(perimeter, rel=0.005)
-    assert values["compactness"] == pytest.approx(perimeter**2 / (4 * math.pi**2 * a * b) - 1, abs=0.01)
+    assert values["compactness"] == pytest.approx(
+        perimeter**2 / (4 * math.pi**2 * a * b) - 1, abs=0.01
+    )
     assert [values[name] for name in ("symmetry", "concavity")] == pytest.approx([0, 0], abs=1e-5)
 
 
@@ -84,7 +86,9 @@ def test_two_half_ellipses_are_as_asymmetric_as_their_widths_differ():
 @given(radii_lists)
 def test_area_and_perimeter_are_shapelys(radii):
     polygon, values = shapely.Polygon(radii[:, None] * DIRECTIONS), measured(radii)
-    assert (values["area_um2"], values["perimeter_um"]) == pytest.approx((polygon.area, polygon.length))
+    assert (values["area_um2"], values["perimeter_um"]) == pytest.approx(
+        (polygon.area, polygon.length)
+    )
 
 
 @given(radii_lists, st.integers(1, RAYS - 1), st.floats(0.5, 3))

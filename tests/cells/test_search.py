@@ -21,7 +21,9 @@ class Discs:
 
     def find(self, rgb):
         labels, count = ndimage.label(rgb.max(axis=2) < 40)
-        middles = np.reshape(ndimage.center_of_mass(labels > 0, labels, range(1, count + 1)), (-1, 2))
+        middles = np.reshape(
+            ndimage.center_of_mass(labels > 0, labels, range(1, count + 1)), (-1, 2)
+        )
         random = np.random.default_rng(int(rgb.sum()))
         peaks = middles[:, ::-1] + 0.5 + random.uniform(-1.4, 1.4, (count, 2))
         columns = peaks, random.random(count), np.full((count, RAYS), 5), np.eye(3)[[1] * count]
@@ -36,7 +38,9 @@ def drawn(monkeypatch):
 
 def discs(seed, width=700, height=520):
     random = np.random.default_rng(seed)
-    rgb = (random.integers(40, size=(height, width, 1)) + np.array([180, 110, 170])).astype(np.uint8)
+    rgb = (random.integers(40, size=(height, width, 1)) + np.array([180, 110, 170])).astype(
+        np.uint8
+    )
     places = np.mgrid[10 : width - 10 : 17, 10 : height - 10 : 17].reshape(2, -1).T
     places += random.integers(-1, 2, places.shape)
     marked = np.zeros((height, width), bool)
@@ -48,7 +52,9 @@ def discs(seed, width=700, height=520):
 def searched(path, mpp, tmp_path, shape):
     everything = save(tmp_path / "mask.png", np.full(shape[:2], 255, np.uint8))
     with open_slide(path, mpp) as slide:
-        return search.Search.of(find_tissue(slide, 2, everything), 0.5).run(Discs(), Effort(2, silent))
+        return search.Search.of(find_tissue(slide, 2, everything), 0.5).run(
+            Discs(), Effort(2, silent)
+        )
 
 
 @pytest.mark.parametrize(("squares", "factor"), [(1, 1), (2, 2), (3, 1), (14, 1)])

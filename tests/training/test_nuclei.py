@@ -29,7 +29,12 @@ def folder(tmp_path):
 
 def feature(shape, name=None, kind="annotation", **more):
     properties = {"objectType": kind} | ({"classification": {"name": name}} if name else {})
-    return {"type": "Feature", "geometry": shape.__geo_interface__, "properties": properties, **more}
+    return {
+        "type": "Feature",
+        "geometry": shape.__geo_interface__,
+        "properties": properties,
+        **more,
+    }
 
 
 @pytest.mark.parametrize(
@@ -52,7 +57,9 @@ def test_a_mask_parts_nuclei_by_gaps_and_by_values(folder):
     save(folder / "a-mask.png", mask)
     (field,) = fields_of(folder)
     assert sorted(field.centres.round(3).tolist()) == [[15, 15], [30, 15], [105, 105]]
-    assert sorted(shapely.area(shapely.polygons(field.outlines))) == pytest.approx([100, 100, 200], rel=0.02)
+    assert sorted(shapely.area(shapely.polygons(field.outlines))) == pytest.approx(
+        [100, 100, 200], rel=0.02
+    )
 
 
 def test_qupaths_points_cells_and_areas(folder):
@@ -108,7 +115,12 @@ def test_dots_are_matched_one_to_one_as_an_assignment_matches_them(folder):
     (folder / "a.csv").write_text("x,y\n1,2\n")
     random = np.random.default_rng(0)
     marked, found = random.uniform(0, 100, (90, 2)), random.uniform(0, 100, (70, 2))
-    field = replace(fields_of(folder)[0], centres=marked, classes=np.zeros(90, int), outlines=np.full((90, 4, 2), np.nan))
+    field = replace(
+        fields_of(folder)[0],
+        centres=marked,
+        classes=np.zeros(90, int),
+        outlines=np.full((90, 4, 2), np.nan),
+    )
     near = np.linalg.norm(marked[:, None] - found, axis=2) <= 6
     matched = near[linear_sum_assignment(near, maximize=True)].sum()
     scores = scores_of([tally(field, Found(found, np.ones(70), np.zeros((70, 4, 2))))])
@@ -130,7 +142,9 @@ def test_the_shipped_model_adapts_to_corrected_cells(lobule, carcinoma, tmp_path
     """The cells that Lobule wrote come back from QuPath, with every stromal one a lymphocyte."""
     for number in range(3):
         path = save(tmp_path / f"data/p{number}/a.png", carcinoma[:448, 448 * number :][:, :448])
-        text = (find_cells(path, mpp=0.5).save(tmp_path / f"{number}") / "cells.geojson").read_text()
+        text = (
+            find_cells(path, mpp=0.5).save(tmp_path / f"{number}") / "cells.geojson"
+        ).read_text()
         path.with_suffix(".geojson").write_text(text.replace("stromal", "Immune cells"))
     out = tmp_path / "mine"
     words = ("train", tmp_path / "data", "--method", "nuclei", "--mpp", 0.5, "--out", out)

@@ -27,8 +27,6 @@ def _coded_reasons(old: dict[str, Any]) -> dict[str, Any]:
         details["nodes"] = _NODE_CODES[details["nodes"]]
     for finding in (one["finding"] for one in old["attachments"] if one["finding"]):
         finding["why"] = finding["reason"] and coded(finding["reason"])
-        if tissue := finding["tissue"]:
-            tissue["verdicts"] = {int(region): one for region, one in tissue["verdicts"].items()}
     return old
 
 

@@ -50,7 +50,7 @@ class Format(Generic[_Value]):
             for migrate in self.migrations[max(found, 1) - 1 :]:
                 document = migrate(document)
             document["format_version"] = self.version
-            return msgspec.convert(document, self.value_type, dec_hook=self.dec_hook)
+            return msgspec.convert(document, self.value_type, str_keys=True, dec_hook=self.dec_hook)
         except (msgspec.DecodeError, UnicodeError, RecursionError, LookupError, TypeError) as error:
             damage = because("damaged", "{name} is damaged: {why}", name=name, why=str(error))
             raise InputError(damage) from error

@@ -37,7 +37,11 @@ def test_the_case_holds_what_the_command_finds(cases, case, picture, dark, tmp_p
     assert render_report(cases, case, "pdf").startswith(b"%PDF")
     fhir = render_report(cases, case, "fhir")
     Bundle.model_validate_json(fhir)
-    parts = [part for entry in json.loads(fhir)["entry"] for part in entry["resource"].get("component", ())]
+    parts = [
+        part
+        for entry in json.loads(fhir)["entry"]
+        for part in entry["resource"].get("component", ())
+    ]
     (density,) = (p["valueQuantity"] for p in parts if p["code"]["text"] == "Lymphocytes, density")
     assert (density["value"], density["code"]) == (figures["lymphocyte_per_mm2"], "/mm2")
 
