@@ -1,6 +1,5 @@
 """A patch classifier: an ONNX network and its card."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
-from lobule.core.files import existing, file_sha256
+from lobule.core.files import existing
 from lobule.core.reasons import because
 from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
 from lobule.inference.card_file import read_card
-from lobule.inference.model_files import external_weights, int8_file, locate
+from lobule.inference.model_files import external_weights, files_sha256, int8_file, locate
 from lobule.inference.network import Network, Probabilities, Tiles, tiles_per_run
 from lobule.inference.precision import (
     Int8,
@@ -59,8 +58,7 @@ class PatchModel:
     def sha256(self) -> str:
         """Of the network's file or, if its weights lie beside it, of all their checksums."""
         copies = [existing(int8_file(self.path))] if self.card.int8 else []
-        sums = [file_sha256(file) for file in (*self._files, *copies)]
-        return sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest()
+        return files_sha256([*self._files, *copies])
 
     @cached_property
     def close_look(self) -> "PatchModel | None":

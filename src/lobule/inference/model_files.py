@@ -1,13 +1,14 @@
 """Which files make up a model: its network, its card, and weights stored beside the network."""
 
+import hashlib
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from lobule.core.errors import InputError
-from lobule.core.files import existing
+from lobule.core.files import existing, file_sha256
 
 _CARD_NAMES = ("card.json", "config.json")
 _FRAMEWORK_SUFFIXES = {
@@ -20,17 +21,29 @@ _MAX_NETWORK_BYTES = 2**31  # the format's own limit; larger networks keep their
 
 def locate(path: Path) -> tuple[Path, Path]:
     """The network and the card, given either one or their folder."""
+    network = network_at(path)
+    is_card = path.suffix.lower() == ".json" and not path.is_dir()
+    return network, path if is_card else _card_for(network)
+
+
+def network_at(path: Path) -> Path:
+    """The network, given itself, its card or their folder."""
     if path.is_dir():
-        network = _network_in(path)
-        return network, _card_for(network)
+        return _network_in(path)
     existing(path)
     if path.suffix.lower() == ".json":
-        return _network_in(path.parent, path.stem), path
+        return _network_in(path.parent, path.stem)
     if path.suffix.lower() == ".onnx":
-        return path, _card_for(path)
+        return path
     if path.suffix.lower() in _FRAMEWORK_SUFFIXES:
         raise InputError(f"{path}: such files can run code or need a framework to open: {_EXPORT}")
     raise InputError(f"{path}: a model is an .onnx file, its .json card, or a folder with both")
+
+
+def files_sha256(files: Sequence[Path]) -> str:
+    """Of one file or, for several, of all their checksums."""
+    sums = [file_sha256(file) for file in files]
+    return sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest()
 
 
 def int8_file(network: Path) -> Path:

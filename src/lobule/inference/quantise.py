@@ -4,11 +4,10 @@ ONNX Runtime's own quantiser rounds each weight alone and leaves the biases as t
 more than doubles the error, and so the number of tiles that must be scored again.
 """
 
-import tempfile
-from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -16,15 +15,15 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from lobule.inference.network import Network, Tiles
+from lobule.inference.feeding import FedNetwork, Tiles
+from lobule.inference.graphs import Channels, GraphEditor, measure, readers_of, simplified
+from lobule.inference.network import Network
 from lobule.inference.session import open_session
-from lobule.inference.threads import map_on_threads
 
 _HEADROOM = 1.1  # for tiles that excite a layer more than the calibration tiles do
 _COMBINING = {"Add", "Concat", "AveragePool"}
 _PICKING = {"MaxPool", "Resize"}
 _SAFE_WEIGHT = 63
-_PER_CHANNEL_OPSET = 13
 _Floats = NDArray[np.float32]
 
 
@@ -37,38 +36,37 @@ class _Activation:
 
 def quantised(network: Network, tiles: Tiles) -> Network | None:
     """None for a network that is not mostly plain convolutions: it would gain nothing."""
-    graph = int8_graph(network, tiles, _largest_weight())
+    graph = int8_graph(network, tiles, largest_exact_weight())
     return network.with_graph(graph) if graph else None
 
 
-def int8_graph(network: Network, tiles: Tiles, largest_weight: int = _SAFE_WEIGHT) -> bytes | None:
+def int8_graph(
+    network: FedNetwork, tiles: Tiles, largest_weight: int = _SAFE_WEIGHT
+) -> bytes | None:
     """By default with weights that overflow on no processor, so that it can be stored."""
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "simplified.onnx"
-        open_session(network.path, simplified_copy=copy)
-        model = onnx.load_model_from_string(copy.read_bytes())
-    opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    tensors = _integer_tensors(model.graph)
-    if not tensors or any(tensor.external_data for tensor in model.graph.initializer):
+    model = simplified(network)
+    if model is None or not (tensors := integer_tensors(model.graph)):
         return None
-    if opset < _PER_CHANNEL_OPSET:
-        model = onnx.version_converter.convert_version(model, _PER_CHANNEL_OPSET)
-    activations = _calibrate(model, tensors, network, tiles)
-    _Rewriter(model.graph, activations, largest_weight).rewrite()
+    return in_integers(model, measure(model, list(tensors), network, tiles), largest_weight)
+
+
+def in_integers(
+    model: Any, measured: dict[str, Channels], largest_weight: int, kept: Collection[str] = ()
+) -> bytes:
+    """Rewrites `model`. The convolutions whose results are named in `kept` stay as they are."""
+    activations = _activations(model.graph, integer_tensors(model.graph, kept), measured)
+    _Rewriter(model.graph, activations, largest_weight).rewrite(kept)
     return model.SerializeToString()
 
 
-def _integer_tensors(graph: Any) -> dict[str, str]:
+def integer_tensors(graph: Any, kept: Collection[str] = ()) -> dict[str, str]:
     """The tensors to hold as integers, each with the tensor whose scale it takes."""
-    readers = defaultdict(list)
-    for node in graph.node:
-        for name in node.input:
-            readers[name].append(node)
+    readers = readers_of(graph)
     constants = {tensor.name: tensor for tensor in graph.initializer}
     tensors: dict[str, str] = {}
     fed_by_floats = convolutions = 0
     for node in graph.node:
-        if _is_plain_convolution(node, constants):
+        if is_plain_convolution(node, constants) and node.output[0] not in kept:
             convolutions += 1
             fed_by_floats += node.input[0] not in tensors
             tensors.setdefault(node.input[0], node.input[0])
@@ -88,7 +86,7 @@ def _keeps_integers(node: Any, tensors: dict[str, str]) -> bool:
     return node.op_type in _COMBINING and all(name in tensors for name in node.input)
 
 
-def _is_plain_convolution(node: Any, constants: dict[str, Any]) -> bool:
+def is_plain_convolution(node: Any, constants: dict[str, Any]) -> bool:
     return (
         node.op_type == "Conv"
         and all(name in constants for name in node.input[1:])
@@ -97,59 +95,48 @@ def _is_plain_convolution(node: Any, constants: dict[str, Any]) -> bool:
     )
 
 
-def _calibrate(
-    model: Any, tensors: dict[str, str], network: Network, tiles: Tiles
+def _activations(
+    graph: Any, tensors: dict[str, str], measured: dict[str, Channels]
 ) -> dict[str, _Activation]:
-    outputs = model.graph.output
-    kept = len(outputs)
-    outputs.extend(helper.make_empty_tensor_value_info(name) for name in tensors)
-    exposed = network.with_graph(model.SerializeToString())
-    del outputs[kept:]
-
-    def measure(tile: Tiles) -> list[tuple[float, float, _Floats]]:
-        values = exposed.run(tile[None], list(tensors))
-        return [(value.min(), value.max(), value.mean(axis=(0, 2, 3))) for value in values]
-
-    by_tensor = zip(*map_on_threads(measure, list(tiles), network.threads), strict=True)
-    measured = dict(zip(tensors, by_tensor, strict=True))
+    lows = {name: min(0.0, measured[source].low.min()) for name, source in tensors.items()}
+    highs = {name: max(1e-6, measured[source].high.max()) for name, source in tensors.items()}
+    readers = readers_of(graph)
+    for node in graph.node:
+        is_rectified = [one.op_type for one in readers[node.output[0]]] == ["Relu"]
+        if node.op_type == "Add" and is_rectified and all(name in tensors for name in node.input):
+            # Below this, the sum is negative whatever is added, and becomes 0.
+            for name, other in permutations(node.input):
+                if len(readers[name]) == 1 and tensors[name] == name:
+                    lows[name] = max(lows[name], -highs[other])
     activations = {}
-    for name, source in tensors.items():
-        low = _HEADROOM * min(0.0, *(low for low, _, _ in measured[source]))
-        high = _HEADROOM * max(1e-6, *(high for _, high, _ in measured[source]))
+    for name in tensors:
+        low, high = _HEADROOM * lows[name], _HEADROOM * highs[name]
         scale = np.float32((high - low) / 255)
-        means = np.mean([means for _, _, means in measured[name]], axis=0)
-        activations[name] = _Activation(scale, np.uint8(round(-low / scale)), means)
+        activations[name] = _Activation(scale, np.uint8(round(-low / scale)), measured[name].mean)
     return activations
 
 
-class _Rewriter:
+class _Rewriter(GraphEditor):
     """Puts QuantizeLinear and DequantizeLinear around each layer; the runtime fuses them."""
 
     def __init__(self, graph: Any, activations: dict[str, _Activation], largest: int) -> None:
-        self.graph, self.activations, self.largest = graph, activations, largest
-        self.constants = {tensor.name: tensor for tensor in graph.initializer}
-        self.nodes: list[Any] = []
+        super().__init__(graph)
+        self.activations, self.largest = activations, largest
         self.rounded: dict[str, str] = {}
 
-    def rewrite(self) -> None:
+    def rewrite(self, kept: Collection[str]) -> None:
         for node in list(self.graph.node):
-            if _is_plain_convolution(node, self.constants):
-                self._convolution(node)
+            if is_plain_convolution(node, self.constants):
+                if node.output[0] not in kept:
+                    self._convolution(node)
             else:
                 node.input[:] = [self._integer(name) for name in node.input]
             self.nodes.append(node)
-        self.graph.ClearField("node")
-        self.graph.node.extend(self.nodes)
-        del self.graph.value_info[:]
-        used = {name for node in self.nodes for name in node.input}
-        used |= {one.name for one in self.graph.input}
-        for index in reversed(range(len(self.graph.initializer))):
-            if self.graph.initializer[index].name not in used:
-                del self.graph.initializer[index]
+        self.finish()
 
     def _convolution(self, node: Any) -> None:
         source = self.activations[node.input[0]]
-        weights, *stored_bias = (numpy_helper.to_array(self.constants[n]) for n in node.input[1:])
+        weights, *stored_bias = map(self.value, node.input[1:])
         bias = stored_bias[0] if stored_bias else np.zeros(len(weights), np.float32)
         # A channel whose weights have died away still needs a scale at which its bias fits.
         smallest = np.abs(bias) / (source.scale * 2**30) + 1e-12
@@ -162,8 +149,8 @@ class _Rewriter:
         bias = bias - scale * np.einsum("oihw,oi->o", integers - exact, means)
         if weights.shape[1] == len(source.channel_means) and (short := -weights.shape[1] % 4):
             # The fast kernel needs input channels in fours.
-            pads = self._constant(np.array([0, 0, 0, 0, 0, short, 0, 0], np.int64))
-            pixels = self._round_trip(self._node("Pad", node.input[0], pads), source)
+            pads = self.constant(np.array([0, 0, 0, 0, 0, short, 0, 0], np.int64))
+            pixels = self._round_trip(self.node("Pad", node.input[0], pads), source)
             integers = np.pad(integers, [(0, 0), (0, short), (0, 0), (0, 0)])
         else:
             pixels = self._integer(node.input[0])
@@ -180,33 +167,25 @@ class _Rewriter:
         return self.rounded.get(name, name)
 
     def _round_trip(self, name: str, activation: _Activation) -> str:
-        grid = self._constant(activation.scale), self._constant(activation.zero)
-        return self._node("DequantizeLinear", self._node("QuantizeLinear", name, *grid), *grid)
+        grid = self.constant(activation.scale), self.constant(activation.zero)
+        return self.node("DequantizeLinear", self.node("QuantizeLinear", name, *grid), *grid)
 
     def _per_channel(self, integers: NDArray[Any], scale: _Floats) -> str:
         parts = integers, scale.astype(np.float32), np.zeros(len(scale), integers.dtype)
-        return self._node("DequantizeLinear", *map(self._constant, parts), axis=0)
-
-    def _constant(self, value: Any) -> str:
-        name = f"lobule/constant/{len(self.graph.initializer)}"
-        self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-    def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"lobule/{operator}/{len(self.nodes)}"
-        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
-        return name
+        return self.node("DequantizeLinear", *map(self.constant, parts), axis=0)
 
 
 def _rounded(weights: _Floats) -> _Floats:
     """Each weight's error is carried to the next in its kernel, which sees nearly its input."""
+    if weights[0, 0].size == 1:
+        return np.rint(weights)
     totals = np.rint(weights.reshape(*weights.shape[:2], -1).cumsum(axis=2))
     steps = np.diff(totals, axis=2, prepend=np.float32(0))
     return steps.reshape(weights.shape)
 
 
 @cache
-def _largest_weight() -> int:
+def largest_exact_weight() -> int:
     """Without VNNI, x86 adds two products in 16 bits, which only 7-bit weights cannot overflow."""
     constants = {
         "one": np.float32(1),

@@ -1,0 +1,115 @@
+"""Reading, measuring and editing an ONNX graph: what every way of quantising it needs."""
+
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from lobule.inference.feeding import FedNetwork, Tiles
+from lobule.inference.session import open_session
+from lobule.inference.threads import map_on_threads
+
+_PER_CHANNEL_OPSET = 13
+
+
+class Channels(NamedTuple):
+    """What each channel of a tensor held on some tiles."""
+
+    low: NDArray[np.float32]
+    high: NDArray[np.float32]
+    mean: NDArray[np.float32]
+    places: int
+    """How many values a channel has for one tile."""
+
+
+def simplified(network: FedNetwork) -> Any | None:
+    """Its graph with constants and batch normalisations folded; None if its weights lie apart."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / "simplified.onnx"
+        open_session(network.path, simplified_copy=copy, sizes=network.sizes)
+        model = onnx.load_model_from_string(copy.read_bytes())
+    if any(tensor.external_data for tensor in model.graph.initializer):
+        return None
+    opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+    if opset < _PER_CHANNEL_OPSET:
+        return onnx.version_converter.convert_version(model, _PER_CHANNEL_OPSET)
+    return model
+
+
+def readers_of(graph: Any) -> defaultdict[str, list[Any]]:
+    readers = defaultdict(list)
+    for node in graph.node:
+        for name in node.input:
+            readers[name].append(node)
+    return readers
+
+
+def measure(
+    model: Any, names: list[str], network: FedNetwork, tiles: Tiles, channel_axis: int = 1
+) -> dict[str, Channels]:
+    outputs = model.graph.output
+    kept = len(outputs)
+    outputs.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    exposed = network.with_graph(model.SerializeToString())
+    del outputs[kept:]
+
+    def summary(value: NDArray[np.float32]) -> Channels:
+        rows = np.moveaxis(value, channel_axis, 0).reshape(value.shape[channel_axis], -1)
+        return Channels(rows.min(axis=1), rows.max(axis=1), rows.mean(axis=1), rows.shape[1])
+
+    def on_tile(tile: Tiles) -> list[Channels]:
+        return [summary(value) for value in exposed.run(tile[None], names)]
+
+    measured = {}
+    for name, *each in zip(
+        names, *map_on_threads(on_tile, list(tiles), network.threads), strict=True
+    ):
+        low, high, mean, places = map(np.array, zip(*each, strict=True))
+        measured[name] = Channels(low.min(axis=0), high.max(axis=0), mean.mean(axis=0), places[0])
+    return measured
+
+
+class GraphEditor:
+    """Collects the graph's new nodes, in order, in `nodes`. `finish` puts them in place."""
+
+    def __init__(self, graph: Any) -> None:
+        self.graph = graph
+        self.constants = {tensor.name: tensor for tensor in graph.initializer}
+        self.nodes: list[Any] = []
+        self._names = {*self.constants, *(name for node in graph.node for name in node.output)}
+
+    def value(self, name: str) -> NDArray[Any]:
+        return numpy_helper.to_array(self.constants[name])
+
+    def constant(self, value: Any) -> str:
+        name = self._new_name("constant")
+        self.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+        self.constants[name] = self.graph.initializer[-1]
+        return name
+
+    def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        name = self._new_name(operator)
+        self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
+        return name
+
+    def finish(self) -> None:
+        self.graph.ClearField("node")
+        self.graph.node.extend(self.nodes)
+        del self.graph.value_info[:]
+        used = {name for node in self.nodes for name in node.input}
+        used |= {one.name for one in self.graph.input}
+        for index in reversed(range(len(self.graph.initializer))):
+            if self.graph.initializer[index].name not in used:
+                del self.graph.initializer[index]
+
+    def _new_name(self, kind: str) -> str:
+        name = f"lobule/{kind}/{len(self._names)}"
+        while name in self._names:
+            name += "+"
+        self._names.add(name)
+        return name

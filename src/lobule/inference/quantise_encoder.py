@@ -1,0 +1,60 @@
+"""Int8 copies of an encoder, from the fastest to the most faithful."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lobule.inference.equalise import equalise
+from lobule.inference.feeding import FedNetwork, Tiles
+from lobule.inference.graphs import measure, simplified
+from lobule.inference.quantise import (
+    in_integers,
+    integer_tensors,
+    is_plain_convolution,
+    largest_exact_weight,
+)
+from lobule.inference.quantise_linear import is_linear, keep_first_token, linear_in_integers
+
+# The first layers see faint patterns beside strong colours, so they lose most in 8 bits.
+_FLOAT_SHARES_OF_CONVOLUTIONS = (0.2, 0.45)
+_FLOAT_SHARES_OF_LINEAR_LAYERS = (0.0, 0.35)
+
+
+def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, float]]:
+    """Each with the share of the arithmetic that it leaves in floating point."""
+    if (model := simplified(network)) is None:
+        return
+    graph = model.graph
+    sizes = {tensor.name: prod(tensor.dims) for tensor in graph.initializer}
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    linear = sum(sizes[node.input[1]] for node in graph.node if is_linear(node, constants))
+    if is_transformer := linear > sum(sizes.values()) / 2:
+        keep_first_token(graph)
+        layers = [node for node in graph.node if is_linear(node, constants)]
+        names = list(dict.fromkeys(node.input[0] for node in layers))
+        measured = measure(model, names, network, tiles, channel_axis=-1)
+        work = [sizes[node.input[1]] * measured[node.input[0]].places for node in layers]
+    elif tensors := integer_tensors(graph):
+        layers = [node for node in graph.node if is_plain_convolution(node, constants)]
+        measured = measure(model, list(tensors), network, tiles)
+        work = [
+            sizes[node.input[1]] * measured[node.input[0]].places / _stride(node) for node in layers
+        ]
+    else:
+        return
+    results, done = [node.output[0] for node in layers], np.cumsum([0, *work]) / sum(work)
+    if not is_transformer:
+        measured = equalise(graph, measured)
+    rewrite = linear_in_integers if is_transformer else in_integers
+    shares = _FLOAT_SHARES_OF_LINEAR_LAYERS if is_transformer else _FLOAT_SHARES_OF_CONVOLUTIONS
+    for count in dict.fromkeys(np.searchsorted(done, shares, side="right") - 1):
+        copy = rewrite(deepcopy(model), measured, largest_exact_weight(), set(results[:count]))
+        yield copy, round(float(done[count]), 2)
+
+
+def _stride(convolution: Any) -> int:
+    """How many places of its input there are for each of its result."""
+    return prod(next((one.ints for one in convolution.attribute if one.name == "strides"), ()))
