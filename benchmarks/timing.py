@@ -16,8 +16,9 @@ _MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
-seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(seconds, peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+seconds, used = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+peak_mb = used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+print(seconds, peak_mb, used.ru_utime + used.ru_stime)
 sys.exit(done.returncode)
 """
 
@@ -35,6 +36,7 @@ class Run:
     seconds: float
     peak_mb: float
     """The resident size of its largest process."""
+    cpu_seconds: float
 
 
 def setting(name: str, default: object) -> str:

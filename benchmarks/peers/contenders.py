@@ -21,8 +21,8 @@ SCRIPTS = Path(__file__).parent
 OUT = WORK / "peers" / "out"
 _HOME = WORK / "peers" / "home"
 _MASK_PX_PER_TILE = 8
-_LOBULE = {"OMP_NUM_THREADS": str(usable_cores())}
-_PEERS = _LOBULE | {
+LOBULE_ENV = {"OMP_NUM_THREADS": str(usable_cores())}
+PEERS_ENV = LOBULE_ENV | {
     "HOME": str(_HOME),
     "USERPROFILE": str(_HOME),
     "HF_HUB_OFFLINE": "1",
@@ -49,11 +49,11 @@ def hold_to_avx2() -> None:
     """PyTorch has switches for this. ONNX Runtime has none, so it is shown an older processor."""
     library = WORK / "peers" / "avx2_only.so"
     measure("cc", "-shared", "-fPIC", "-o", library, SCRIPTS / "avx2_only.c")
-    _LOBULE["LD_PRELOAD"] = str(library)
-    _PEERS.update(
+    LOBULE_ENV["LD_PRELOAD"] = str(library)
+    PEERS_ENV.update(
         ATEN_CPU_CAPABILITY="avx2", ONEDNN_MAX_CPU_ISA="AVX2", MKL_ENABLE_INSTRUCTIONS="AVX2"
     )
-    measure(sys.executable, "-c", _SEES_AVX2_ALONE, env=_LOBULE)
+    measure(sys.executable, "-c", _SEES_AVX2_ALONE, env=LOBULE_ENV)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Race:
     """Whether a mask leaves only the middle of the slide, so that a command is all start-up."""
 
     def lobule(self, *options: object) -> Run:
-        out = _fresh("lobule")
+        out = fresh("lobule")
         if self.few_tiles:
             mask = Image.new("L", (96, 96))
             mask.paste(255, (42, 42, 55, 55))
@@ -72,7 +72,7 @@ class Race:
             options = (*options, "--mask", OUT / "middle.png")
         model = self.network / "config.json"
         return measure(
-            LOBULE, "map", self.slide, "--out", out, "--model", model, *options, env=_LOBULE
+            LOBULE, "map", self.slide, "--out", out, "--model", model, *options, env=LOBULE_ENV
         )
 
     def lobule_record(self) -> dict:
@@ -88,21 +88,15 @@ class Race:
         np.save(OUT / "corners.npy", (places * self._side).round().astype(int))
         listing = OUT / "corners.npy", round(self._side), MPP, OUT / "tiles.h5"
         measure(program(WSINFER), SCRIPTS / "wsinfer_tiles.py", *listing)
-        with open_slide(self.slide) as slide:
-            shape = np.array([slide.height, slide.width]) * _MASK_PX_PER_TILE / self._side
-        mask, centres = (
-            np.zeros(shape.round().astype(int), np.uint8),
-            (places + 0.5) * _MASK_PX_PER_TILE,
-        )
-        columns, rows = centres.astype(int).T
-        mask[rows, columns] = 1
-        np.save(OUT / "mask.npy", mask)
+        write_mask(self.slide, places, self._side)
 
     def peer(self, name: str) -> Run:
-        out = _fresh(name)
+        out = fresh(name)
         if name == "TIAToolbox":
             files = self.slide, self.network, OUT / "mask.npy", out
-            return measure(program(TIATOOLBOX), SCRIPTS / "tiatoolbox_map.py", *files, env=_PEERS)
+            return measure(
+                program(TIATOOLBOX), SCRIPTS / "tiatoolbox_map.py", *files, env=PEERS_ENV
+            )
         for folder in ("patches", "masks"):
             (out / folder).mkdir(parents=True)
         shutil.copy(OUT / "tiles.h5", out / "patches" / f"{self.slide.stem}.h5")
@@ -111,7 +105,7 @@ class Race:
             *(program(WSINFER, "wsinfer"), "run", "-i", self.slide.parent, "-o", out),
             *("-c", self.network / "config.json", "-p", self.network / "model.pt"),
             *("-b", 64, "-n", 1),
-            env=_PEERS,
+            env=PEERS_ENV,
         )
 
     def peer_tiles(self, name: str) -> ByTile:
@@ -127,7 +121,18 @@ class Race:
             return TILE_PX * MPP / slide.require_scale().mpp
 
 
-def _fresh(name: str) -> Path:
+def write_mask(slide: Path, places: np.ndarray, side: float) -> Path:
+    """For TIAToolbox: it selects the tiles of these columns and rows, of `side` level-0 pixels."""
+    with open_slide(slide) as opened:
+        shape = np.array([opened.height, opened.width]) * _MASK_PX_PER_TILE / side
+    mask = np.zeros(shape.round().astype(int), np.uint8)
+    columns, rows = ((places + 0.5) * _MASK_PX_PER_TILE).astype(int).T
+    mask[rows, columns] = 1
+    np.save(OUT / "mask.npy", mask)
+    return OUT / "mask.npy"
+
+
+def fresh(name: str) -> Path:
     """Both Lobule and WSInfer would skip a slide whose result is already there."""
     shutil.rmtree(OUT / name, ignore_errors=True)
     OUT.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""In TIAToolbox's environment: `export_encoders.py NAME FOLDER` writes the encoder as ONNX."""
+"""In TIAToolbox's environment: `export_encoders.py NAME FOLDER` saves ONNX and TorchScript."""
 
 import sys
 from pathlib import Path

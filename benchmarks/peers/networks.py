@@ -1,4 +1,4 @@
-"""The compared network. A folder holds it as ONNX and as TorchScript, with its WSInfer config."""
+"""The compared networks. A folder holds each as ONNX and as TorchScript."""
 
 import json
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.peers.environments import WSINFER, program
+from benchmarks.peers.environments import TIATOOLBOX, WSINFER, program
 from benchmarks.pyramid import TISSUE_MPP, fields
 from benchmarks.timing import WORK
 
@@ -28,6 +28,16 @@ _CONFIG = {
         },
     ],
 }
+
+
+def encoder(name: str) -> Path:
+    """A pretrained encoder from Hugging Face, such as timm/resnet50.a1_in1k."""
+    folder = WORK / "peers" / name.split("/")[-1]
+    if not (folder / "model.pt").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        script = Path(__file__).with_name("export_encoders.py")
+        subprocess.run([program(TIATOOLBOX), "-Wignore", script, name, folder], check=True)
+    return folder
 
 
 def resnet34() -> Path:

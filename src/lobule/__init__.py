@@ -14,6 +14,8 @@ _HOMES = {
     "find_cells": "cells.analysis",
     "count_cells": "cohort.counting",
     "train_nuclei": "training.nuclei.train",
+    "cut_tiles": "tiles.cutting",
+    "tile_slides": "cohort.tiling",
     "train": "training.train",
     "evaluate_patches": "training.evaluate",
     "read_table": "cytology.reading",

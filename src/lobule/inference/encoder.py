@@ -59,8 +59,7 @@ class EncoderNetwork(FedNetwork[EncoderFeed]):
         if (asked := self.card.output) and asked not in names:
             raise self._misfit(f"it has no output {asked!r}, but {', '.join(names[:8])}")
         name = asked or names[0]
-        blank = np.full((1, self.card.tile_px, self.card.tile_px, 3), 255, np.uint8)
-        (values,) = self.run(blank, [name])
+        (values,) = self.run(self._blank(), [name])
         is_floats = isinstance(values, np.ndarray) and values.dtype.kind == "f"
         if is_floats and 2 <= values.ndim <= 4 and len(values) == (self.fixed_batch or 1):
             if math.prod(values.shape[2:]) == 1:
@@ -74,6 +73,13 @@ class EncoderNetwork(FedNetwork[EncoderFeed]):
             f"its output {name!r} is no row, tokens or feature map for each tile: "
             'name another as "output" in its card'
         )
+
+    @cached_property
+    def width(self) -> int:
+        return self.embed_run(self._blank()).shape[1]
+
+    def _blank(self) -> Tiles:
+        return np.full((1, self.card.tile_px, self.card.tile_px, 3), 255, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,7 @@ class Encoder:
         sizes = {name: size for name, size in zip(self.open_sides, shape, strict=False) if name}
         feed = EncoderFeed(tile_px, side, card.mean, card.std, card.output)
         network = EncoderNetwork(self.path, feed, threads, sizes=sizes)
-        _ = network.source
+        _ = network.width
         return network
 
 

@@ -1,6 +1,7 @@
 """Telling tissue, pale stroma and fat included, from glass, ink and blur."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,9 @@ _SMALLEST_SHARE = 0.3
 _GAP_DOTS = 3
 """Half of the widest gap that counts as tissue: 190 µm, which spans a fat cell."""
 _BLUR_DOTS = 3
+
+Spans = tuple[NDArray, NDArray]
+"""Where each of some stretches starts and stops."""
 
 
 @dataclass(frozen=True)
@@ -62,19 +66,9 @@ def cell_status(
     dots: Dots, x_edges: NDArray, y_edges: NDArray, wanted: Mask | None
 ) -> NDArray[np.uint8]:
     """Edges are in dots. `wanted` is the user's own mask, which replaces all that was found."""
-    rows, columns = (
-        _spans(edges, count)
-        for edges, count in zip((y_edges, x_edges), dots.tissue.shape, strict=True)
-    )
-    size = np.outer(rows[1] - rows[0], columns[1] - columns[0])
-
-    def share(mask: Mask) -> NDArray:
-        if not mask.any():
-            return np.zeros(size.shape, np.float32)
-        return _sums(_sums(mask, *rows).T, *columns).T / size
-
+    share = partial(means, across=(x_edges[:-1], x_edges[1:]), down=(y_edges[:-1], y_edges[1:]))
     tissue = share(dots.tissue)
-    status = np.full(size.shape, Status.GLASS, np.uint8)
+    status = np.full(tissue.shape, Status.GLASS, np.uint8)
     if wanted is None:
         status[tissue >= _SMALLEST_SHARE] = Status.TISSUE
         status[(status == Status.TISSUE) & (share(dots.blurred) > tissue / 2)] = Status.BLUR
@@ -86,11 +80,19 @@ def cell_status(
     return status
 
 
-def _spans(edges: NDArray, count: int) -> tuple[NDArray, NDArray]:
-    """Each cell's first dot and the one after its last. The smallest cell has one dot."""
-    nearest = np.round(edges).astype(int)
-    starts = nearest[:-1].clip(0, count - 1)
-    return starts, nearest[1:].clip(starts + 1, count)
+def means(values: NDArray, across: Spans, down: Spans) -> NDArray:
+    """Of a value by dot, over each rectangle that the spans make. They are in dots."""
+    rows, columns = _whole(*down, values.shape[0]), _whole(*across, values.shape[1])
+    size = np.outer(rows[1] - rows[0], columns[1] - columns[0])
+    if not values.any():
+        return np.zeros(size.shape, np.float32)
+    return _sums(_sums(values, *rows).T, *columns).T / size
+
+
+def _whole(starts: NDArray, stops: NDArray, count: int) -> Spans:
+    """Each span's first dot and the one after its last. The smallest has one dot."""
+    first = np.round(starts).astype(int).clip(0, count - 1)
+    return first, np.round(stops).astype(int).clip(first + 1, count)
 
 
 def _sums(values: NDArray, starts: NDArray, stops: NDArray) -> NDArray[np.int32]:

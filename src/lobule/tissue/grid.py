@@ -28,6 +28,16 @@ class Axis:
             edges = np.append(edges, length)
         last = max(edges[-1] - tile_px, 0)
         starts = np.append(edges[edges < last], last)
+        return cls._with_cells(edges, starts, tile_px)
+
+    @classmethod
+    def regular(cls, length: int, tile_px: int, stride_px: int) -> "Axis":
+        """Whole windows at even steps. What is left at the far end has none."""
+        starts = np.arange(0, length - tile_px + 1, stride_px)
+        return cls._with_cells(np.union1d(starts, starts + tile_px), starts, tile_px)
+
+    @classmethod
+    def _with_cells(cls, edges: NDArray, starts: NDArray, tile_px: int) -> "Axis":
         first = np.searchsorted(edges, starts)
         stop = np.searchsorted(edges, starts + tile_px, side="right") - 1
         return cls(edges, starts, first, stop)

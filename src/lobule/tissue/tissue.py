@@ -13,7 +13,8 @@ from lobule.core.reasons import Reason, because
 from lobule.slides.reader import Box
 from lobule.slides.slide import Pixels, Slide
 from lobule.tissue.canvas import Canvas
-from lobule.tissue.dots import Dots, cell_status, classify_dots
+from lobule.tissue.dots import Dots, cell_status, classify_dots, means
+from lobule.tissue.grid import Grid
 from lobule.tissue.shapes import Mask
 from lobule.tissue.suitability import why_unsuitable
 from lobule.tissue.survey import DOT_PX, SURVEY_MPP, Survey, survey_slide
@@ -45,6 +46,15 @@ class Tissue:
         """The `Status` of each cell of a grid, whose edges are in pixels of `mpp`."""
         dots_per_px = mpp / self.survey.canvas.mpp / DOT_PX
         return cell_status(self.dots, x_edges * dots_per_px, y_edges * dots_per_px, self.wanted)
+
+    def window_means(self, by_dot: NDArray, mpp: float, grid: Grid) -> NDArray:
+        """Over each window of a grid in pixels of `mpp`, such as the share that is in a mask."""
+        dots_per_px = mpp / self.survey.canvas.mpp / DOT_PX
+        across, down = (
+            (axis.starts * dots_per_px, (axis.starts + grid.tile_px) * dots_per_px)
+            for axis in (grid.x, grid.y)
+        )
+        return means(by_dot, across, down)
 
     def read(self, canvas: Canvas, box: Box) -> Pixels:
         """A box of the canvas in corrected light, and white outside the field of view.

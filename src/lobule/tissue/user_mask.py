@@ -59,7 +59,12 @@ def _from_polygons(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
         shapely.union_all([each.area for each in outlines if not each.is_ignored]),
         shapely.union_all([each.area for each in outlines if each.is_ignored]),
     )
-    x = (np.arange(shape[1]) + 0.5) * bounds.width / shape[1]
-    y = (np.arange(shape[0]) + 0.5) * bounds.height / shape[0]
+    return covered_by(area, Box(0, 0, bounds.width, bounds.height), shape)
+
+
+def covered_by(area: shapely.Geometry, bounds: Box, shape: tuple[int, ...]) -> Mask:
+    """On a grid of `shape` that spans `bounds`, the places whose centres lie in the area."""
+    x = bounds.x + (np.arange(shape[1]) + 0.5) * bounds.width / shape[1]
+    y = bounds.y + (np.arange(shape[0]) + 0.5) * bounds.height / shape[0]
     shapely.prepare(area)
     return shapely.intersects_xy(area, x, y[:, None])

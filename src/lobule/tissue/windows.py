@@ -28,6 +28,8 @@ class Windows:
     grid: Grid
     rows: NDArray[np.int64]
     columns: NDArray[np.int64]
+    as_stored: bool = False
+    """Whether a photograph's light is left uncorrected."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -56,7 +58,8 @@ class Windows:
         right = min(int(x.max()) + side, self.canvas.width)
         bottom = min(int(y.max()) + side, self.canvas.height)
         is_read = np.ones(len(indices), bool)
-        pixels = self.tissue.read(self.canvas, Box(left, top, right - left, bottom - top))
+        box = Box(left, top, right - left, bottom - top)
+        pixels = self.canvas.read(box) if self.as_stored else self.tissue.read(self.canvas, box)
         rgb = pixels.rgb
         if pixels.unread.any():
             is_read[:] = [

@@ -30,13 +30,14 @@ CELLS = ResultKind(
     "cells.npz",
     r"overlay\.png|(cells|regions)\.csv|(cells|regions)(-scene-\d+)?\.geojson",
 )
+TILES = ResultKind("tiles.json", "tiles.h5", r"overlay\.png|tiles\.csv|x\d+_y\d+\.(png|jpg)")
 
 
 def result_files(names: Collection[str]) -> set[str]:
     """Of the names of a folder's files, those of a result, even one that has lost a file."""
     return {
         name
-        for kind in (MAP, CELLS)
+        for kind in (MAP, CELLS, TILES)
         if len({kind.record_file, kind.data_file, "overlay.png"}.intersection(names)) >= 2
         for name in filter(kind.owns, names)
     }

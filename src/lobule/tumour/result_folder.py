@@ -40,13 +40,14 @@ def write_result(
     folder: Path,
     kind: ResultKind,
     read: Callable[[Path], Stored],
-    record: Mapping[str, Any],
-    contents: Mapping[str, Content],
+    record: Mapping[str, Any] | Callable[[], Mapping[str, Any]],
+    contents: Mapping[str, Content] | Iterable[tuple[str, Content]],
     slide: Path,
 ) -> None:
     """Nothing in `folder` changes until every new file has been written.
 
     Only an earlier result's unchanged files are replaced; `read` gives that result's record.
+    Files may come one by one, with a function that gives the record once they are written.
     """
     # An existing folder may hold the user's own files, so it is filled and never replaced.
     exists = folder.is_dir()
@@ -54,13 +55,15 @@ def write_result(
     try:
         scratch.mkdir(parents=True)
         mode = mode_for(folder / kind.record_file, [slide] if slide.exists() else [])
-        digests = {name: _write(scratch / name, each, mode) for name, each in contents.items()}
+        files = contents.items() if isinstance(contents, Mapping) else contents
+        digests = {name: _write(scratch / name, each, mode) for name, each in files}
+        record = record() if callable(record) else record
         text = msgspec.json.format(msgspec.json.encode({**record, "files": digests})) + b"\n"
         _write(scratch / kind.record_file, text, mode)
         if exists:
             for name in (kind.record_file, *_replaceable(folder, scratch, kind, read)):
                 (folder / name).unlink(missing_ok=True)
-            for name in (*contents, kind.record_file):
+            for name in (*digests, kind.record_file):
                 (scratch / name).replace(folder / name)
         else:
             scratch.rename(folder)

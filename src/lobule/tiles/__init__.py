@@ -1,0 +1,1 @@
+"""Tiles of a slide's tissue, as pictures or as embeddings, for other tools."""

@@ -1,0 +1,106 @@
+"""Laying a grid of tiles over a slide, and choosing those that hold what was asked for."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from lobule.core.answers import Answer
+from lobule.core.errors import InputError
+from lobule.core.reasons import Reason, because
+from lobule.slides.scale import MOST_ENLARGEMENT
+from lobule.slides.slide import Slide
+from lobule.tiles.settings import TileSettings
+from lobule.tissue.canvas import Canvas
+from lobule.tissue.grid import Axis, Grid
+from lobule.tissue.tissue import Tissue
+from lobule.tissue.user_mask import covered_by
+from lobule.tissue.windows import Windows
+from lobule.tumour.result import SlideResult
+
+MAX_TILES = 500_000
+_MOST_PLACES = 20_000_000
+_LEAST_INSIDE = 0.5
+
+
+@dataclass(frozen=True)
+class Choice:
+    windows: Windows
+    tissue_shares: NDArray[np.float64]
+    blurred: int
+    """How many more tiles there would be, were they in focus."""
+    why_none: Reason | None
+
+
+def lay_grid(slide: Slide, settings: TileSettings) -> tuple[Canvas, Grid]:
+    """A tile spans a whole number of level-0 pixels, so that other tools can cut the same one."""
+    scale, tile_px = slide.require_scale(), settings.tile_px
+    if scale.mpp > MOST_ENLARGEMENT * settings.tile_mpp:
+        template = (
+            "{name} is too coarse for tiles at {asked:g} µm per pixel: its own pixels span "
+            "{mpp:.3g} µm; choose another {@tile_mpp}"
+        )
+        values = {"asked": settings.tile_mpp, "mpp": scale.mpp}
+        raise InputError(because("too_coarse", template, name=slide.name, **values))
+    level0_px = round(tile_px * settings.tile_mpp / scale.mpp_x)
+    canvas = Canvas(slide, scale.mpp_x * (level0_px / tile_px))
+    x, y = (
+        Axis.regular(int(side * mpp / canvas.mpp + 1e-6), tile_px, settings.stride_px)
+        for side, mpp in zip(slide.bounds[2:], (scale.mpp_x, scale.mpp_y), strict=True)
+    )
+    if len(x.starts) * len(y.starts) > _MOST_PLACES:
+        raise _too_many(slide)
+    return canvas, Grid(x, y, tile_px, math.ceil(tile_px / settings.stride_px))
+
+
+def choose(
+    tissue: Tissue, canvas: Canvas, grid: Grid, settings: TileSettings, mapped: SlideResult | None
+) -> Choice:
+    """`mapped` keeps the tiles to its suspicious regions."""
+    dots = tissue.dots
+
+    def share(by_dot: NDArray) -> NDArray:
+        return tissue.window_means(by_dot, canvas.mpp, grid)
+
+    is_inside = np.ones((len(grid.y.starts), len(grid.x.starts)), bool)
+    if tissue.wanted is not None:
+        is_inside &= share(tissue.wanted) >= _LEAST_INSIDE
+    if mapped:
+        tumour = shapely.union_all([one.outline for one in mapped.regions if one.is_suspicious])
+        inside = covered_by(tumour, tissue.slide.bounds, dots.tissue.shape)
+        is_inside &= share(inside) >= _LEAST_INSIDE
+    sharp = share(dots.tissue & ~dots.blurred)
+    rows, columns = np.nonzero(is_inside & (sharp >= settings.min_tissue))
+    if len(rows) > MAX_TILES:
+        raise _too_many(tissue.slide)
+    blurred = int((is_inside & (share(dots.tissue) >= settings.min_tissue)).sum()) - len(rows)
+    windows = Windows(tissue, canvas, grid, rows, columns, as_stored=True)
+    why_none = None if len(rows) else _why_none(tissue, is_inside.size, mapped)
+    return Choice(windows, sharp[rows, columns], blurred, why_none)
+
+
+def corners(windows: Windows) -> NDArray[np.int64]:
+    """The top left of each, as (x, y) in level-0 pixels."""
+    slide, grid = windows.canvas.slide, windows.grid
+    scale = slide.require_scale()
+    starts = np.column_stack([grid.x.starts[windows.columns], grid.y.starts[windows.rows]])
+    steps = windows.canvas.mpp / np.array([scale.mpp_x, scale.mpp_y])
+    return np.round(starts * steps).astype(np.int64) + slide.bounds[:2]
+
+
+def _why_none(tissue: Tissue, places: int, mapped: SlideResult | None) -> Reason:
+    if not places:
+        return because("too_small", "the picture is smaller than one tile")
+    if mapped and mapped.decision is Answer.CANNOT_ASSESS:
+        return because("tumour_unknown", "cannot assess where tumour is: {why}", why=mapped.why)
+    if mapped and mapped.decision is not Answer.SUSPICIOUS:
+        return because("no_tumour", "no region is suspicious")
+    template = "no tile in the area asked for has the share of tissue that {@min_tissue} sets"
+    return tissue.refusal or because("too_little_tissue", template)
+
+
+def _too_many(slide: Slide) -> InputError:
+    template = "{name} would give over {most:,} tiles: make them larger, or use less {@overlap}"
+    return InputError(because("too_many_tiles", template, name=slide.name, most=MAX_TILES))
