@@ -63,6 +63,7 @@ RESULTS = (
     "cells.counts.Counts",
     "cells.cells.Cells",
     "tumour.result.SlideResult",
+    "tiles.tile_set.TileSet",
     "training.train.Trained",
     "training.evaluate.PatchEvaluation",
     "tables.table.Table",

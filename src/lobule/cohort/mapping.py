@@ -15,7 +15,7 @@ from lobule.tumour.analysis import analyse
 from lobule.tumour.options import SlideOptions
 from lobule.tumour.provenance import ModelRecord, model_record
 from lobule.tumour.result import MEASUREMENTS, SlideResult
-from lobule.tumour.result_files import MAP
+from lobule.tumour.result_files import GUIDE_FILE, MAP
 from lobule.tumour.storage import StoredResult, read_record
 
 
@@ -24,6 +24,7 @@ def map_slides(
     out: Location,
     *,
     model: Location | None = None,
+    dissect: bool = False,
     workers: int | None = None,
     scheduler: Any = None,
     timeout: float | None = None,
@@ -35,10 +36,10 @@ def map_slides(
 
     A slide that fails gives a failed `Outcome`, and the others go on. `workers` is the number of
     local cores to use; `scheduler`, a Dask address or cluster to use in their place. A slide that
-    makes no progress for `timeout` seconds is stopped. `again` maps finished slides too. The
-    other options are those of `analyse_slide`.
+    makes no progress for `timeout` seconds is stopped. `again` maps finished slides too.
+    `dissect` adds a guide for macrodissection. The other options are those of `analyse_slide`.
     """
-    mapping = Mapping(None if model is None else Path(model).absolute())
+    mapping = Mapping(None if model is None else Path(model).absolute(), dissect)
     return run_cohort(
         mapping, inputs, out, SlideOptions(**options), workers, scheduler, timeout, again, progress
     )
@@ -47,13 +48,14 @@ def map_slides(
 @dataclass(frozen=True)
 class Mapping(Analysis[PatchModel]):
     model: Path | None = None
+    dissect: bool = False
 
     kind = MAP
     doing = "Mapping slides"
     summary_kind = "summary"
     columns = (
-        "file", "decision", "reason", "score", "looks", *MEASUREMENTS, "unseen_mm2", "unseen",
-        "notes", "synthetic", "folder", "path",
+        "file", "decision", "reason", "score", "looks", *MEASUREMENTS, "tumour_share",
+        "unseen_mm2", "unseen", "notes", "synthetic", "folder", "path",
     )  # fmt: skip
     has_page = True
     editable = ("mask.png",)
@@ -70,7 +72,8 @@ class Mapping(Analysis[PatchModel]):
     def run(
         self, slide: Path, options: SlideOptions, models: PatchModel, progress: Progress
     ) -> SlideResult:
-        return analyse(slide, models, options, progress)
+        result = analyse(slide, models, options, progress)
+        return result.with_guide() if self.dissect else result
 
     def read(self, folder: Path) -> StoredResult:
         return read_record(folder)
@@ -82,7 +85,8 @@ class Mapping(Analysis[PatchModel]):
         leading = stored.passes[0].model if stored.passes else made.model
         is_edited = stored.threshold != (settings.threshold or leading.threshold)
         is_same = (made.model, made.settings) == (identity, settings)
-        return is_same and not (is_edited or stored.dropped_regions)
+        lacks_guide = self.dissect and GUIDE_FILE not in stored.files
+        return is_same and not (lacks_guide or is_edited or stored.dropped_regions)
 
     def reopen(self, folder: Path) -> tuple[dict[str, Any], str | None]:
         return self.describe(SlideResult.load(folder))

@@ -1,4 +1,4 @@
-"""The picture of where a slide's tiles lie."""
+"""The picture of where a slide's tiles lie. The rest is faded."""
 
 from collections.abc import Sequence
 
@@ -24,10 +24,12 @@ def draw_overlay(
     per_pixel = np.divide(picture.size, slide.bounds[2:])
     corners = coords - slide.bounds[:2]
     boxes = np.hstack([corners, corners + side_um / np.array([slide.mpp_x, slide.mpp_y])])
-    lines = Image.new("L", picture.size)
-    pen = ImageDraw.Draw(lines)
+    veil, lines = Image.new("L", picture.size, 150), Image.new("L", picture.size)
+    clearing, pen = ImageDraw.Draw(veil), ImageDraw.Draw(lines)
     for box in (boxes * np.tile(per_pixel, 2)).round().tolist():
-        pen.rectangle(box, outline=150)
+        clearing.rectangle(box, fill=0)
+        pen.rectangle(box, outline=110)
+    picture.paste("white", mask=veil)
     picture.paste(_LINE, mask=lines)
     page = Page(picture, slide.file, sentences, slide.synthetic, has_close_ups=False)
     page.show(picture)

@@ -73,33 +73,37 @@ class QuPathFrame:
 def qupath_geojson(
     regions: Sequence[Region], slide: SlideRecord, scene: Scene | None = None
 ) -> dict[str, Any]:
-    """QuPath takes a feature's `id` to be a UUID, so a region's number goes into its name."""
     frame = QuPathFrame.of(slide, scene)
+    features = [
+        qupath_annotation(
+            region.outline,
+            frame,
+            f"Region {region.id}" + " (synthetic)" * slide.synthetic,
+            "Suspicious" if region.is_suspicious else "Weak",
+            _measurements(region),
+        )
+        for region in regions
+    ]
+    return {"type": "FeatureCollection", "features": features}
+
+
+def qupath_annotation(
+    outline: shapely.Polygon, frame: QuPathFrame, name: str, kind: str, measures: dict[str, float]
+) -> dict[str, Any]:
+    """QuPath takes a feature's `id` to be a UUID, so a number goes into its name."""
+    rings = [
+        frame.placed(shapely.get_coordinates(ring)).astype(int).tolist()
+        for ring in shapely.get_rings(outline)
+    ]
     return {
-        "type": "FeatureCollection",
-        "features": [
-            {
-                "type": "Feature",
-                "geometry": {
-                    "type": "Polygon",
-                    "coordinates": [
-                        frame.placed(shapely.get_coordinates(ring)).astype(int).tolist()
-                        for ring in shapely.get_rings(region.outline)
-                    ],
-                    **frame.plane,
-                },
-                "properties": {
-                    "objectType": "annotation",
-                    "name": f"Region {region.id}" + " (synthetic)" * slide.synthetic,
-                    "classification": {
-                        "name": "Suspicious" if region.is_suspicious else "Weak",
-                        "color": list(OUTLINE),
-                    },
-                    "measurements": _measurements(region),
-                },
-            }
-            for region in regions
-        ],
+        "type": "Feature",
+        "geometry": {"type": "Polygon", "coordinates": rings, **frame.plane},
+        "properties": {
+            "objectType": "annotation",
+            "name": name,
+            "classification": {"name": kind, "color": list(OUTLINE)},
+            "measurements": measures,
+        },
     }
 
 

@@ -3,12 +3,11 @@
 import textwrap
 from collections.abc import Sequence
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from lobule.core.fonts import font_file
 from lobule.core.notice import RESEARCH_USE
 from lobule.tumour.close_ups import CLOSE_UPS
 
@@ -101,8 +100,4 @@ def _hatching(width: int, height: int, unit: float) -> np.ndarray:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's font, found without importing it. Pillow's own has no accents, µ or ²."""
-    package = find_spec("matplotlib")
-    assert package and package.origin
-    path = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf"
-    return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(font_file(), size, layout_engine=ImageFont.Layout.BASIC)

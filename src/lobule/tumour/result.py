@@ -20,6 +20,7 @@ from lobule.tissue.status import LEFT_OUT, Status
 from lobule.tumour import exports, storage
 from lobule.tumour.close_ups import CloseUp
 from lobule.tumour.decision import UNSEEN, Remainder, decide, slide_score, unseen_parts
+from lobule.tumour.dissection import NARROWEST_MM, DissectionArea, dissection_areas
 from lobule.tumour.mask_picture import mask_png
 from lobule.tumour.options import check_threshold
 from lobule.tumour.overlay import Caption, draw_overlay
@@ -27,7 +28,7 @@ from lobule.tumour.passes import Look, Pass
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import Provenance
 from lobule.tumour.regions import Region, find_regions
-from lobule.tumour.result_files import MAP
+from lobule.tumour.result_files import GUIDE_FILE, MAP
 from lobule.tumour.result_folder import write_result
 
 MEASUREMENTS = ("mean_probability", "tissue_area_mm2", "tumour_area_mm2", "largest_extent_mm")
@@ -51,6 +52,8 @@ class SlideResult:
     rule: Rule = field(default_factory=Rule)
     remainder: Remainder = field(default_factory=Remainder)
     details: tuple[CloseUp, ...] = ()
+    dissect: bool = False
+    """Whether `save` also writes the guide for macrodissection."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -134,6 +137,12 @@ class SlideResult:
         return round(sum((region.area_mm2 for region in self.regions), 0.0), 6)
 
     @property
+    def tumour_share(self) -> float | None:
+        """Of the examined tissue, by area."""
+        area = self.tumour_area_mm2
+        return None if area is None else round(min(area / self.tissue_area_mm2, 1), 6)
+
+    @property
     def largest_extent_mm(self) -> float | None:
         if self.decision is Answer.CANNOT_ASSESS:
             return None
@@ -167,6 +176,14 @@ class SlideResult:
         placed = tuple(one.among(self.regions) for one in self.details)
         return tuple(one for one in placed if one.region or not (self.regions or self.dropped))
 
+    def dissection(self, narrowest_mm: float = NARROWEST_MM) -> tuple[DissectionArea, ...]:
+        """The suspicious regions, smoothed for a blade, each with its `tumour_share`."""
+        return dissection_areas(self.map, self.regions, narrowest_mm)
+
+    def with_guide(self) -> "SlideResult":
+        """The same result, whose folder also gets `dissection.pdf` and `dissection.geojson`."""
+        return replace(self, dissect=True)
+
     def record(self) -> dict[str, Any]:
         """The content of `result.json`."""
         return {
@@ -180,6 +197,7 @@ class SlideResult:
             "finds": self.finds,
             "looks": list(self.looks),
             **{name: getattr(self, name) for name in MEASUREMENTS},
+            "tumour_share": self.tumour_share,
             "threshold": self.threshold,
             "regions": [exports.region_record(region) for region in self.regions],
             "dropped_regions": list(self.dropped),
@@ -226,6 +244,10 @@ class SlideResult:
                 self.regions, self.provenance.slide
             ).items():
                 files[name] = storage.encode(shapes)
+            if self.dissect:
+                from lobule.tumour.dissection_guide import dissection_files
+
+                files |= dissection_files(self)
             files["overlay.png"] = overlay.result()
         slide = Path(self.provenance.slide.path)
         write_result(Path(folder), MAP, storage.read_record, record, files, slide)
@@ -239,6 +261,7 @@ class SlideResult:
             cells, stored.threshold, stored.provenance, thumbnail,
             stored.why if np.isnan(cells.values).all() else None,
             stored.dropped_regions, passes, stored.rule, stored.remainder, details,
+            dissect=GUIDE_FILE in stored.files,
         )  # fmt: skip
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 RESULT_FILE = "result.json"
+GUIDE_FILE = "dissection.pdf"
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class ResultKind:
 MAP = ResultKind(
     RESULT_FILE,
     "map.npz",
-    r"(overlay|mask)\.png|(thumbnail|closeups)\.jpg|tiles\.csv|regions(-scene-\d+)?\.geojson",
+    r"(overlay|mask)\.png|(thumbnail|closeups)\.jpg|tiles\.csv|regions(-scene-\d+)?\.geojson"
+    r"|dissection\.(pdf|geojson)",
 )
 CELLS = ResultKind(
     "cells.json",

@@ -1,12 +1,8 @@
 """A report as PDF/A, set by Typst in Matplotlib's DejaVu Sans and this machine's own fonts."""
 
 import re
-import shutil
-import tempfile
 from collections.abc import Mapping
 from importlib.resources import files
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,6 +10,7 @@ import typst
 
 from lobule.cases.reports.document import Document, Picture
 from lobule.core.errors import LobuleError
+from lobule.core.fonts import font_folder
 from lobule.core.reasons import because
 
 USE_SYSTEM_FONTS = True
@@ -30,14 +27,6 @@ class MissingFontError(LobuleError):
         super().__init__(because("missing_font", template, which=which))
 
 
-def _copy_fonts(folder: str) -> None:
-    """Typst takes whole folders, and Matplotlib's also has a font of boxes for every letter."""
-    package = find_spec("matplotlib")
-    assert package and package.origin
-    for name in ("DejaVuSans.ttf", "DejaVuSans-Bold.ttf"):
-        shutil.copy(Path(package.origin).parent / "mpl-data" / "fonts" / "ttf" / name, folder)
-
-
 def to_pdf(document: Document, pictures: Mapping[str, Picture]) -> bytes:
     # From memory, Typst takes text alone; no patient data then passes through a temporary file.
     encoded = {key: {"kind": one.kind, "bytes": list(one.content)} for key, one in pictures.items()}
@@ -45,8 +34,7 @@ def to_pdf(document: Document, pictures: Mapping[str, Picture]) -> bytes:
         "main.typ": files(__package__).joinpath("report.typ").read_bytes(),
         "report.json": msgspec.json.encode({**vars(document), "pictures": encoded}),
     }
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        _copy_fonts(folder)
+    with font_folder() as folder:
         fonts = typst.Fonts(USE_SYSTEM_FONTS, False, [folder])
         try:
             # PDF/A forbids the empty box that stands for a letter which no font has.

@@ -34,6 +34,9 @@ def map_command(
         int | None, typer.Option(help="Flips and turns averaged per window: 1, 2, 4 or 8.")
     ] = None,
     precision: usual.Precision = "auto",
+    dissect: Annotated[
+        bool, typer.Option("--dissect", help="Add a PDF at 1:1 for macrodissection.")
+    ] = False,
     workers: usual.Workers = None,
     scheduler: usual.Scheduler = None,
     timeout: usual.Timeout = None,
@@ -59,6 +62,7 @@ def map_command(
             views=views,
             precision=precision,
             mask=mask,
+            dissect=dissect,
             workers=workers,
             scheduler=scheduler,
             timeout=timeout,
@@ -77,7 +81,8 @@ def describe_result(record: dict[str, Any]) -> str:
         looks = " and ".join(record["looks"]) + " look" + "s" * (len(record["looks"]) > 1)
         lines.append(
             f"score {two_places(record['score'])} for {record['finds']} ({looks}); "
-            f"{record['tumour_area_mm2']:.2f} of {record['tissue_area_mm2']:.2f} mm² flagged, "
+            f"{record['tumour_area_mm2']:.2f} of {record['tissue_area_mm2']:.2f} mm² flagged "
+            f"({record['tumour_share']:.0%}), "
             f"largest extent {record['largest_extent_mm']:.1f} mm"
         )
     return "\n  ".join(filter(None, (*lines, record["unseen"])))
