@@ -32,8 +32,8 @@ export const source = (path, query) => url(path, { ...query, token: token() });
 
 function failure(status, text) {
   if (status === 413) return new Failure("That is larger than the workbench takes.", status);
-  const { detail, field, code } = JSON.parse(text);
-  return new Failure(detail, status, field, code);
+  const { detail, field, code, ...more } = JSON.parse(text);
+  return Object.assign(new Failure(detail, status, field, code), more);
 }
 
 async function request(method, path, body, query) {

@@ -9,6 +9,7 @@ import { size } from "./words.js";
 
 const QUESTIONS = {
   several_sheets: ["Which sheet?", { name: "sheet", label: "Sheet", kind: "text" }],
+  header_mismatch: ["What are its columns?", { name: "columns", label: "Columns", kind: "lines", help: "A name for every column, in order, with commas between." }],
   several_patients: ["Whose rows?", { name: "row", label: "This patient's id or name", kind: "text", help: "Only those rows are kept." }],
 };
 
