@@ -2,18 +2,57 @@
 
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from lobule.cases.assessment import assess
 from lobule.cases.case import Attachment, Case, Change, ConflictError, now
-from lobule.cases.details import FACTS, TEXTS
+from lobule.cases.details import FACTS, TEXTS, label_of, shown_as_edited
 from lobule.cases.store.base import Store
 from lobule.cases.store.files import kept_if_recorded
-from lobule.clinical.fields import settings
-from lobule.core.reasons import because
+from lobule.clinical.fields import setting
+from lobule.core.reasons import Reason, because
 
 _PATIENCE_SECONDS = 60
+_QUOTED_CHARACTERS = 60
+
+Edits = Mapping[str, tuple[str | None, str | None]]
+
+
+@dataclass(frozen=True)
+class Clash:
+    """What somebody else changed meanwhile, to `theirs`. The values are as a reader sees them."""
+
+    name: str
+    label: str
+    author: str
+    theirs: str | None
+    yours: str | None
+
+    @property
+    def reason(self) -> Reason:
+        return because(
+            "clash",
+            "{author} changed {what} to {theirs}" + " (yours: {yours})" * bool(self.yours),
+            author=self.author,
+            what=setting(self.name) if self.name in FACTS or self.name in TEXTS else self.name,
+            theirs=_quoted(self.theirs),
+            yours=_quoted(self.yours),
+        )
+
+
+def _quoted(value: str | None) -> str:
+    if value is None:
+        return "nothing"
+    return repr(value[:_QUOTED_CHARACTERS] + "…" * (len(value) > _QUOTED_CHARACTERS))
+
+
+class ClashError(ConflictError):
+    """Writing again with `revision` overwrites these clashes, and none that is newer."""
+
+    def __init__(self, reason: Reason, revision: int, clashes: list[Clash]) -> None:
+        super().__init__(reason)
+        self.revision, self.clashes = revision, clashes
 
 
 @dataclass(frozen=True)
@@ -50,26 +89,39 @@ def change(store: Store, case_id: str, author: str, edit: Callable[[Case], Edit 
     raise ConflictError(f"case {case_id} is being changed too often to save this: try again")
 
 
-def check_untouched(case: Case, revision: int | None, names: Iterable[str]) -> None:
-    """Refuse to overwrite what somebody changed after the revision that the writer saw."""
+def check_untouched(case: Case, revision: int | None, edits: Edits, *also: str) -> None:
+    """Refuse to overwrite what somebody changed after the revision that the writer saw.
+
+    `also` names what the edits rest on, which must not have changed either.
+    """
     if revision is None:
         return
     if not 1 <= revision <= case.revision:
         raise ConflictError(f"case {case.id} has no revision {revision}")
-    for later in reversed(case.changes[revision:]):
-        if clashes := sorted(later.edits.keys() & set(names)):
-            details = [name for name in clashes if name in FACTS or name in TEXTS]
-            raise ConflictError(
-                because(
-                    "changed",
-                    "{author} changed {what} after revision {seen}: "
-                    "nothing was saved; look at revision {latest}, then try again",
-                    author=later.author,
-                    what=settings(details) if details else ", ".join(clashes),
-                    seen=revision,
-                    latest=case.revision,
-                )
-            )
+    last_to_edit = {name: later for later in case.changes[revision:] for name in later.edits}
+    clashes = [
+        Clash(
+            name,
+            label_of(name, case.details),
+            later.author,
+            shown_as_edited(name, later.edits[name][1]),
+            shown_as_edited(name, edits[name][1]) if name in edits else None,
+        )
+        for name, later in last_to_edit.items()
+        if name in edits or name in also
+    ]
+    if clashes:
+        raise ClashError(_refusal(clashes, revision, case.revision), case.revision, clashes)
+
+
+def _refusal(clashes: list[Clash], seen: int, latest: int) -> Reason:
+    each = {f"clash_{n}": clash.reason for n, clash in enumerate(clashes)}
+    template = (
+        "after revision {seen}, "
+        + "; ".join(f"{{{key}}}" for key in each)
+        + ": nothing was saved; look at revision {latest}, then try again"
+    )
+    return because("changed", template, seen=seen, latest=latest, **each)
 
 
 def with_attachment(case: Case, changed: Attachment) -> Case:

@@ -128,6 +128,14 @@ def shown(name: str, value: str) -> str:
     return FACTS[name].show(FACTS[name].read(value)) if name in FACTS else value
 
 
+def shown_as_edited(name: str, value: str | None) -> str | None:
+    """A value in a case's history, which may be about an attachment or follow older rules."""
+    try:
+        return value and shown(name, value)
+    except FieldError:
+        return value
+
+
 def labelled(details: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Each detail's label and text, in the order of the form."""
     facts = as_meant(details)

@@ -316,7 +316,7 @@ class Cases:
                 if old.get(region) != new.get(region):
                     edits[f"{one.label} region {region}"] = (old.get(region), new.get(region))
             check_untouched(
-                latest, _seen(case, revision), [*edits, one.label, f"{one.label} threshold"]
+                latest, _seen(case, revision), edits, one.label, f"{one.label} threshold"
             )
             reviewed = replace(one, finding=findings.measured(one.finding, result, new))
             return Edit(with_attachment(latest, reviewed), "reviewed", edits) if edits else None

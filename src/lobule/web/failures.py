@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
+import msgspec
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 
 from lobule.cases.case import ConflictError, NotFoundError
+from lobule.cases.changes import ClashError
 from lobule.cases.details import as_label, clean_text
 from lobule.core.bad_values import fault_of
 from lobule.core.errors import InputError, LobuleError, describe, reason_of
@@ -41,6 +43,9 @@ async def _expected(request: Request, error: Exception) -> JSONResponse:
     failure = Failure(
         describe(error, as_label), getattr(error, "field", None), reason_of(error).code
     )
+    if isinstance(error, ClashError):
+        clashes = msgspec.to_builtins(error.clashes)
+        return _reply(request, status, failure, revision=error.revision, clashes=clashes)
     return _reply(request, status, failure)
 
 
@@ -56,8 +61,8 @@ async def _unexpected(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": "Lobule met a fault of its own; its terminal says where"}, 500)
 
 
-def _reply(request: Request, status: int, failure: Failure) -> JSONResponse:
-    body = {name: text and clean_text(text) for name, text in vars(failure).items()}
+def _reply(request: Request, status: int, failure: Failure, **more: object) -> JSONResponse:
+    body = {name: text and clean_text(text) for name, text in vars(failure).items()} | more
     # A browser logs every status from 400 as an error, and a mistake in a form is not one.
     if "lobule-page" in request.headers:
         return JSONResponse(body, headers={"Lobule-Status": str(status)})
