@@ -12,9 +12,9 @@ from PIL import Image, ImageFilter
 
 from lobule import InputError, analyse_slide, open_slide
 from lobule.inference.model import load_model
+from lobule.inference.odds import log_odds
 from lobule.slides.phantom import write_phantom
 from lobule.tumour import close_look, dense
-from lobule.tumour.probability_map import log_odds
 from lobule.tumour.result import SlideResult
 from tests.slide_kit import save
 

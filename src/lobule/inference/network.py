@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from lobule.inference.card import ModelCard
 from lobule.inference.feeding import FedNetwork, Tiles
 from lobule.inference.model_files import parse_network
+from lobule.inference.odds import softmax
 from lobule.inference.threads import map_on_threads
 
 Probabilities = NDArray[np.float32]
@@ -18,11 +19,6 @@ _RESHAPING = {"Identity", "Squeeze", "Unsqueeze", "Reshape", "Flatten", "Cast"}
 
 def tiles_per_run(card: ModelCard) -> int:
     return max(1, min(_PIXELS_PER_RUN // card.network_px**2, _MOST_TILES_PER_RUN))
-
-
-def softmax(logits: NDArray[np.float32]) -> Probabilities:
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 class Network(FedNetwork[ModelCard]):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 from lobule.inference.network import Network, Probabilities, Tiles
+from lobule.inference.odds import log_odds, sigmoid
 from lobule.inference.session import runtime_version
 
 Precision = Literal["auto", "full"]
@@ -122,12 +123,7 @@ def _doubtful_range(
 
     Log-odds show the error even on tiles that are far from the threshold, as most are.
     """
-    error = np.sqrt(np.mean((_log_odds(reduced) - _log_odds(full)) ** 2))
+    error = np.sqrt(np.mean((log_odds(reduced) - log_odds(full)) ** 2))
     margin = max(_MARGIN_IN_ERRORS * error, _LEAST_MARGIN)
-    low, high = 1 / (1 + np.exp(-_log_odds(np.array(threshold)) + np.array([margin, -margin])))
+    low, high = sigmoid(log_odds(threshold) + np.array([-margin, margin]))
     return round(float(low), 4), round(float(high), 4)
-
-
-def _log_odds(probabilities: Probabilities) -> NDArray[np.float64]:
-    bounded = probabilities.astype(np.float64).clip(1e-6, 1 - 1e-6)
-    return np.log(bounded / (1 - bounded))

@@ -1,5 +1,6 @@
 """What a file format has to offer: its levels, and the pixels of one level."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,13 @@ class Box(NamedTuple):
     y: int
     width: int
     height: int
+
+    def place(self, shrink: int = 1) -> tuple[slice, slice]:
+        """Its rows and columns in an array that is `shrink` times smaller."""
+        return (
+            slice(self.y // shrink, math.ceil((self.y + self.height) / shrink)),
+            slice(self.x // shrink, math.ceil((self.x + self.width) / shrink)),
+        )
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ class Slide:
                 part.height * step_y,
             )
             rgb, gaps = self._resampled(level, source, (part.width, part.height))
-            place = np.s_[part.y : part.y + part.height, part.x : part.x + part.width]
+            place = part.place()
             pixels.rgb[place] = rgb
             pixels.unscanned[place] = False if gaps is None else gaps[..., 0] > 127
             if gaps is not None:

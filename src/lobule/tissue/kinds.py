@@ -12,6 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lobule.inference.odds import softmax
+
 PATCH_PX = 31
 WEIGHTS = Path(__file__).parents[1] / "models" / "picture-check.npz"
 # Darkness, pink and brown. Colour varies far less than darkness does, so it is magnified.
@@ -48,9 +50,7 @@ def kind_probabilities(patches: NDArray[np.uint8]) -> NDArray:
         maps = np.maximum(maps + weights[f"{layer}.bias"], 0)
     features = np.hstack([maps.mean(axis=(1, 2)), maps.max(axis=(1, 2)), overall])
     hidden = np.maximum(features @ weights["hidden.weight"].T + weights["hidden.bias"], 0)
-    logits = hidden @ weights["answer.weight"].T + weights["answer.bias"]
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    return softmax(hidden @ weights["answer.weight"].T + weights["answer.bias"])
 
 
 @cache

@@ -45,8 +45,8 @@ def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
     thumbnail = Image.new("RGB", [math.ceil(side / shrink) for side in canvas.box[2:]])
 
     def keep(box: Box, rgb: NDArray[np.uint8]) -> Image.Image:
-        whole[_place(box, 1)] = rgb
-        image, dots = Image.fromarray(rgb), _place(box, DOT_PX)
+        whole[box.place()] = rgb
+        image, dots = Image.fromarray(rgb), box.place(DOT_PX)
         colour[:, *dots] = np.moveaxis(np.asarray(image.reduce(DOT_PX)), 2, 0)
         grain[dots] = _by_dot(roughness(np.asarray(image.getchannel("G"))))
         return image
@@ -54,11 +54,11 @@ def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
     def read(box: Box) -> tuple[Box, Image.Image]:
         pixels = canvas.read(box)
         if pixels.unread.any():
-            unread[_place(box, DOT_PX)] = _by_dot(pixels.unread) > 0
+            unread[box.place(DOT_PX)] = _by_dot(pixels.unread) > 0
         return box, keep(box, pixels.rgb).reduce(shrink)
 
     def correct(box: Box) -> None:
-        keep(box, light.correct(whole[_place(box, 1)], box, canvas.box))
+        keep(box, light.correct(whole[box.place()], box, canvas.box))
 
     unit = math.lcm(DOT_PX, shrink)
     side = unit * max(1, round(_BLOCK_PX / max(canvas.shrink, 1) ** 0.5 / unit))
@@ -96,10 +96,3 @@ def _preview(canvas: Canvas, whole: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def _by_dot(values: NDArray) -> NDArray[np.uint8]:
     return np.asarray(Image.fromarray(values).convert("L").reduce(DOT_PX))
-
-
-def _place(box: Box, shrink: int) -> tuple[slice, slice]:
-    return (
-        slice(box.y // shrink, math.ceil((box.y + box.height) / shrink)),
-        slice(box.x // shrink, math.ceil((box.x + box.width) / shrink)),
-    )

@@ -63,7 +63,7 @@ class Tissue:
         """
         survey = self.survey
         if canvas.mpp == survey.canvas.mpp and not survey.unread.any():
-            rgb = survey.whole[box.y : box.y + box.height, box.x : box.x + box.width]
+            rgb = survey.whole[box.place()]
             if rgb.shape[:2] == (box.height, box.width):
                 nothing = np.zeros(rgb.shape[:2], bool)
                 return Pixels(rgb, nothing, nothing)

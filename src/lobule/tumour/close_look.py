@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from lobule.inference.model import PatchModel
+from lobule.inference.odds import log_odds
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.focus import in_focus
 from lobule.tissue.grid import Grid
@@ -17,7 +18,6 @@ from lobule.tissue.windows import Windows, batches
 from lobule.tumour.components import components, members
 from lobule.tumour.layout import MapLayout, Needs, regridded
 from lobule.tumour.passes import Effort, Pass
-from lobule.tumour.probability_map import log_odds
 from lobule.tumour.provenance import Sampling
 
 NEEDS = Needs(enlargement=1.25, side_tiles=0.5, tissue_tiles=0.15)
@@ -32,8 +32,6 @@ RAISED_WITHIN = 0.5
 """How far below the threshold, in log-odds, the first look raises a cell."""
 ALL_VIEWS_UP_TO_RUNS = 100
 _LEAST_TISSUE = 0.25
-
-Marks = NDArray[np.bool_]
 
 
 def close_layout(tissue: Tissue, model: PatchModel, first: MapLayout) -> MapLayout:

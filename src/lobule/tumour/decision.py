@@ -8,11 +8,12 @@ import numpy as np
 from lobule.core.answers import Answer
 from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel
+from lobule.inference.odds import log_odds
 from lobule.inference.rule import Rule
 from lobule.tissue.status import Status
 from lobule.tumour import close_look
 from lobule.tumour.components import components
-from lobule.tumour.probability_map import ProbabilityMap, log_odds
+from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import SUSPICIOUS_FROM, Region, least_area_mm2, score_of
 
 UNSEEN = {

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.inference.model import PatchModel
-from lobule.inference.network import softmax
+from lobule.inference.odds import softmax
 from lobule.slides.reader import Box
 from lobule.slides.slide import blocks
 from lobule.tissue.canvas import read_ahead
@@ -40,7 +40,7 @@ def look_densely(
         scored = model.cell_logits(pixels.rgb, views)
         unread_rows, unread_columns = np.nonzero(pixels.unread)
         scored[unread_rows // cell_px, unread_columns // cell_px] = np.nan
-        logits[_place(cells)] = scored[_place(cells._replace(x=cells.x - column, y=cells.y - row))]
+        logits[cells.place()] = scored[cells._replace(x=cells.x - column, y=cells.y - row).place()]
 
     parts = _blocks_of(is_tissue, max(1, _BLOCK_PX // cell_px))
     effort.progress("Scoring tissue", 0, len(parts))
@@ -58,15 +58,11 @@ def _around(values: NDArray, among: NDArray[np.bool_], reach: int) -> NDArray[np
     return np.where(among[..., None], means, np.nan)
 
 
-def _place(cells: Box) -> tuple[slice, slice]:
-    return np.s_[cells.y : cells.y + cells.height, cells.x : cells.x + cells.width]
-
-
 def _blocks_of(is_tissue: NDArray[np.bool_], side: int) -> list[Box]:
     """Blocks of cells, each trimmed to its tissue."""
     trimmed = []
     for block in blocks(Box(0, 0, *is_tissue.shape[::-1]), side):
-        rows, columns = np.nonzero(is_tissue[_place(block)])
+        rows, columns = np.nonzero(is_tissue[block.place()])
         if len(rows):
             corner = block.x + int(columns.min()), block.y + int(rows.min())
             trimmed.append(Box(*corner, int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1))

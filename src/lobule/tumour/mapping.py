@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel
+from lobule.inference.odds import log_odds, sigmoid
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
 from lobule.tumour import close_look
@@ -16,7 +17,7 @@ from lobule.tumour.dense import look_densely
 from lobule.tumour.layout import Edges, MapLayout, Needs, regridded, smoothed
 from lobule.tumour.options import Settings, SlideOptions
 from lobule.tumour.passes import Effort, Pass
-from lobule.tumour.probability_map import ProbabilityMap, log_odds, probability
+from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.windowed import look_through_windows
 
 _NO_NUCLEI = because("too_blurred", "too blurred: its nuclei are not in focus")
@@ -105,8 +106,8 @@ def _on_cells(opinions: NDArray, tiles: Edges, layout: MapLayout, alone: bool) -
 def _joined(first: NDArray | None, evidence: NDArray, close: PatchModel) -> NDArray[np.float64]:
     """The looks see different things, so their log-odds add up."""
     if first is None:
-        return probability(log_odds(close.card.threshold) + evidence)
-    return probability(log_odds(first) + close.card.weight * evidence)
+        return sigmoid(log_odds(close.card.threshold) + evidence)
+    return sigmoid(log_odds(first) + close.card.weight * evidence)
 
 
 def _refused(layout: MapLayout, reason: Reason) -> Mapped:

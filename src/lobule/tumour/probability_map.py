@@ -4,22 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 from lobule.tissue.status import Status
-
-_SUREST = 1e-6
-
-
-def log_odds(probabilities: ArrayLike) -> NDArray[np.float64]:
-    bounded = np.clip(np.asarray(probabilities, float), _SUREST, 1 - _SUREST)
-    return np.log(bounded / (1 - bounded))
-
-
-def probability(odds: ArrayLike) -> NDArray[np.float64]:
-    """The inverse of `log_odds`."""
-    return (1 + np.tanh(np.divide(odds, 2))) / 2
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from lobule.inference.odds import log_odds, sigmoid
 from lobule.inference.rule import Rule, moved
 from lobule.tissue.status import Status
 from lobule.tumour.components import components, members, runs_of
-from lobule.tumour.probability_map import ProbabilityMap, log_odds, probability
+from lobule.tumour.probability_map import ProbabilityMap
 
 SUSPICIOUS_FROM = 0.5
 """The score from which a region, and so its slide, is suspicious."""
@@ -50,7 +51,7 @@ def score_of(margins: NDArray, areas: NDArray, examined_mm2: float, rule: Rule) 
         - rule.per_log_shortfall * math.log(max(focus / max(area, 1e-6), 1))
         - rule.per_log_search * math.log(examined_mm2 / focus)
     )
-    score = float(probability(rule.slope * evidence))
+    score = float(sigmoid(rule.slope * evidence))
     if area < (least := least_area_mm2(rule, examined_mm2)):
         score = min(score, SUSPICIOUS_FROM) * area / least
     # Rounding must not lift it to suspicious.

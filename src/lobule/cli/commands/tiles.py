@@ -25,9 +25,7 @@ def tiles(
     ] = None,
     overlap: Annotated[float, Option(help="The share of a tile that the next one repeats.")] = 0,
     min_tissue: Annotated[float, Option(help="The least share of a tile that is tissue.")] = 0.5,
-    within: Annotated[
-        Literal["tissue", "tumour"], Option(help="'tumour' keeps to the suspicious regions.")
-    ] = "tissue",
+    within: usual.Within = "tissue",
     mask: usual.Mask = None,
     format: Annotated[
         Literal["png", "jpeg"] | None, Option(help="Of the pictures. By default, png.")
