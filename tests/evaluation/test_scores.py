@@ -120,8 +120,8 @@ def test_bounds_that_would_look_equal_get_more_digits():
 
 def test_shares_have_the_intervals_of_rates():
     labels, p, groups = patients(4)
-    (found,) = shares((p >= 0.5)[None, labels], groups[labels])
-    assert found == score(labels[labels], p[labels], groups=groups[labels]).sensitivity
+    scores, sides = score(labels, p, groups=groups), np.array([labels, ~labels])
+    assert shares((p >= 0.5) == labels, sides, groups) == [scores.sensitivity, scores.specificity]
 
 
 def test_one_class_defines_only_what_it_can():

@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lobule.core.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from lobule.evaluation.paired import Comparison
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -34,6 +37,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         table.add_row(*(Text("" if cell is None else str(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    print_table(comparison.header, comparison.rows())
+    typer.echo(comparison.verdict)
 
 
 @contextmanager

@@ -12,8 +12,10 @@ from lobule.core.figure_files import save_figures
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.outputs import Output
 from lobule.cytology.examples import Examples
+from lobule.cytology.methods import METHODS
 from lobule.cytology.validation import SCORE_TITLES, Plan, Validation
 from lobule.evaluation.estimate import Estimate
+from lobule.evaluation.paired import Comparison, compare
 from lobule.tables.table import Table
 
 if TYPE_CHECKING:
@@ -48,6 +50,14 @@ class TableEvaluation:
     def notes(self) -> tuple[str, ...]:
         return (*self.table.notes, *self.examples.notes)
 
+    @property
+    def comparisons(self) -> tuple[Comparison, ...]:
+        """Each further method against the first, on the same splits."""
+        (first, baseline), *others = self.results.items()
+        return tuple(
+            compare(result.resampled, baseline.resampled, (name, first)) for name, result in others
+        )
+
     def score_rows(self) -> list[list[str]]:
         return score_rows([result.estimates for result in self.results.values()])
 
@@ -73,6 +83,7 @@ class TableEvaluation:
                 }
                 for name, result in self.results.items()
             },
+            "comparisons": [one.as_dict() for one in self.comparisons],
         }
 
     def _repr_html_(self) -> str:
@@ -92,9 +103,11 @@ class TableEvaluation:
         return save_figures(self.figures, folder, format, FIGURE_KIND, [self.table.path])
 
     def to_html(self) -> str:
-        from lobule.cytology.comparison_page import render
+        from lobule.cytology.comparison_figures import figure_sections
+        from lobule.cytology.comparison_page import page_text
 
-        return render(self.results, self.examples, evaluation=self)
+        headings = [f"{n}: {METHODS[n].title}" if n in METHODS else n for n in self.results]
+        return page_text(self, headings, figure_sections(self.results, self.examples), self.plan)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page."""

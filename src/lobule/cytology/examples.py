@@ -73,7 +73,7 @@ def examples_of(table: Table) -> Examples:
     kept, notes = _usable_rows(table, outcome.known, screening.reasons)
     notes += screening.notes
     notes += unused_columns(table)
-    groups, grouping = _groups(table, kept)
+    groups, grouping = groups_of(table, kept)
     truth = outcome.is_positive[kept]
     for label, rows in ((outcome.positive, truth), (outcome.negative, ~truth)):
         if (count := len(np.unique(groups[rows]))) < FEWEST_PER_CLASS:
@@ -141,7 +141,7 @@ def unmeasured_notes(table: Table) -> list[str]:
     ]
 
 
-def _groups(table: Table, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:
+def groups_of(table: Table, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """Rows tied by a patient, an id or all their values, even through others, are one group."""
     count = len(kept)
     ties = {}

@@ -15,7 +15,7 @@ from lobule.cytology.predictor import Predictor, Ruling
 from lobule.cytology.training import train
 from lobule.evaluation.counts import proportion
 from lobule.evaluation.estimate import Estimate
-from lobule.evaluation.scores import TITLES, Scores, score
+from lobule.evaluation.scores import TITLES, Resampled, Scores, resample, score
 from lobule.evaluation.splits import Split, repeated_folds, repeated_holdout
 
 MAX_SPLITS = 10_000
@@ -88,11 +88,15 @@ class Validation:
 
     truth: np.ndarray
     probability: np.ndarray
-    scores: Scores
+    resampled: Resampled
     estimates: dict[str, Estimate]
     """By the names of `SCORE_TITLES`."""
     importance: np.ndarray
     """How much the Brier score of held-out rows rises when one feature is shuffled, if asked."""
+
+    @property
+    def scores(self) -> Scores:
+        return self.resampled.scores
 
 
 # On small products, BLAS threads cost more than they give, and far more on a busy machine.
@@ -134,13 +138,13 @@ def validate(
         by_repeat = np.empty((plan.repeats, len(examples.truth)))
         by_repeat[np.arange(len(rows)) // len(examples.truth), rows] = probability
         truth, groups, probability = examples.truth, examples.groups, by_repeat
-    scores = score(truth, probability, groups=groups, seed=plan.seed)
+    resampled = resample(truth, probability, groups=groups, seed=plan.seed)
     rises = [one[2] for one in results if one[2] is not None]
     return Validation(
         truth,
         probability,
-        scores,
-        {name: getattr(scores, name) for name in TITLES} | shares,
+        resampled,
+        {name: getattr(resampled.scores, name) for name in TITLES} | shares,
         np.mean(rises, axis=0) if rises else np.empty(0),
     )
 

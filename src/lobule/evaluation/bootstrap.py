@@ -16,6 +16,10 @@ def numbered(groups: ArrayLike | None, n: int) -> np.ndarray:
     return np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
 
 
+def groups_in(group: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(group)))
+
+
 def group_weights(size: int, resamples: int, seed: int, block: int) -> Iterator[np.ndarray]:
     """How often each group is drawn, by group and resample. `block` does not change the draws."""
     random = np.random.default_rng(seed)

@@ -1,7 +1,8 @@
 """Two models on the same cases: each difference, with an interval that allows for the pairing."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,6 +61,23 @@ class Comparison:
             own = (getattr(one, name).text(*style) for one in (self.scores, self.baseline))
             rows.append([TITLES[name], *own, difference.text(*style, signed=True)])
         return rows
+
+    def as_dict(self) -> dict[str, Any]:
+        def compared(scores: Scores) -> dict[str, Any]:
+            return {name: asdict(getattr(scores, name)) for name in self.differences}
+
+        return {
+            "model": {"name": self.name, **compared(self.scores)},
+            "baseline": {"name": self.baseline_name, **compared(self.baseline)},
+            "n": self.scores.n,
+            "n_groups": self.scores.n_groups,
+            "differences": {name: asdict(one) for name, one in self.differences.items()},
+            "verdict": self.verdict,
+        }
+
+
+def distinct_names(name: str, baseline: str) -> tuple[str, str]:
+    return name, f"the other {baseline}" if baseline == name else baseline
 
 
 def compare(

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from lobule.core.errors import InputError
-from lobule.evaluation.bootstrap import RESAMPLES, GroupTotals, numbered, resampled_sums
+from lobule.evaluation.bootstrap import RESAMPLES, GroupTotals, groups_in, numbered, resampled_sums
 from lobule.evaluation.counts import Counts, proportion
 from lobule.evaluation.estimate import TAIL, Estimate
 
+FEW_GROUPS = 10
 TITLES = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -74,8 +76,8 @@ def score(
     `probabilities` may hold one row for each repeat of a cross-validation. The repeats are
     pooled, and n stays the number of cases. Rates of independent cases get the intervals of
     `Counts`. Where cases share a group, those are widened to cover the bootstrap's. A bootstrap
-    cannot draw an error that was never made, so near a perfect score the interval also covers one
-    that rests on the number of groups. A single group gives no intervals.
+    cannot draw an error that was never made, so near a perfect score, and with few groups, the
+    interval also covers one that counts each group as one case. A single group gives no intervals.
     """
     return resample(labels, probabilities, threshold, groups, resamples=resamples, seed=seed).scores
 
@@ -111,42 +113,54 @@ def resample(
         base = exact.get(name, Estimate(point if np.isfinite(point) else None, n=n))
         if name in exact and n_groups == n:
             return base
-        return covering(base, drawn.get(name, np.empty(0)), by_groups.get(name))
+        draws = drawn.get(name, np.empty(0))
+        if name in ("brier", "ece"):
+            return covering(base, draws, by_student(point, draws, n_groups))
+        return covering(base, draws, by_groups.get(name))
 
     estimates = {name: estimate(name) for name in TITLES}
     return Resampled(Scores(n, n_groups, float(threshold), counts, **estimates), drawn, patients)
 
 
-def shares(flags: np.ndarray, groups: np.ndarray) -> list[Estimate]:
-    """The share of true cases in each row of `flags`, with an interval as for a rate."""
-    cases, group = flags.shape[1], numbered(groups, 0)
-    exact = [proportion(int(row.sum()), cases) for row in flags]
-    if (size := groups_in(group)) == cases:
+def shares(flags: np.ndarray, among: np.ndarray, groups: np.ndarray) -> list[Estimate]:
+    """For each row of `among`, the share of its cases that `flags` marks, as a rate."""
+    hits, group = flags & among, numbered(groups, 0)
+    exact = [proportion(int(k), int(n)) for k, n in zip(hits.sum(1), among.sum(1), strict=True)]
+    if (size := groups_in(group)) == len(group):
         return exact
-    *hits, totals = resampled_sums(np.vstack([flags, np.ones(cases)]), group)
+    with np.errstate(invalid="ignore"):
+        draws = np.divide(*np.split(resampled_sums(np.vstack([hits, among]), group), 2))
     return [
-        covering(one, drawn / totals if size > 1 else drawn[:0], _of_groups(one, size))
-        for one, drawn in zip(exact, hits, strict=True)
+        covering(one, drawn if size > 1 else drawn[:0], _of_groups(one, groups_in(group[cases])))
+        for one, drawn, cases in zip(exact, draws, among, strict=True)
     ]
 
 
-def covering(base: Estimate, draws: np.ndarray, near_perfect: Estimate | None = None) -> Estimate:
-    """`base`, with an interval that covers its own and the middle 95% of `draws`."""
+def covering(base: Estimate, draws: np.ndarray, by_groups: Estimate | None = None) -> Estimate:
+    """`base`, with an interval that covers its own and the middle 95% of `draws`.
+
+    It covers that of `by_groups` too where a bootstrap fails: at a bound, or with few groups.
+    """
     draws = draws[np.isfinite(draws)]
     if base.value is None or not draws.size:
         return Estimate(base.value, n=base.n)
     low, high = np.quantile(draws, [TAIL, 1 - TAIL])
     ends = [low, high, base.value, base.low, base.high]
-    if near_perfect and (low <= 0 or high >= 1 or math.isclose(low, high)):
-        ends += [near_perfect.low, near_perfect.high]
+    is_at_bound = low <= 0 or high >= 1 or math.isclose(low, high)
+    if by_groups and (is_at_bound or by_groups.n < FEW_GROUPS):
+        ends += [by_groups.low, by_groups.high]
     known = [float(end) for end in ends if end is not None]
     if math.isclose(min(known), max(known)):
         return Estimate(base.value, n=base.n)
     return Estimate(base.value, min(known), max(known), base.n)
 
 
-def groups_in(group: np.ndarray) -> int:
-    return int(np.count_nonzero(np.bincount(group)))
+def by_student(value: float, draws: np.ndarray, groups: int) -> Estimate | None:
+    """For a figure from 0 to 1: Student's interval on the bootstrap's spread, of a few groups."""
+    if not 1 < groups < FEW_GROUPS or not np.isfinite(draws).any():
+        return None
+    half = stdtrit(groups - 1, 1 - TAIL) * np.nanstd(draws) * math.sqrt(groups / (groups - 1))
+    return Estimate(value, max(0.0, value - half), min(1.0, value + half), groups)
 
 
 def _of_groups(rate: Estimate, groups: int) -> Estimate:
@@ -170,12 +184,12 @@ def _by_groups(
     if involved := counts.tp + counts.fp + counts.fn:
         overlap = _of_groups(Estimate(counts.tp / involved), groups_in(group[truth | flagged]))
         f1, least, most = (2 * share / (1 + share) for share in overlap.numbers)
-        found["f1"] = Estimate(f1, least, most)
-    if sizes["sensitivity"] and sizes["specificity"]:
+        found["f1"] = Estimate(f1, least, most, overlap.n)
+    if fewest := min(sizes["sensitivity"], sizes["specificity"]):
         value, low, high = np.array([found[n].numbers for n in ("sensitivity", "specificity")]).T
         mean = float(value.mean())
         below, above = math.hypot(*(value - low)) / 2, math.hypot(*(high - value)) / 2
-        found["balanced_accuracy"] = Estimate(mean, mean - below, mean + above)
+        found["balanced_accuracy"] = Estimate(mean, mean - below, mean + above, fewest)
         found["auc"] = _auc_by_formula(auc, sizes["sensitivity"], sizes["specificity"])
     return found
 
@@ -188,8 +202,8 @@ def _auc_by_formula(auc: float, positives: int, negatives: int) -> Estimate:
     variance = each * (1 - each) * spread / (positives * negatives)
     is_kept = (each - auc) ** 2 <= 1.96**2 * variance
     kept = np.append(each[is_kept], auc)
-    step = each[1]
-    return Estimate(auc, max(0.0, kept.min() - step), min(1.0, kept.max() + step))
+    low, high = max(0.0, kept.min() - each[1]), min(1.0, kept.max() + each[1])
+    return Estimate(auc, low, high, min(positives, negatives))
 
 
 def _checked(labels: ArrayLike, probabilities: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
