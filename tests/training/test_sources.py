@@ -53,6 +53,7 @@ def test_pictures_without_patients_are_refused_until_declared_independent(tmp_pa
     "text",
     [
         "path,label,patient\nx/a.png,1,007\nx/b.png,0,P2\n",
+        "path,Truth,patient\nx/a.png,1,007\nx/b.png,0,P2\n",
         "\ufeffOurs\r\n\r\nPatient ID;File;Class\r\n007;x\\a.png;1,0\r\n\r\np2;x\\b.png;0,0\r\n",
     ],
 )

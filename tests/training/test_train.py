@@ -8,11 +8,12 @@ import pytest
 import shapely
 from sklearn import metrics
 
+from lobule import analyse_slide
 from lobule.core.errors import InputError
 from lobule.inference.model import load_model
 from lobule.training.evaluate import evaluate_patches
 from lobule.training.train import train
-from tests.slide_kit import enlarged, scene, write_svs
+from tests.slide_kit import enlarged, mass, scene, stroma, write_svs
 from tests.training.drawing import public_set, save, tiny_densenet, tissue
 
 torch = pytest.importorskip("torch")
@@ -118,6 +119,19 @@ def test_adapting_shows_before_and_after_on_held_out_patients(tmp_path):
     assert adapted.card.data["adapted_from"]["sha256"] == load_model().sha256
 
 
+def test_adapting_on_a_few_fields_is_judged_as_map_would_and_proves_nothing(tmp_path):
+    for number in range(12):
+        name, drawn = ("tumor", mass) if number % 2 else ("stroma", stroma)
+        save(tmp_path / "set" / name / f"{number}.png", drawn(100, 100 + number))
+    options = {"start_from": "shipped", "epochs": 1, "mpp": 8, "independent": True}
+    adapted = train(tmp_path / "set", tmp_path / "model", **options)
+    assert "do not show that the adapted model is better" in adapted.comparison.verdict
+    assert adapted.scores["test"].auc.low < 0.5
+    assert load_model(adapted.path).card.data["comparison"]["n"] == len(adapted.held_out.files)
+    for file, score in zip(adapted.held_out.files, adapted.held_out.probabilities, strict=True):
+        assert score == analyse_slide(tmp_path / "set" / file, model=adapted.path, mpp=8).score
+
+
 def test_the_command_adapts_on_annotated_slides_and_map_takes_the_result(lobule, tmp_path):
     tumour = shapely.box(200, 200, 600, 500).__geo_interface__
     feature = {"geometry": tumour, "properties": {"classification": {"name": "Tumor"}}}
@@ -128,6 +142,7 @@ def test_the_command_adapts_on_annotated_slides_and_map_takes_the_result(lobule,
     model = tmp_path / "ours"
     done = lobule("train", tmp_path / "set", "--from", "shipped", "--out", model, "--epochs", 2)
     assert done.code == 0 and "before adapting" in done.out
+    assert "One patient cannot show how the adapted model compares" in done.out
     assert load_model(model).card.data["test"]["tiles"] == {"other": 36, "tumor": 12}
     mapped = lobule("map", slide, "--model", model, "--out", tmp_path / "out", "--json")
     assert json.loads(mapped.out)[0]["provenance"]["model"]["name"] == "ours"

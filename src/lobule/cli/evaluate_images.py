@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from lobule.cli.output import note, print_json, print_table, progress_bar
+from lobule.cli.output import note, print_comparison, print_json, print_table, progress_bar
 
 if TYPE_CHECKING:
     from lobule.evaluation.scores import Scores
@@ -28,6 +28,7 @@ def show(
     path: Path,
     out: Path | None,
     model: Path | None,
+    against: Path | None,
     independent: bool,
     mpp: float | None,
     as_json: bool,
@@ -40,8 +41,8 @@ def show(
         evaluation_outputs(out, [path, splits])  # refuses before the work
     with progress_bar() as progress:
         result = evaluate_patches(
-            path, model, splits=splits, mpp=mpp, tumour=tumour, independent=independent,
-            progress=progress,
+            path, model, against=against, splits=splits, mpp=mpp, tumour=tumour,
+            independent=independent, progress=progress,
         )  # fmt: skip
     for line in result.notes:
         note(line)
@@ -51,5 +52,8 @@ def show(
         print_json(result.as_dict())
         return
     print_scores({result.model.card.name: result.scores})
+    if result.comparison:
+        typer.echo()
+        print_comparison(result.comparison)
     if out:
         typer.echo(f"Predictions, scores and plots are in {out}")

@@ -68,6 +68,12 @@ class PatchModel:
         path = SHIPPED_CLOSE_LOOK if name == SHIPPED else self.path.parent / name
         return load_model(path, self.threads)
 
+    @property
+    def close_look_anywhere(self) -> str | None:
+        """The card's `close_look`, as a card in another folder must give it."""
+        name = self.card.close_look
+        return name if name in (None, SHIPPED) else str((self.path.parent / str(name)).resolve())
+
     def at_precision(self, precision: Precision) -> "PatchModel":
         """Its stored int8 copy, if it has one and may use it."""
         return self._stored_int8 if precision == "auto" and self.card.int8 else self
@@ -206,7 +212,8 @@ def _averaged(network: Network, tiles: Tiles, views: int) -> Probabilities:
 
 def load_model(path: Path | str | None = None, threads: int | None = None) -> PatchModel:
     """Open a network, its card or their folder; by default, the shipped model on all cores."""
-    network, card = locate(SHIPPED_MODEL if path is None else Path(path))
+    is_shipped = path is None or (str(path) == SHIPPED and not Path(path).exists())
+    network, card = locate(SHIPPED_MODEL if is_shipped else Path(str(path)))
     name = network.absolute().parent.name if network.stem.lower() == "model" else network.stem
     threads = usable_cores() if threads is None else threads
     model = PatchModel(network, read_card(card, name), threads)

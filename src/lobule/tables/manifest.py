@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 PATH_NAMES = (
     "path", "file path", "slide path", "file", "filename", "slide", "image", "picture", "wsi",
 )  # fmt: skip
-LABEL_NAMES = ("label", "class", "diagnosis")
+LABEL_NAMES = ("label", "class", "diagnosis", "truth", "ground truth")
+OUTLINE_NAMES = ("annotations", "geojson")
 PATIENT_NAMES = ("patient", "patient id", "case", "case id")
 _BOOKKEEPING = ("x", "y", "width", "height", "fold", "split", "id", "index", "source")
 _TEXT_TABLES = (".csv", ".tsv", ".txt")

@@ -21,8 +21,8 @@ from lobule.tissue.tissue import find_tissue
 from lobule.training.labels import label_key
 
 UNOUTLINED = "other"
-_IGNORED = "ignore*"
-_REGION = "region*"
+IGNORED = "ignore*"
+REGION = "region*"
 _LEAST_COVER = 0.7
 _BLOCK_PX = 2048
 
@@ -34,7 +34,7 @@ def read_outlines(path: Path) -> Outlines:
     areas = defaultdict(list)
     for outline in read_geojson(path):
         if outline.is_annotation and outline.name:
-            areas[_IGNORED if outline.is_ignored else label_key(outline.name)].append(outline.area)
+            areas[IGNORED if outline.is_ignored else label_key(outline.name)].append(outline.area)
     if not areas:
         raise InputError(f"{path} has no outline with a class: set each one's class in QuPath")
     return {name: shapely.union_all(parts) for name, parts in areas.items()}
@@ -91,7 +91,7 @@ def _labels(cells: NDArray[Any], outlines: Outlines, rest: bool) -> list[str | N
     cover /= shapely.area(cells)
     # QuPath's classes that end in a star, such as Ignore* and Region*, are not kinds of tissue.
     names = list(outlines)
-    ignored, region = (np.isin(names, name) for name in (_IGNORED, _REGION))
+    ignored, region = (np.isin(names, name) for name in (IGNORED, REGION))
     kinds = np.array([not name.endswith("*") for name in names])
     labels: list[str | None] = []
     for shares in cover.T:

@@ -1,6 +1,5 @@
 """Score a patch classifier on labelled pictures or annotated slides."""
 
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +15,12 @@ from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
 from lobule.core.spreadsheet import csv_text
 from lobule.evaluation import figures
+from lobule.evaluation.paired import Comparison, distinct_names
 from lobule.evaluation.scores import Scores
 from lobule.inference.model import PatchModel, load_model
-from lobule.training.labels import label_key, tumour_classes_for, which_are_tumour
-from lobule.training.patches import choose_geometry, load_patches
-from lobule.training.scoring import Predictions, predict
+from lobule.training.answers import Answers, Unassessed, answers_for
+from lobule.training.labels import label_key
+from lobule.training.scoring import Predictions
 from lobule.training.sources import find_source
 from lobule.training.splitting import only, read_roles
 
@@ -35,12 +35,20 @@ class PatchEvaluation:
     scores: Scores
     notes: tuple[str, ...]
     inputs: tuple[Path, ...] = ()
+    unassessed: tuple[Unassessed, ...] = ()
+    """The pictures that got "cannot assess", which are in no score."""
+    comparison: Comparison | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return {
             "format_version": EVALUATION_VERSION,
             "model": {"name": self.model.card.name, "sha256": self.model.sha256},
             **msgspec.to_builtins(self.scores),
+            "unassessed": [
+                {"file": one.file, "label": int(one.is_tumour), "reason": str(one.why)}
+                for one in self.unassessed
+            ],
+            "comparison": self.comparison and self.comparison.as_dict(),
             "notes": self.notes,
             "notice": RESEARCH_USE,
         }
@@ -54,7 +62,8 @@ class PatchEvaluation:
             made.probabilities.tolist(),
             called.tolist(),
         )
-        rows = zip(made.files, *columns, strict=True)
+        blank = ((one.file, int(one.is_tumour), None, None) for one in self.unassessed)
+        rows = [*zip(made.files, *columns, strict=True), *blank]
         header = ("file", "label", "probability", "predicted")
         outputs["predictions.csv"].write(csv_text(header, rows))
         outputs["scores.json"].write(msgspec.json.format(msgspec.json.encode(self.as_dict())))
@@ -72,7 +81,7 @@ class PatchEvaluation:
         """Of every class where the model knows more than two, and the data's are among them."""
         card, made = self.model.card, self.predictions
         known = [label_key(name) for name in card.classes]
-        if len(known) == 2 or not set(self.classes) <= set(known):
+        if len(known) == 2 or np.isnan(made.by_class).any() or not set(self.classes) <= set(known):
             return {card.name: self.scores.counts.matrix}, ("other", "tumour")
         matrix = np.zeros((len(known), len(known)), int)
         truth = np.array([known.index(name) for name in self.classes])[made.labels]
@@ -90,29 +99,45 @@ def evaluate_patches(
     data: Path | str,
     model: Path | str | None = None,
     *,
+    against: Path | str | None = None,
     splits: Path | str | None = None,
     mpp: float | None = None,
     tumour: Sequence[str] = (),
     independent: bool = False,
     progress: Progress = silent,
 ) -> PatchEvaluation:
-    """Score `model` (by default the shipped one); with `splits`, on its test patients alone."""
-    network = load_model(model)
+    """Score `model` (by default the shipped one); with `splits`, on its test patients alone.
+
+    Each picture gets the answer that `analyse_slide` gives it. `against` is a model to compare it
+    with on the same pictures, or "shipped".
+    """
+    network, baseline = load_model(model), load_model(against) if against else None
     source = find_source(Path(data), independent)
     if splits:
         source = only(source, read_roles(Path(splits)), "test")
-    geometry = choose_geometry(source, mpp, network.card.tile_px, network.card.mpp)
-    with load_patches(source, geometry, Path(tempfile.gettempdir()), progress) as patches:
-        tumour = tumour_classes_for(network.card, patches.classes, tumour)
-        made = predict(network, patches, np.arange(len(patches.labels)), tumour, progress)
-    notes = (*patches.notes, *which_are_tumour(patches.classes, tumour))
-    known = set(str(network.card.data.get("fingerprints", "")).split())
-    if seen := sum(mark in known for mark in patches.fingerprints):
-        template = (
-            "{seen} of these {all} patients trained or calibrated this model, so the scores "
-            "flatter it. Leave them out with {@splits}."
-        )
-        notes += (str(because("seen", template, seen=seen, all=len(patches.fingerprints))),)
+    answers = answers_for(network, source, mpp, tumour, progress)
+    made, notes, comparison = answers.predictions, (*answers.notes, *_seen(network, answers)), None
+    if baseline:
+        counted = [answers.classes[at] for at in np.unique(made.labels[made.is_tumour])]
+        theirs = answers_for(baseline, source, mpp, tumour or counted, progress)
+        names = distinct_names(network.card.name, baseline.card.name)
+        comparison = made.against(theirs.predictions, names)
+        notes += tuple(f"{names[1]}: {note}" for note in _seen(baseline, theirs))
+        if comparison.scores.n < max(len(made.files), len(theirs.predictions.files)):
+            notes += (f"Compared on the {comparison.scores.n:,} pictures that both answered.",)
     some = (source.folder / item.file for item in source.items[:: len(source.items) // 100 + 1])
     inputs = tuple(Path(one) for one in (data, splits, *some) if one)
-    return PatchEvaluation(network, patches.classes, made, made.scores(), notes, inputs)
+    return PatchEvaluation(
+        network, answers.classes, made, made.scores(), notes, inputs, answers.unassessed, comparison
+    )
+
+
+def _seen(model: PatchModel, answers: Answers) -> tuple[str, ...]:
+    known = set(str(model.card.data.get("fingerprints", "")).split())
+    if not (seen := sum(mark in known for mark in answers.fingerprints)):
+        return ()
+    template = (
+        "{seen} of these {all} patients trained or calibrated this model, so the scores "
+        "flatter it. Leave them out with {@splits}."
+    )
+    return (str(because("seen", template, seen=seen, all=len(answers.fingerprints))),)

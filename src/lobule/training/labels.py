@@ -21,6 +21,10 @@ def sounds_like_tumour(name: str) -> bool:
     return names_tumour(name) or label_key(name) in _YES
 
 
+def sounds_like_other(name: str) -> bool:
+    return names_other_tissue(name) or label_key(name) in _NO
+
+
 def names_classes(names: Iterable[str]) -> bool:
     """Whether folders are named like classes. A patient may be called 1, so that is no sign."""
     keys = {label_key(name) for name in names}
@@ -39,7 +43,7 @@ def tumour_classes(classes: Sequence[str], asked: Sequence[str] = ()) -> tuple[s
     tumour = tuple(name for name in classes if sounds_like_tumour(name))
     numbered = {name for name in classes if name.isdigit()}
     others = {label_key(name) for name in classes if name not in tumour}
-    unplaced = {key for key in others - _NO if not names_other_tissue(key)}
+    unplaced = {key for key in others if not sounds_like_other(key)}
     is_doubtful = any(map(may_name_tumour, unplaced))
     # Among 0s and 1s, any other label is a slip or a code of its own.
     if is_doubtful or (unplaced and (numbered or not tumour)):

@@ -6,17 +6,16 @@ from pathlib import Path
 
 from lobule.core.errors import InputError
 from lobule.slides.formats import SUFFIXES
-from lobule.tables.manifest import LABEL_NAMES, PATIENT_NAMES, forward, read_manifest
+from lobule.tables.manifest import LABEL_NAMES, OUTLINE_NAMES, PATIENT_NAMES, forward, read_manifest
 from lobule.training.items import Item, Source, outline_names, whole_number
 
-_OUTLINES = ("annotations", "geojson")
 _SOURCE = ("source", "laboratory", "lab", "data set")
 
 
 def listed_items(path: Path) -> Source:
     manifest = read_manifest(path, SUFFIXES)
     sheet = manifest.sheet
-    details = [manifest.column(*names) for names in (LABEL_NAMES, PATIENT_NAMES, _OUTLINES)]
+    details = [manifest.column(*names) for names in (LABEL_NAMES, PATIENT_NAMES, OUTLINE_NAMES)]
     rows = zip(
         sheet.lines, manifest.files, manifest.scales, manifest.column(*_SOURCE), *details,
         strict=True,

@@ -60,6 +60,10 @@ def work_folder(out: Path) -> Iterator[Path]:
             work.rmdir()
 
 
+def network_file(out: Path) -> Path:
+    return _files(out)[0]
+
+
 def _files(out: Path) -> tuple[Path, Path]:
     if out.suffix.lower() == ".onnx":
         return out, out.with_suffix(".json")

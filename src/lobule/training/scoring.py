@@ -5,17 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.core.errors import InputError
 from lobule.core.progress import Progress
-from lobule.evaluation.scores import Scores, score
+from lobule.evaluation.paired import DECISIONS, Comparison, compare
+from lobule.evaluation.scores import Scores, resample, score
 from lobule.inference.card import ModelCard
 from lobule.inference.model import PatchModel
+from lobule.inference.rule import moved
 from lobule.training.patches import Patches
 from lobule.training.rows import Indices
 
 
 @dataclass(frozen=True)
 class Predictions:
-    """One entry per picture: the mean of its tiles."""
+    """One entry per picture: the mean of its tiles or, if it was mapped, its score."""
 
     files: tuple[str, ...]
     patients: NDArray[np.intp]
@@ -27,6 +30,21 @@ class Predictions:
 
     def scores(self) -> Scores:
         return score(self.is_tumour, self.probabilities, self.threshold, self.patients)
+
+    def against(self, baseline: "Predictions", names: tuple[str, str]) -> Comparison:
+        """A paired comparison on the pictures that both answered."""
+        theirs = {file: at for at, file in enumerate(baseline.files)}
+        if not (both := [at for at, file in enumerate(self.files) if file in theirs]):
+            raise InputError(f"{names[0]} and {names[1]} answered none of the same pictures")
+        same = [theirs[self.files[at]] for at in both]
+        new, old = (
+            resample(
+                self.is_tumour[both], one.probabilities[rows], one.threshold, self.patients[both]
+            )
+            for one, rows in ((self, both), (baseline, same))
+        )
+        # A tile's probability and a slide's score are on different scales, so no Brier score.
+        return compare(new, old, names, (*DECISIONS, "auc"))
 
 
 def predict(
@@ -65,5 +83,5 @@ def by_picture(
         by_class,
         # As written to a file, so that a reader of it reaches the same calls.
         card.tumour_probability(by_class).astype(float).clip(0, 1).round(6),
-        card.threshold,
+        moved(card.threshold, 1 - card.rule.operating_point),
     )

@@ -14,12 +14,15 @@ from lobule.core.errors import InputError, MissingFileError
 from lobule.core.extras import require
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
+from lobule.evaluation.paired import Comparison
 from lobule.evaluation.scores import Scores
 from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.model import PatchModel, load_model
+from lobule.training.answers import answers_for, larger_pictures
 from lobule.training.description import describe_data, limits_of
 from lobule.training.history import Epoch
-from lobule.training.labels import tumour_classes, tumour_classes_for, which_are_tumour
+from lobule.training.items import Source
+from lobule.training.labels import label_key, tumour_classes, tumour_classes_for, which_are_tumour
 from lobule.training.model_folder import check_destination, save_model, work_folder
 from lobule.training.patches import Patches, choose_geometry, load_patches
 from lobule.training.scoring import Predictions, by_picture, predict
@@ -51,6 +54,8 @@ class Trained:
     held_out: Predictions
     history: list[Epoch]
     notes: tuple[str, ...]
+    comparison: Comparison | None = None
+    """For an adapted model: with the one that it came from, on the held-out patients."""
 
 
 def train(
@@ -136,37 +141,64 @@ def train(
             data=card.data | {"epochs": max(epoch.number for epoch in fitted.history)},
         )  # fmt: skip
 
-        name = (
-            f"cross-validated by {folds if folds == BY_SOURCE else 'patient'}"
-            if folds
-            else "validation"
-        )
-        held_out = (
-            by_picture(finished.probabilities, card, patches, held, tumour) if folds else None
-        )
-        scores = {name: held_out.scores()} if held_out else {}
-        # Scored as exported, so that the card's figures are those of the file that users run.
-        model = load_model(save_model(checkpoints / "exported", finished.network, card))
-        if not folds:
-            held_out = predict(model, patches, held, tumour, progress)
-            scores[name] = held_out.scores()
+        # Tested as exported, so that the card's figures are those of the files that users run.
+        exported = checkpoints / "exported"
+        model = load_model(save_model(exported, finished.network, card))
+        int8 = _checked_int8(model, patches, split) if card.method in _WITH_INT8 else None
+        card = replace(card, int8=int8 is not None)
+        name = "validation"
+        if folds:
+            name = f"cross-validated by {folds if folds == BY_SOURCE else 'patient'}"
+        held_out = by_picture(finished.probabilities, card, patches, held, tumour)
+        scores = {name: held_out.scores()}
         if len(split.test):
             name, held = "test", split.test
             held_out = predict(model, patches, held, tumour, progress)
             scores = {name: held_out.scores()} | scores
-        assert held_out
+        is_final = name == "test" or not folds
+        comparison = None
         if start:
-            before = predict(start, patches, held, tumour, progress)
-            scores = {f"{name}, before adapting": before.scores()} | scores
-        if name == "test" or not folds:
+            pair = None
+            if is_final:
+                model = load_model(save_model(exported, finished.network, card, int8))
+                owners = {patches.patient_names[at] for at in np.unique(patches.patients[held])}
+                pair = _mapped(model, start, source, owners, mpp, tumour, progress)
+            after, before = pair or (held_out, predict(start, patches, held, tumour, progress))
+            comparison = after.against(before, ("the adapted model", start.card.name))
+            adapted = {f"{name}, before adapting": comparison.baseline, name: comparison.scores}
+            scores, held_out = adapted | scores | adapted, after
+            card = replace(card, data=card.data | {"comparison": comparison.as_dict()})
+        if is_final:
             members = finishing.member_scores(fitted, patches, held, tumour)
             scores |= {f"{name}, {member} alone": value for member, value in members.items()}
-        int8 = _checked_int8(model, patches, split) if card.method in _WITH_INT8 else None
-        card = replace(card, scores=msgspec.to_builtins(scores), int8=int8 is not None)
+        card = replace(card, scores=msgspec.to_builtins(scores))
         save_model(out, finished.network, card, int8, [Path(data)])
         shutil.rmtree(checkpoints)
     notes = (*patches.notes, *which_are_tumour(patches.classes, tumour))
-    return Trained(out, card, scores, held_out, fitted.history, notes)
+    return Trained(out, card, scores, held_out, fitted.history, notes, comparison)
+
+
+def _mapped(
+    model: PatchModel,
+    start: PatchModel,
+    source: Source,
+    patients: set[str],
+    mpp: float | None,
+    tumour: tuple[str, ...],
+    progress: Progress,
+) -> tuple[Predictions, Predictions] | None:
+    """Both models' answers as `map` gives them, if these patients have more than patches."""
+    held = replace(source, items=tuple(one for one in source.items if one.patient in patients))
+    if not larger_pictures(model, held, mpp):
+        return None
+    present = {label_key(one.label or "") for one in held.items}
+    if not any(one.annotations for one in held.items):
+        tumour = tuple(name for name in tumour if name in present)
+    try:
+        new, old = (answers_for(one, held, mpp, tumour, progress) for one in (model, start))
+    except InputError:  # `map` assesses none of them
+        return None
+    return new.predictions, old.predictions
 
 
 def _check(
@@ -242,13 +274,9 @@ def _inheriting(card: ModelCard, start: PatchModel | None) -> ModelCard:
     """An adapted model keeps its rule and its close look, unless it finds another thing."""
     if start is None or card.finding not in ("tumour", start.card.finding):
         return card
-    close = start.card.close_look
-    if close not in (None, SHIPPED):
-        close = str((start.path.parent / str(close)).resolve())
-    before = start.card
-    return replace(
-        card, finds=before.finds, rule=before.rule, weight=before.weight, close_look=close
-    )
+    before, close = start.card, start.close_look_anywhere
+    rule = replace(before.rule, operating_point=0.5)  # that was fitted to other weights
+    return replace(card, finds=before.finds, rule=rule, weight=before.weight, close_look=close)
 
 
 def _run_key(patches: Patches, split: PatientSplit, settings: tuple[object, ...]) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lobule.cli.output import JsonFlag, note, print_json, progress_bar
+from lobule.cli.output import JsonFlag, note, print_comparison, print_json, progress_bar
 from lobule.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -118,6 +118,8 @@ def train(
         print_json(trained.card)
         return
     print_scores(trained.scores)
+    if trained.comparison:
+        print_comparison(trained.comparison)
     if "test" not in trained.scores and not folds:
         note("No patient was left for a test: these patients also set the threshold.")
     typer.echo(f"Saved {out}. Use it with: lobule map SLIDE --model {out}")
