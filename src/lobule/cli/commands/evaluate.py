@@ -1,26 +1,28 @@
-"""`lobule evaluate`, for tables and for images."""
+"""`lobule evaluate`, for mapped slides, labelled pictures and tables."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_bar
-from lobule.cli.table_options import (
-    METHOD_NAMES,
-    AcceptError,
-    Columns,
-    Folds,
-    Group,
-    Label,
-    Positive,
-    Seed,
-    SheetName,
-    open_table,
-)
+from lobule.cli.output import JsonFlag
+from lobule.cli.table_options import METHOD_NAMES, AcceptError, Columns, Folds, Label, SheetName
 from lobule.core.errors import InputError
 from lobule.core.files import existing
 from lobule.core.reasons import as_flag
+
+Option = typer.Option
+
+_RESULTS = "results of lobule map"
+_ALWAYS = ("path", "out", "as_json", "seed")
+_LABELS = ("label", "positive", "group")
+_READING = (*_LABELS, "sheet", "columns", "accept_error")
+_APPLYING = {
+    _RESULTS: (*_LABELS, "truth", "by", "against", "fit", "sensitivity", "model"),
+    "images": ("model", "against", "independent", "mpp", "splits", "tumour"),
+    "a saved model": (*_READING, "model", "against"),
+    "a table": (*_READING, "method", "folds", "repeats", "holdout"),
+}
 
 
 def register(app: typer.Typer) -> None:
@@ -28,106 +30,125 @@ def register(app: typer.Typer) -> None:
 
 
 def evaluate(
+    context: typer.Context,
     path: Annotated[
         Path,
         typer.Argument(
-            metavar="PATH", help="A labelled table; or labelled images, as a folder or a manifest."
+            metavar="PATH",
+            help="A folder that lobule map wrote, or its summary; a labelled table; or labelled "
+            "images, as a folder or a manifest.",
         ),
     ],
     out: Annotated[
         Path | None,
-        typer.Option(
-            help="Where the scores and plots go: a folder for images; an .html page for a table, "
-            "by default evaluation-NAME.html here, and none with --json."
+        Option(
+            help="Where the scores and plots go: a folder for results and images; an .html page "
+            "for a table, by default evaluation-NAME.html here, and none with --json."
         ),
     ] = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="A,B,...", help=f"Tables: any of {METHOD_NAMES}.")
-    ] = None,
-    sheet: SheetName = None,
-    columns: Columns = None,
     label: Label = None,
-    positive: Positive = None,
-    group: Group = None,
-    folds: Folds = None,
-    repeats: Annotated[
-        int | None, typer.Option(help="Tables: rounds of folds, or holdouts.  [default: 5]")
+    positive: Annotated[
+        str | None,
+        Option(metavar="VALUE", help="The label that means malignant. Results: several, as A,B."),
     ] = None,
-    holdout: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="Tables: test this share, such as 0.3, and not folds."),
-    ] = None,
-    seed: Seed = 0,
-    accept_error: AcceptError = None,
+    group: Annotated[str | None, Option(metavar="COLUMN", help="The column of patients.")] = None,
     model: Annotated[
-        Path | None, typer.Option(help="Images: the model's folder, if not the shipped one.")
+        Path | None,
+        Option(
+            help="Images: the model, if not the shipped one. Tables: a saved model to validate, "
+            "or wbc or wdbc. With --fit: the model that made the results."
+        ),
+    ] = None,
+    against: Annotated[
+        Path | None,
+        Option(help="Compare, in pairs, with other results of these slides or with another model."),
+    ] = None,
+    truth: Annotated[
+        Path | None,
+        Option(help="Results: a table of slides and labels, if the manifest did not hold them."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Results: part the scores by this column. Repeatable."),
+    ] = None,
+    fit: Annotated[
+        Path | None,
+        Option(
+            metavar="MODEL", help="Results: fit the operating point, and save it as this model."
+        ),
+    ] = None,
+    sensitivity: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="With --fit: find this share of the positive slides, such as 0.95. By default "
+            "balanced accuracy decides.",
+        ),
     ] = None,
     independent: Annotated[
-        bool,
-        typer.Option("--independent", help="Images: each picture is from a different patient."),
+        bool, Option("--independent", help="Images: each picture is from a different patient.")
     ] = False,
-    mpp: Annotated[float | None, typer.Option(help="Images: microns per pixel.")] = None,
+    mpp: Annotated[float | None, Option(help="Images: microns per pixel.")] = None,
     splits: Annotated[
-        Path | None, typer.Option(help="Images: a CSV of splits; score only its test patients.")
+        Path | None, Option(help="Images: a CSV of splits; score only its test patients.")
     ] = None,
     tumour: Annotated[
         list[str] | None,
-        typer.Option(metavar="CLASS", help="Images: a class that counts as tumour. Repeatable."),
+        Option(metavar="CLASS", help="Images: a class that counts as tumour. Repeatable."),
     ] = None,
+    method: Annotated[
+        str | None, Option(metavar="A,B,...", help=f"Tables: any of {METHOD_NAMES}.")
+    ] = None,
+    sheet: SheetName = None,
+    columns: Columns = None,
+    folds: Folds = None,
+    repeats: Annotated[
+        int | None, Option(help="Tables: rounds of folds, or holdouts.  [default: 5]")
+    ] = None,
+    holdout: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Tables: test this share, such as 0.3, and not folds."),
+    ] = None,
+    seed: Annotated[int, Option(help="Tables: the seed of the splits and of the method.")] = 0,
+    accept_error: AcceptError = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score methods on a labelled table, or an image model on labelled pictures."""
-    for_tables = {"method": method, "columns": columns, "label": label, "positive": positive}
-    for_tables_too = {"group": group, "folds": folds, "repeats": repeats, "holdout": holdout}
-    for_images = {"model": model, "independent": independent or None, "mpp": mpp, "splits": splits}
+    """Score mapped slides against the truth, or a model on labelled pictures or a table."""
     existing(path)  # a mistyped path is reported as that, whatever the options
-    if path.is_dir() or (method is None and _is_manifest(path)):
+    is_for_images = bool(mpp or splits or tumour or (model and not fit)) and not (label or truth)
+    kind = _kind(path, is_for_images, method, model)
+    for name, value in context.params.items():
+        is_given = value is not False and value not in (None, (), [])
+        if is_given and name not in (*_APPLYING[kind], *_ALWAYS):
+            lacks = " without --model" * (name == "against")
+            raise InputError(f"{as_flag(name)} does not apply to {kind}{lacks}")
+
+    labels = {"label": label, "positive": positive, "group": group}
+    if kind == _RESULTS:
+        from lobule.cli.evaluate_results import show_results
+
+        asked = {"by": by or (), **labels}
+        show_results(path, out, truth, against, asked, fit, sensitivity, model, as_json)
+    elif kind == "images":
         from lobule.cli.evaluate_images import show
 
-        _refuse("images", **for_tables, **for_tables_too, sheet=sheet, accept_error=accept_error)
-        show(path, out, model, independent, mpp, as_json, splits, tuple(tumour or ()))
-        return
-
-    from lobule.cytology.comparison import page_output
-    from lobule.cytology.evaluate import evaluate_table
-
-    _refuse("a table", **for_images, tumour=tumour or None)
-    if not (out or as_json):
-        out = Path(f"evaluation-{path.stem}.html")
-    if out:
-        page_output(out, path)
-    table = open_table(path, columns, label, positive, group, sheet)
-    with progress_bar() as progress:
-        evaluation = evaluate_table(
-            table,
-            method or "default",
-            folds=folds,
-            repeats=5 if repeats is None else repeats,
-            holdout=holdout,
-            seed=seed,
-            accept_error=accept_error,
-            progress=progress,
-        )
-    for text in evaluation.examples.notes:
-        note(text)
-    if out:
-        evaluation.save(out)
-    if as_json:
-        print_json(evaluation.as_dict())
+        show(path, out, model, against, independent, mpp, as_json, splits, tuple(tumour or ()))
     else:
-        typer.echo(f"{evaluation.summary}. In brackets, 95% intervals.\n")
-        print_table(("score", *evaluation.results), evaluation.score_rows())
-    if out:
-        note(f"Wrote {out}.")
+        from lobule.cli.evaluate_tables import show_table
+
+        reading = {"columns": columns, "sheet": sheet, **labels}
+        repeats = 5 if repeats is None else repeats
+        plan = {"folds": folds, "repeats": repeats, "holdout": holdout, "seed": seed}
+        show_table(path, out, reading, method, plan, model, against, accept_error, as_json)
 
 
-def _is_manifest(path: Path) -> bool:
+def _kind(path: Path, is_for_images: bool, method: str | None, model: Path | None) -> str:
     from lobule.training.sources import is_manifest
+    from lobule.validation.recognition import is_results
 
-    return is_manifest(path)
-
-
-def _refuse(kind: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"{as_flag(name)} does not apply to {kind}")
+    # Results may lie among the pictures that they were made from.
+    if not (path.is_dir() and is_for_images) and is_results(path):
+        return _RESULTS
+    if path.is_dir() or (method is None and is_manifest(path)):
+        return "images"
+    return "a saved model" if model else "a table"

@@ -1,0 +1,1 @@
+"""Mapped slides against the truth, and a laboratory's own operating point."""

@@ -1,0 +1,127 @@
+"""How well the mapped regions cover the tumour that was outlined in QuPath."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from lobule.core.errors import InputError, describe
+from lobule.evaluation.bootstrap import groups_in, numbered, resampled_sums
+from lobule.evaluation.estimate import Estimate
+from lobule.evaluation.paired import difference
+from lobule.evaluation.scores import by_student, covering
+from lobule.tables.manifest import forward
+from lobule.training.annotations import IGNORED, REGION, Outlines, read_outlines
+from lobule.training.items import outline_names
+from lobule.training.labels import sounds_like_other, sounds_like_tumour
+from lobule.tumour.result import SlideResult
+from lobule.validation.details import Cells
+from lobule.validation.run import Run
+
+
+@dataclass(frozen=True)
+class Drawn:
+    tumour: shapely.Geometry
+    unjudged: shapely.Geometry
+    """Ignore*, and classes that may or may not be tumour."""
+    within: shapely.Geometry | None
+    unclear: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Overlap:
+    file: str
+    outlined_mm2: float
+    flagged_mm2: float
+    both_mm2: float
+
+    @property
+    def dice(self) -> float | None:
+        total = self.outlined_mm2 + self.flagged_mm2
+        return 2 * self.both_mm2 / total if total else None
+
+
+@dataclass(frozen=True, eq=False)
+class Dice:
+    slides: dict[int, Overlap]
+    """By the slide's place in the evaluation."""
+    pooled: Estimate
+    """Of all those slides' areas together."""
+    draws: np.ndarray
+    patients: int
+
+    @classmethod
+    def of(cls, slides: dict[int, Overlap], patients: np.ndarray) -> "Dice | None":
+        areas = [(2 * one.both_mm2, one.outlined_mm2 + one.flagged_mm2) for one in slides.values()]
+        if not any(total for _, total in areas):
+            return None
+        group, parts = numbered(patients[list(slides)], len(slides)), np.array(areas).T
+        with np.errstate(invalid="ignore"):
+            draws = np.divide(*resampled_sums(parts, group))
+        dice, count = float(np.divide(*parts.sum(axis=1))), groups_in(group)
+        pooled = covering(Estimate(dice, n=len(slides)), draws, by_student(dice, draws, count))
+        return cls(slides, pooled, draws, count)
+
+    def less(self, baseline: "Dice", patients: np.ndarray) -> Estimate | None:
+        """The paired difference, on the slides that both have."""
+        both = sorted(self.slides.keys() & baseline.slides.keys())
+        new, old = (
+            Dice.of({at: one.slides[at] for at in both}, patients) for one in (self, baseline)
+        )
+        if not (new and old):
+            return None
+        return difference((new.pooled, old.pooled), np.array([new.draws, old.draws]), new.patients)
+
+
+def find_outlines(run: Run, named: Cells | None, folder: Path | None) -> list[Path | None]:
+    """The file that a row names, or else one beside the slide that has its name."""
+    found: list[Path | None] = []
+    for path, name in zip(run.paths, named or [None] * len(run), strict=True):
+        if name:  # it counts from the manifest, which most often lies above the slides
+            places = [home / forward(name) for home in filter(None, (folder, *Path(path).parents))]
+            found.append(next(filter(Path.is_file, places), Path(name)))
+        else:
+            found.append(next(filter(Path.is_file, map(Path, outline_names(path))), None))
+    return found
+
+
+def read_drawn(path: Path, positive: Collection[str]) -> Drawn:
+    outlines: Outlines = read_outlines(path)
+    kinds = [name for name in outlines if not name.endswith("*")]
+    tumour = [name for name in kinds if name in positive or sounds_like_tumour(name)]
+    unclear = [name for name in kinds if name not in tumour and not sounds_like_other(name)]
+
+    def area(names: list[str]) -> shapely.Geometry:
+        return shapely.union_all([outlines.get(name) for name in names])
+
+    unjudged = area([IGNORED]) | (area(unclear) - area(tumour))
+    return Drawn(area(tumour), unjudged, outlines.get(REGION), tuple(unclear))
+
+
+def overlaps(run: Run, drawn: dict[int, Drawn]) -> tuple[dict[int, Overlap], list[str]]:
+    """For each outlined slide that was assessed, by its row."""
+    found, notes = {}, []
+    for row, outlined in drawn.items():
+        if (folder := run.folders[row]) and not math.isnan(run.scores[row]):
+            try:
+                found[row] = _overlap(run.files[row], SlideResult.load(folder), outlined)
+            except InputError as error:
+                notes.append(f"No Dice for {run.files[row]}: {describe(error)}.")
+    return found, notes
+
+
+def _overlap(file: str, result: SlideResult, drawn: Drawn) -> Overlap:
+    """In QuPath's coordinates, and so of a file's largest scene."""
+    slide = result.provenance.slide
+    scene = next((one for one in slide.scenes if one.box[:2] == (0, 0)), None)
+    judged = shapely.box(0, 0, *(scene.box if scene else slide.bounds)[2:])
+    if not drawn.tumour.is_empty and not judged.intersects(drawn.tumour):
+        raise InputError("its outlines all lie outside it, so they are another slide's")
+    judged = (judged if drawn.within is None else judged & drawn.within) - drawn.unjudged
+    regions = [shapely.geometry.shape(one["geometry"]) for one in result.geojson()["features"]]
+    outlined, flagged = drawn.tumour & judged, shapely.union_all(regions) & judged
+    mm2 = slide.mpp_x * slide.mpp_y / 1e6
+    return Overlap(file, *(round(a.area * mm2, 6) for a in (outlined, flagged, outlined & flagged)))
