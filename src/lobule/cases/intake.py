@@ -41,19 +41,20 @@ def examined(
     mpp: float | None,
     row: str | None = None,
     sheet: str | None = None,
+    columns: str | None = None,
 ) -> Iterator[Material]:
     """`name` is the file's own name, where `source` is an upload under another."""
     if isinstance(source, Mapping):
-        with _aspirates(source, name or "scores.csv", row, sheet) as material:
+        with _aspirates(source, name or "scores.csv", row, sheet, columns) as material:
             yield material
         return
     path = existing(source).absolute()
     name = name or path.name
     if Path(name).suffix.lower() in _TABLES:
-        with _aspirates(path, name, row, sheet) as material:
+        with _aspirates(path, name, row, sheet, columns) as material:
             yield material
-    elif row is not None or sheet is not None:
-        raise InputError(f"{name} is not a table, so it has no row or sheet to choose")
+    elif (row, sheet, columns) != (None, None, None):
+        raise InputError(f"{name} is not a table, so it has no row, sheet or columns to choose")
     else:
         yield _tissue(path, name, mpp)
 
@@ -73,16 +74,20 @@ def _tissue(path: Path, name: str, mpp: float | None) -> Material:
 
 @contextmanager
 def _aspirates(
-    source: Path | Mapping[str, object], name: str, row: str | None, sheet: str | None
+    source: Path | Mapping[str, object],
+    name: str,
+    row: str | None,
+    sheet: str | None,
+    columns: str | None,
 ) -> Iterator[Material]:
     from lobule.cases.own_rows import as_csv, own_rows
     from lobule.cytology.matching import as_model_input, shipped_model_for
     from lobule.cytology.reading import read_table
 
-    table = read_table(source, name=name, sheet=sheet)
+    table = read_table(source, name=name, sheet=sheet, columns=columns)
     table = as_model_input(table, shipped_model_for(table))
     places = own_rows(table, row)
-    if isinstance(source, Path) and row is None and not table.sheet.other_sheets:
+    if isinstance(source, Path) and row is None and not (columns or table.sheet.other_sheets):
         yield Material(AttachmentKind.CYTOLOGY, name, {source.name: source})
         return
     # Only this patient's rows are kept, so that deleting another patient leaves nothing here.

@@ -179,17 +179,19 @@ class Cases:
         mpp: float | None = None,
         row: str | None = None,
         sheet: str | None = None,
+        columns: str | None = None,
         link: bool = False,
         progress: Progress = silent,
     ) -> Case:
         """Copy a slide, picture or cytology table into the case, as its last attachment.
 
         `source` may also be one aspirate's scores. `row` and `sheet` pick this patient from a table
-        of many. With `link`, a slide stays where it is, and deleting the case leaves it there.
+        of many, and `columns` is as for `read_table`. With `link`, a slide stays where it is, and
+        deleting the case leaves it there.
         """
         case_id = self.get(case).id
         with (
-            examined(source, name, mpp, row, sheet) as material,
+            examined(source, name, mpp, row, sheet, columns) as material,
             brought_in(self.store, case_id, material, link, progress) as edit,
         ):
             return change(self.store, case_id, self.author, edit)

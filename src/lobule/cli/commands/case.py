@@ -102,6 +102,9 @@ def attach(
         str | None, typer.Option(help="This patient's id or name in a table of many.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="This patient's sheet in a workbook.")] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="A table's columns, as for lobule classify.")
+    ] = None,
     link: Annotated[bool, typer.Option("--link", help="Leave slides where they are.")] = False,
     store: StoreOption = None,
     author: Author = None,
@@ -114,7 +117,14 @@ def attach(
         for file in files:
             try:
                 changed = cases.attach(
-                    case, file, mpp=mpp, row=row, sheet=sheet, link=link, progress=progress
+                    case,
+                    file,
+                    mpp=mpp,
+                    row=row,
+                    sheet=sheet,
+                    columns=columns,
+                    link=link,
+                    progress=progress,
                 )
                 attached.append(file)
             except (InputError, OSError) as error:

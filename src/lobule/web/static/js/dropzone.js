@@ -7,9 +7,11 @@ import { icon } from "./icons.js";
 import { button, notice, toast } from "./parts.js";
 import { size } from "./words.js";
 
+export const COLUMN_CODES = ["header_mismatch", "unknown_columns", "missing_features", "ambiguous_columns"];
+const COLUMNS = ["What are its columns?", { name: "columns", label: "Columns", kind: "lines", help: "A name for every column, in order, with commas between." }];
 const QUESTIONS = {
   several_sheets: ["Which sheet?", { name: "sheet", label: "Sheet", kind: "text" }],
-  header_mismatch: ["What are its columns?", { name: "columns", label: "Columns", kind: "lines", help: "A name for every column, in order, with commas between." }],
+  ...Object.fromEntries(COLUMN_CODES.map((code) => [code, COLUMNS])),
   several_patients: ["Whose rows?", { name: "row", label: "This patient's id or name", kind: "text", help: "Only those rows are kept." }],
 };
 
@@ -18,7 +20,7 @@ export function sendAsking(sendFile, path, codes, query = {}) {
   return sendFile(path, query).catch((failure) => {
     if (!codes.includes(failure.code)) throw failure;
     const [title, input] = QUESTIONS[failure.code];
-    const others = codes.filter((code) => code !== failure.code);
+    const others = codes.filter((code) => QUESTIONS[code] !== QUESTIONS[failure.code]);
     return askWithForm(title, [h("p.muted", failure.message), field(input)], "Add", (given) => sendAsking(sendFile, path, others, { ...query, ...given }));
   });
 }

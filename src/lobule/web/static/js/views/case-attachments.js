@@ -3,7 +3,7 @@
 import { startAnalysis } from "../analysis.js";
 import { constant, send } from "../api.js";
 import { h } from "../dom.js";
-import { dropzone, sendAsking } from "../dropzone.js";
+import { COLUMN_CODES, dropzone, sendAsking } from "../dropzone.js";
 import { folderBrowser } from "../folder.js";
 import { askWithForm } from "../form.js";
 import { icon } from "../icons.js";
@@ -40,7 +40,7 @@ export async function attachments(view, signal) {
   const path = `/cases/${view.case.id}/attachments`;
   const done = (added) => added && startAnalysis(view.case.id).then(refresh);
 
-  const take = (sendFile) => sendAsking(sendFile, path, ["several_sheets", "several_patients"]);
+  const take = (sendFile) => sendAsking(sendFile, path, ["several_sheets", "several_patients", ...COLUMN_CODES]);
   async function enterScores() {
     const { scores } = await constant("/classify/form");
     return done(await askWithForm("Cytology scores", scoreInputs(scores), "Attach", (values) => send("POST", `${path}/scores`, asNumbers(values))));
