@@ -9,6 +9,7 @@ demo: .venv/.base
 test: lint
 	sh scripts/install_system_packages.sh
 	sh scripts/install_mongod.sh
+	sh scripts/install_fhir_schema.sh
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
 	$(BIN)/python scripts/check_install.py
 

@@ -75,7 +75,9 @@ def _components(values: dict[str, tuple[Any, str]]) -> list[Resource]:
 
 
 def _pruned(value: Any) -> Any:
-    """FHIR allows no null, and no empty text, list or object."""
+    """FHIR allows no null, no empty text, list or object, and in text only ASCII's spaces."""
+    if isinstance(value, str):
+        return re.sub(r"[^\S\r\n\t]", " ", value)
     if isinstance(value, dict):
         items = {key: _pruned(item) for key, item in value.items()}
         return {key: item for key, item in items.items() if item not in (None, "", [], {})}
