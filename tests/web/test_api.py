@@ -16,6 +16,7 @@ from lobule.cases.details import as_label
 from lobule.cases.kept_tables import KeptTables
 from lobule.clinical import calculate
 from lobule.core.errors import InputError, describe
+from lobule.cytology.calls import Call
 from lobule.cytology.layouts import WBC
 from lobule.web.examples import EXAMPLE_SCORES
 
@@ -25,6 +26,10 @@ TABLE = "\n".join(",".join(map(str, row)) for row in (["id", *WBC.features], *RO
 
 def plain(value):
     return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def as_calls(cases):
+    return msgspec.convert(cases, list[Call])
 
 
 score = st.integers(1, 10)
@@ -46,7 +51,7 @@ def test_one_case_is_classified_as_in_a_table(served, sound, odd):
 
 def test_a_table_is_paged_filtered_downloaded_and_clustered(api):
     expected = classify(TABLE)
-    assert api.ok("POST", "/classify/table", TABLE)["cases"] == plain(list(expected))
+    assert as_calls(api.ok("POST", "/classify/table", TABLE)["cases"]) == list(expected)
     assert api.ok("GET", "/tables") == []
     path = f"/tables/{api.ok('POST', '/tables', TABLE, name='fna.csv')['id']}"
     assert api.ok("GET", f"{path}/calls", offset=25)["calls"] == plain(list(expected)[25:])
@@ -54,6 +59,8 @@ def test_a_table_is_paged_filtered_downloaded_and_clustered(api):
     assert "mitoses is 11" in refused["reason"]
     rows = list(csv.reader(io.StringIO(api.ok("GET", f"{path}/calls/export").decode())))
     assert (len(rows), rows[1][0]) == (31, "'=0+1")
+    only = api.ok("GET", f"{path}/calls/export", format="json", decision="cannot_assess")
+    assert as_calls(only["cases"]) == as_calls([refused])
     assert api.ok("GET", f"{path}/clusters", clusters=3)["sizes"] == [
         *cluster(TABLE, "fuzzy", 3).sizes
     ]
@@ -65,14 +72,16 @@ def test_a_file_that_is_no_table_is_not_kept(api, lab):
     assert api.send("GET", "/tables/..").status == 404
 
 
-def test_a_kept_table_of_format_1_opens(tmp_path):
-    shutil.copytree(Path(__file__).parents[1] / "stored" / "kept-tables-1", tmp_path / "tables")
+@pytest.mark.parametrize(("version", "rows"), [(1, 60), (2, 3), (3, 3)])
+def test_a_kept_table_of_each_format_opens(tmp_path, version, rows):
+    stored = Path(__file__).parents[1] / "stored" / f"kept-tables-{version}"
+    shutil.copytree(stored, tmp_path / "tables")
     tables = KeptTables(tmp_path / "tables")
     [table] = tables.list()
-    assert (table.name, table.rows) == ("Made-up aspirates.csv", 60)
+    assert (table.name, table.rows) == ("Made-up aspirates.csv", rows)
     assert tables.read(table.id).feature_names == WBC.features
     record = tmp_path / "tables" / table.id / "table.json"
-    record.write_text(record.read_text().replace('"format_version":1', '"format_version":99'))
+    record.write_text(record.read_text().replace('"format_version":', '"format_version":9'))
     with pytest.raises(InputError, match="newer Lobule"):
         tables.get(table.id)
 
@@ -102,7 +111,11 @@ def test_a_case_from_intake_to_report(api):
     added = api.ok("POST", "/cases", {"name": "Zoë Example", "age": 61})
     path = f"/cases/{added['case']['id']}"
     api.ok("PATCH", path, {"age": 62}, revision=added["revision"])
-    assert api.send("PATCH", path, {"age": 63}, revision=added["revision"]).status == 409
+    refused = api.send("PATCH", path, {"age": "63 y", "notes": "x"}, revision=added["revision"])
+    assert (refused.status, refused.json()["revision"]) == (409, 2)
+    assert "changed Age to '62 years' (yours: '63 years')" in refused.json()["detail"]
+    blank = api.send("POST", f"{path}/attachments/scores", dict.fromkeys(EXAMPLE_SCORES))
+    assert (blank.status, blank.json()["code"]) == (422, "no_scores")
     api.ok("POST", f"{path}/attachments/scores", EXAMPLE_SCORES)
     assert api.send("POST", f"{path}/attachments", TABLE, name="all.csv").status == 422
     api.ok("POST", f"{path}/attachments", TABLE, name="all.csv", row="=9+1")
@@ -110,7 +123,7 @@ def test_a_case_from_intake_to_report(api):
     [summary] = api.ok("GET", "/cases", search="zoe")["cases"]
     assert (summary["age"], summary["attachments"]) == ("62", 2)
     assert summary["outcome"] != "not_assessed"
-    assert api.ok("GET", f"{path}/history")[-2]["edits"] == {"Age": ["61", "62"]}
+    assert api.ok("GET", f"{path}/history")[-2]["edits"] == {"Age": ["61 years", "62 years"]}
     assert api.ok("GET", f"{path}/report").startswith(b"%PDF")
     assert "Zoë".encode() in api.ok("GET", f"{path}/report", format="html")
     assert b"Example" not in api.ok("GET", f"{path}/report", format="html", anonymous=True)

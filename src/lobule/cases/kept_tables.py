@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -33,14 +33,30 @@ class KeptTable:
     rows: int
     added: datetime
     sheet: str | None = None
-    format_version: int = 2
+    columns: str | None = None
+    """How the user named them, as for `read_table`."""
+    format_version: int = 3
 
 
-_FORMAT = Format(KeptTable, [dict])  # version 2 may name a workbook's sheet
+_FORMAT = Format(KeptTable, [dict, dict])  # version 2 may name a sheet, and 3 the columns
 
 
 def read_record(content: bytes) -> KeptTable:
     return _FORMAT.read(content, "a kept table's record")
+
+
+def _read(kept: KeptTable, content: Path) -> "Table":
+    from lobule.cytology.reading import read_table
+
+    return read_table(content, name=kept.name, columns=kept.columns, sheet=kept.sheet)
+
+
+def _recorded(kept: KeptTable, content: Path, columns: str | None) -> KeptTable:
+    """Nothing is recorded unless the table can be read that way."""
+    kept = replace(kept, columns=" ".join(clean_text(columns or "").split()) or None)
+    kept = replace(kept, rows=len(_read(kept, content)))
+    write_whole(content.with_name(RECORD), msgspec.json.encode(kept))
+    return kept
 
 
 class KeptTables:
@@ -72,14 +88,15 @@ class KeptTables:
                 if not (folder / RECORD).exists():
                     shutil.rmtree(folder)
 
-    def keep(self, arrived: Path, name: str, sheet: str | None = None) -> KeptTable:
-        from lobule.cytology.reading import read_table
-
+    def keep(
+        self, arrived: Path, name: str, sheet: str | None = None, columns: str | None = None
+    ) -> KeptTable:
         name = " ".join(clean_text(name).split())[:255] or "table"
-        rows = len(read_table(arrived, name=name, sheet=sheet))
-        kept = KeptTable(arrived.parent.name, name, rows, now(), sheet)
-        write_whole(arrived.with_name(RECORD), msgspec.json.encode(kept))
-        return kept
+        return _recorded(KeptTable(arrived.parent.name, name, 0, now(), sheet), arrived, columns)
+
+    def name_columns(self, table_id: str, columns: str | None) -> KeptTable:
+        """From now on it is read with these. A blank goes back to the file's own header."""
+        return _recorded(self.get(table_id), self.content(table_id), columns)
 
     def restore(self, table: KeptTable, content: IO[bytes]) -> None:
         with self.arriving(table.id) as path:
@@ -101,10 +118,11 @@ class KeptTables:
         return self._home(table_id) / CONTENT
 
     def read(self, table_id: str, columns: str | None = None) -> "Table":
-        from lobule.cytology.reading import read_table
+        """`columns` holds for this reading alone, and builds on the names that are kept."""
+        from lobule.cytology.reading import with_columns
 
-        kept, path = self.get(table_id), self.content(table_id)
-        return read_table(path, name=kept.name, columns=columns or None, sheet=kept.sheet)
+        table = _read(self.get(table_id), self.content(table_id))
+        return with_columns(table, columns) if columns else table
 
     def delete(self, table_id: str) -> None:
         home = self._home(table_id)

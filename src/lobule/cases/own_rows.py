@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from lobule.core.errors import InputError
@@ -35,6 +36,8 @@ def own_rows(table: Table, row: str | None) -> list[int]:
             "choose this patient's with {@row}"
         )
         raise InputError(because("several_patients", template, table=table.name, count=len(places)))
+    if np.isnan(table.values[places]).all() and not table.faults.keys() & places:
+        raise InputError(because("no_scores", "there is nothing to attach: every score is blank"))
     return places
 
 

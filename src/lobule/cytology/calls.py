@@ -112,11 +112,11 @@ class Calls:
             for rank in range(self.driver_features.shape[1])
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `frame` as .csv, .tsv, .xlsx or .parquet."""
-        write_table(self.frame(), Path(path), [self.table.path], CALLS_KIND)
+    def save(self, path: str | os.PathLike[str], only: Answer | None = None) -> None:
+        """Write `frame` as .csv, .tsv, .xlsx or .parquet: all cases, or `only` one decision's."""
+        write_table(_decided(self.frame(), only), Path(path), [self.table.path], CALLS_KIND)
 
-    def to_json(self) -> bytes:
+    def to_json(self, only: Answer | None = None) -> bytes:
         model = self.model
         return msgspec.json.encode(
             {
@@ -130,7 +130,7 @@ class Calls:
                 },
                 "accept_error": self.accept_error,
                 "notes": self.notes,
-                "cases": msgspec.Raw(self._cases.write_json()),
+                "cases": msgspec.Raw(_decided(self._cases, only).write_json()),
             }
         )
 
@@ -160,6 +160,10 @@ class Calls:
         return self.results.with_columns(
             drivers=drivers.list.head(pl.lit(count)), reason_code=codes.gather(self._reason_places)
         )
+
+
+def _decided(cases: pl.DataFrame, decision: Answer | None) -> pl.DataFrame:
+    return cases.filter(pl.col("decision").cast(pl.String) == str(decision)) if decision else cases
 
 
 @lru_cache(8)

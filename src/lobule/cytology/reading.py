@@ -47,16 +47,24 @@ def read_table(
     """
     if isinstance(source, Table):
         return source
-    asked = [
-        part.strip() for part in (columns.split(",") if isinstance(columns, str) else columns or ())
-    ]
-    read, asked = _sheet(source, name, sheet, asked)
+    read, asked = _sheet(source, name, sheet, _names(columns))
     with about(read.name):
         if read.cells.width == 1 and not read.numbers(*read.cells.columns)[:, 0].is_finite().any():
             raise refusal("not_a_table", "it is not a table, but one column of words")
         table = _with_columns(read, asked, label, group)
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     return replace(table, positive=None if positive is None else str(positive), path=path)
+
+
+def with_columns(table: Table, columns: str | Sequence[str]) -> Table:
+    """A table that was read already, with `columns` as for `read_table`."""
+    with about(table.name):
+        return replace(_with_columns(table.sheet, _names(columns), None, None), path=table.path)
+
+
+def _names(columns: str | Sequence[str] | None) -> list[str]:
+    parts = columns.split(",") if isinstance(columns, str) else columns or ()
+    return [part.strip() for part in parts]
 
 
 def _sheet(

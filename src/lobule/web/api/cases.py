@@ -11,7 +11,7 @@ from fastapi import APIRouter, Request, Response
 
 from lobule.cases.assessment import describe_finding, is_overruled
 from lobule.cases.case import Attachment, Case, Change, SignOff
-from lobule.cases.details import FACT_GROUPS, TEXTS, as_label, label_of, labelled
+from lobule.cases.details import FACT_GROUPS, TEXTS, as_label, label_of, labelled, shown_as_edited
 from lobule.cases.reporting import MEDIA_TYPES, SUFFIXES, render_report
 from lobule.cases.reports.document import doubts, next_steps
 from lobule.cases.reports.synopsis import synopsis
@@ -20,6 +20,7 @@ from lobule.cases.store.base import Page
 from lobule.cases.store.locks import scratch_folder
 from lobule.clinical.fields import FieldError
 from lobule.web.analyses import Analysis
+from lobule.web.api.cytology import Columns
 from lobule.web.api.forms import Input, Values, as_input
 from lobule.web.slide_folder import SlideFolder
 from lobule.web.transfers import (
@@ -135,7 +136,7 @@ def get_case(bench: Bench, case_id: str) -> CaseView:
 def update_case(
     bench: Bench, case_id: str, details: Values, revision: int | None = None
 ) -> CaseView:
-    """Set details; a blank clears one. With `revision`, overwriting a newer edit gives 409."""
+    """Set details; a blank clears one. With `revision`, overwriting newer edits gives 409."""
     if "revision" in details:
         raise FieldError("revision", "revision belongs in the address, as ?revision=N")
     return view_of(bench, bench.cases.update(case_id, revision=revision, **details))
@@ -152,12 +153,17 @@ async def delete_case(bench: Bench, case_id: str) -> None:
 
 @router.get("/{case_id}/history")
 def case_history(bench: Bench, case_id: str) -> list[Change]:
-    """Every change, newest first, with details under their labels."""
+    """Every change, newest first, with details under their labels and values with their units."""
     case = bench.cases.get(case_id)
-    return [
-        replace(one, edits={label_of(name, case.details): edit for name, edit in one.edits.items()})
-        for one in reversed(case.changes)
-    ]
+
+    def in_words(change: Change) -> Change:
+        edits = {
+            label_of(name, case.details): (shown_as_edited(name, old), shown_as_edited(name, new))
+            for name, (old, new) in change.edits.items()
+        }
+        return replace(change, edits=edits)
+
+    return [*map(in_words, reversed(case.changes))]
 
 
 @router.post("/{case_id}/signatures", status_code=201)
@@ -180,10 +186,13 @@ async def attach_file(
     mpp: float | None = None,
     row: str | None = None,
     sheet: str | None = None,
+    columns: Columns = None,
 ) -> CaseView:
     """Upload a slide, picture or table. `row` and `sheet` pick a patient from a table of many."""
     case = await anyio.to_thread.run_sync(bench.cases.get, case_id)
-    attach = partial(bench.cases.attach, case.id, name=name, mpp=mpp, row=row, sheet=sheet)
+    attach = partial(
+        bench.cases.attach, case.id, name=name, mpp=mpp, row=row, sheet=sheet, columns=columns
+    )
     return view_of(bench, await with_upload(request, name, case.id, attach))
 
 

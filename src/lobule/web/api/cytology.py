@@ -1,7 +1,7 @@
 """Classifying aspirates. Nothing that is sent here is kept."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import anyio.to_thread
 from fastapi import APIRouter, Body, Query, Request, Response
@@ -82,10 +82,10 @@ def score_form() -> ScoreForm:
     return ScoreForm(scores, model.summary, *limits)
 
 
-def exported(result: Calls | Clusters, format: Format, stem: str) -> Response:
+def exported(result: Calls | Clusters, format: Format, stem: str, **choice: Any) -> Response:
     if format == "json":
-        return Response(result.to_json(), media_type="application/json")
+        return Response(result.to_json(**choice), media_type="application/json")
     with scratch_folder() as private:
         path = private / f"table.{format}"
-        result.save(path)
+        result.save(path, **choice)
         return download(path.read_bytes(), f"{stem}.{format}")

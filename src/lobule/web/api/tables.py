@@ -39,11 +39,16 @@ class ClusterSummary:
     notes: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class Naming:
+    columns: str | None
+
+
 def _calls(
     bench: Bench, table_id: str, columns: Columns = None, accept_error: AcceptError = None
 ) -> Calls:
     return bench.remembered(
-        (table_id, columns, accept_error),
+        (bench.tables.get(table_id), columns, accept_error),
         lambda: classify(bench.tables.read(table_id, columns), accept_error=accept_error),
     )
 
@@ -56,7 +61,7 @@ def _clusters(
     columns: Columns = None,
 ) -> Clusters:
     return bench.remembered(
-        (table_id, columns, method, clusters),
+        (bench.tables.get(table_id), columns, method, clusters),
         lambda: cluster(bench.tables.read(table_id, columns), method, clusters),
     )
 
@@ -73,18 +78,28 @@ def list_tables(bench: Bench) -> tuple[KeptTable, ...]:
 
 @router.post("", status_code=201, max_body_size=MAX_BYTES, openapi_extra=FILE_BODY)
 async def add_table(
-    bench: Bench, request: Request, name: FileName, sheet: str | None = None
+    bench: Bench,
+    request: Request,
+    name: FileName,
+    sheet: str | None = None,
+    columns: Columns = None,
 ) -> KeptTable:
-    """Upload a table file and keep it. `sheet` chooses among a workbook's tables."""
+    """Upload a table file and keep it, with its `columns`. `sheet` chooses among a workbook's."""
     with bench.tables.arriving() as path:
         await receive_file(request, path)
-        return await anyio.to_thread.run_sync(bench.tables.keep, path, name, sheet)
+        return await anyio.to_thread.run_sync(bench.tables.keep, path, name, sheet, columns)
 
 
 @router.get("/{table_id}")
 def get_table(bench: Bench, table_id: str) -> KeptTable:
     """A table's name and size."""
     return bench.tables.get(table_id)
+
+
+@router.patch("/{table_id}")
+def name_columns(bench: Bench, table_id: str, naming: Naming) -> KeptTable:
+    """Keep `columns` with a table, for every later result. A blank forgets them."""
+    return bench.tables.name_columns(table_id, naming.columns)
 
 
 @router.delete("/{table_id}", status_code=204)
@@ -110,9 +125,12 @@ def page_of_calls(
 
 
 @router.get("/{table_id}/calls/export")
-def export_calls(calls: Classified, format: Format = "csv") -> Response:
-    """All of a table's results, as a file."""
-    return exported(calls, format, f"{Path(calls.table.name).stem}-results")
+def export_calls(
+    calls: Classified, format: Format = "csv", decision: Answer | None = None
+) -> Response:
+    """A table's results as a file: all of them, or those of one decision."""
+    stem = f"{Path(calls.table.name).stem}-results" + f"-{decision}" * bool(decision)
+    return exported(calls, format, stem, only=decision)
 
 
 @router.get("/{table_id}/clusters")
