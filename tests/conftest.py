@@ -1,4 +1,5 @@
 import os
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+from benchmarks.mongod import MONGOD, running_mongod
 from lobule.cli.main import main
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -28,6 +30,21 @@ def private_store(tmp_path_factory, monkeypatch):
     """No test may touch the cases of the person who runs it."""
     monkeypatch.setenv("LOBULE_STORE", os.fspath(tmp_path_factory.mktemp("store") / "cases.db"))
     monkeypatch.setenv("XDG_STATE_HOME", os.fspath(tmp_path_factory.getbasetemp() / "state"))
+
+
+@pytest.fixture(scope="session")
+def mongod(tmp_path_factory):
+    """The host and port of a real server on loopback."""
+    if MONGOD is None:
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("the MongoDB store is not tested: there is no mongod (scripts/install_mongod.sh)")
+    with running_mongod(tmp_path_factory.mktemp("mongod")) as host:
+        yield host
+
+
+@pytest.fixture
+def mongo_address(mongod):
+    return f"mongodb://{mongod}/test_{secrets.token_hex(4)}"
 
 
 @dataclass

@@ -60,21 +60,28 @@ def browser():
 
 @pytest.fixture
 def visit(browser, served, api):
-    """Opens a page. A console error, or a request to anywhere else, fails the test."""
+    """Opens a page. A console error, or a request to anywhere else, fails the test.
+
+    `server` stands in for the shared one. With `may_be_cut_off`, requests may go unanswered.
+    """
     faults, contexts = [], []
 
-    def watch(request):
-        if not request.url.startswith((f"{served.origin}/", "data:", "blob:")):
-            faults.append(request.url)
+    def open_page(path="/", token=True, server=served, may_be_cut_off=False, **device):
+        def watch(request):
+            if not request.url.startswith((f"{server.origin}/", "data:", "blob:")):
+                faults.append(request.url)
 
-    def open_page(path="/", token=True, **device):
-        contexts.append(context := browser.new_context(base_url=served.origin, **device))
+        def listen(line):
+            if line.type == "error" and not (may_be_cut_off and "net::ERR_" in line.text):
+                faults.append(line.text)
+
+        contexts.append(context := browser.new_context(base_url=server.origin, **device))
         context.set_default_timeout(120_000)
         context.on("request", watch)
         context.on("weberror", lambda error: faults.append(error.error.stack))
-        context.on("console", lambda line: line.type == "error" and faults.append(line.text))
+        context.on("console", listen)
         page = context.new_page()
-        page.goto(f"{path}?token={api.token}" if token else path)
+        page.goto(f"{path}?token={Client(server.address).token}" if token else path)
         return page
 
     yield open_page

@@ -8,24 +8,11 @@ from playwright.sync_api import expect
 
 from lobule.core.spreadsheet import csv_text
 from lobule.cytology.layouts import WBC
+from tests.web.page_kit import downloaded, drop, follow, press
 
 TABLET = {"viewport": {"width": 820, "height": 1180}, "has_touch": True, "is_mobile": True}
 PAINTED = """() => [...document.querySelectorAll(".heat canvas")].reduce((sum, tile) =>
     sum + tile.getContext("2d").getImageData(0, 0, 256, 256).data.filter(Boolean).length, 0)"""
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name).first.click()
-
-
-def downloaded(page, name):
-    with page.expect_download() as started:
-        press(page, name)
-    return started.value
 
 
 def test_without_the_token_the_page_is_locked(visit):
@@ -91,13 +78,13 @@ def test_reviewing_a_slide_by_keyboard(visit):
 
 def test_a_dropped_picture_is_asked_its_scale_and_the_ruler_uses_it(visit, lab):
     page = visit("/slides")
-    drop = """([zone, bytes]) => {
+    dropping = """([zone, bytes]) => {
         const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File([new Uint8Array(bytes)], "<b>field.png"));
         zone.dispatchEvent(new DragEvent("drop", { dataTransfer, cancelable: true }));
     }"""
     page.evaluate(
-        drop, [page.wait_for_selector(".dropzone"), [*(lab / "outside.png").read_bytes()]]
+        dropping, [page.wait_for_selector(".dropzone"), [*(lab / "outside.png").read_bytes()]]
     )
     page.get_by_role("button", name="20×").click()
     expect(page.get_by_label("Microns per pixel")).to_have_value("0.5")
@@ -132,13 +119,16 @@ def test_cytology_from_scores_and_from_a_table(visit):
     follow(page, "Tables")
     rows = [[f"<i>{n}", *[1 + n % 10] * 8, 11 if n == 3 else 1] for n in range(60)]
     content = csv_text(["id", *WBC.features], rows).encode()
-    page.set_input_files("[type=file]", {"name": "fna.csv", "mimeType": "", "buffer": content})
+    drop(page, "fna.csv", content)
     press(page, "Next")
     expect(page.locator("tbody tr")).to_have_count(10)
     page.get_by_role("button", name="Cannot assess").click()
     expect(page.locator("tbody tr")).to_have_count(1)
     page.reload()
     expect(page.locator("tbody")).to_contain_text(re.compile("<i>3.*Mitoses is 11"))
+    assert len(downloaded(page, "CSV").path().read_text().splitlines()) == 2
+    page.get_by_role("button", name="All").click()
+    expect(page.locator("tbody tr")).to_have_count(50)
     assert len(downloaded(page, "CSV").path().read_text().splitlines()) == 61
     follow(page, "Clusters")
     expect(page.locator(".plot")).not_to_have_js_property("naturalWidth", 0)

@@ -1,25 +1,6 @@
-import os
-import secrets
-
 import pytest
 
-from benchmarks.mongod import MONGOD, running_mongod
 from lobule.cases.service import open_cases
-
-
-@pytest.fixture(scope="session")
-def mongod(tmp_path_factory):
-    """The host and port of a real server on loopback."""
-    if MONGOD is None:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("the MongoDB store is not tested: there is no mongod (scripts/install_mongod.sh)")
-    with running_mongod(tmp_path_factory.mktemp("mongod")) as host:
-        yield host
-
-
-@pytest.fixture
-def mongo_address(mongod):
-    return f"mongodb://{mongod}/test_{secrets.token_hex(4)}"
 
 
 @pytest.fixture(params=["sqlite", "mongodb"])

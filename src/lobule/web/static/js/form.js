@@ -66,6 +66,10 @@ export function form({ values = {}, onInput, onSubmit }, ...content) {
     return input;
   }
 
+  function markUnsaved(changes) {
+    for (const input of element.elements) input.closest(".field")?.classList.toggle("unsaved", input.name in changes);
+  }
+
   element.addEventListener("input", () => onInput?.(read()));
   element.addEventListener("submit", async (event) => {
     event.preventDefault();
@@ -82,7 +86,7 @@ export function form({ values = {}, onInput, onSubmit }, ...content) {
       element.ariaBusy = null;
     }
   });
-  return { element, read, clearMistakes, showMistake };
+  return { element, read, clearMistakes, showMistake, markUnsaved };
 }
 
 /** A form in a dialog. The promise gives what `work(values)` gave, or nothing if it was cancelled. */

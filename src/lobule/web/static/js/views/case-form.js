@@ -1,11 +1,11 @@
 // The intake form, for a new case or an existing one.
 
 import { constant, get, send } from "../api.js";
-import { h } from "../dom.js";
-import { draft } from "../drafts.js";
+import { fill, h } from "../dom.js";
 import { fields, foldedFields, form, submit } from "../form.js";
-import { backTo, button, card, confirmed, heading } from "../parts.js";
+import { backTo, button, card, heading } from "../parts.js";
 import { go } from "../router.js";
+import { saveDetails } from "./case-clashes.js";
 import { caseFrame } from "./case-frame.js";
 
 const PURPOSES = {
@@ -28,28 +28,38 @@ function sections({ Text, Patient, Conclusion, ...facts }, values) {
   ];
 }
 
-export async function caseForm(_, id) {
+export async function caseForm({ draft, guard, signal }, id) {
   const [groups, view] = await Promise.all([constant("/cases/form"), id && get(`/cases/${id}`)]);
-  const typed = draft(`case ${id ?? "new"}`);
-  const stored = view?.case.details ?? {};
+  const [stored, inputs, status] = [view?.case.details ?? {}, Object.values(groups).flat(), h("p.grow.unsaved-note", { role: "status" })];
   // Only what was changed is kept and sent, so that a colleague's other edits stand.
-  const { changes = {}, revision = view?.revision } = typed.read() ?? {};
-  const changed = (values) => Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== (stored[name] ?? "")));
-  const leave = (to) => (typed.drop(), go(to ? `/cases/${to}` : "/cases", { replace: true }));
+  const { changes: resumed = {}, revision = view?.revision } = draft.read() ?? {};
+  let changes;
 
-  const update = (details) =>
-    send("PATCH", `/cases/${id}`, details, { revision }).catch(async (failure) => {
-      if (failure.status !== 409 || !(await confirmed("Someone else changed this case", failure.message, "Save mine over it"))) throw failure;
-      return send("PATCH", `/cases/${id}`, details);
-    });
-  const save = async (values) => leave((await (id ? update(changed(values)) : send("POST", "/cases", changed(values)))).case.id);
+  function note(values) {
+    changes = Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== (stored[name] ?? "")));
+    const labels = inputs.filter(({ name }) => name in changes).map(({ label }) => label);
+    if (labels.length) draft.write({ changes, revision });
+    else draft.drop();
+    fill(status, labels.length > 0 && `Not saved: ${labels.join("; ")}.`);
+    if (id) entry.markUnsaved(changes);
+  }
 
-  const values = { ...stored, ...changes };
-  const { element } = form({ values, onInput: (now) => typed.write({ changes: changed(now), revision }), onSubmit: save },
-    sections(groups, values),
-    h(".actions.pinned", submit(id ? "Save" : "Add the case"), button("Discard", () => leave(id))));
-  element.classList.add("intake");
-  if (id) return caseFrame(view, element);
+  const leave = (to) => signal.aborted || go(to ? `/cases/${to}` : "/cases", { replace: true, discard: true });
+
+  async function save(values) {
+    note(values);
+    const saved = await (id ? saveDetails(id, changes, revision) : send("POST", "/cases", changes));
+    if (saved) await leave(saved.case.id);
+  }
+
+  const values = { ...stored, ...resumed };
+  const entry = form({ values, onInput: note, onSubmit: save },
+    sections(groups, { ...values, ...stored }), // what was cleared is in sight too
+    h(".actions.pinned", submit(id ? "Save" : "Add the case"), button("Discard", () => leave(id)), status));
+  entry.element.classList.add("intake");
+  note(entry.read());
+  guard(() => status.textContent);
+  if (id) return caseFrame(view, entry.element);
   return h(".page.stack",
-    h("div", backTo("/cases", "Cases"), heading("New case", "A name or a number is enough to start. Slides and cytology come next.")), element);
+    h("div", backTo("/cases", "Cases"), heading("New case", "A name or a number is enough to start. Slides and cytology come next.")), entry.element);
 }

@@ -1,12 +1,12 @@
 // A case's history and its report.
 
-import { download, get, source } from "../api.js";
+import { get, source } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, card, pairs } from "../parts.js";
 import { refresh, remember } from "../router.js";
 import { sentence, when } from "../words.js";
-import { caseFrame } from "./case-frame.js";
+import { caseFrame, downloadReport, reportSettings } from "./case-frame.js";
 
 const FORMATS = [["pdf", "PDF"], ["html", "HTML"], ["fhir", "FHIR"]];
 
@@ -18,16 +18,16 @@ export async function caseHistory(_, id) {
       pairs(Object.entries(change.edits).map(edit)))))));
 }
 
-export async function caseReport({ query }, id) {
-  const [view, path, anonymous] = [await get(`/cases/${id}`), `/cases/${id}/report`, query.get("anonymous")];
-  const signed = query.get("signed");
+export async function caseReport(_, id) {
+  const view = await get(`/cases/${id}`);
+  const { anonymous, signed } = reportSettings();
   const versions = view.case.signatures.map((one, index) => [`${index + 1}`, `Signed version ${index + 1}, ${when(one.time)}`]);
-  const version = h("select", { "aria-label": "Version", style: { width: "auto" }, onchange: (event) => (remember({ signed: event.target.value || null }), refresh()) },
+  const version = h("select", { id: "version", "aria-label": "Version", style: { width: "auto" }, onchange: (event) => (remember({ signed: event.target.value || null }), refresh()) },
     [["", "The case as it is now"], ...versions].map(([value, text]) => h("option", { value, selected: value === signed }, text)));
   const onchange = (event) => (remember({ anonymous: event.target.checked || null }), refresh());
   return caseFrame(view,
     h(".toolbar",
-      h("label.check", h("input", { type: "checkbox", checked: Boolean(anonymous), onchange }), "Leave out who the patient is"),
-      h(".actions", versions.length > 0 && version, FORMATS.map(([format, text]) => button([icon("download"), text], () => download(path, { format, anonymous, signed }))))),
-    h("iframe.report", { title: "The report", src: source(path, { format: "html", anonymous, signed }) }));
+      h("label.check", h("input", { id: "anonymous", type: "checkbox", checked: anonymous, onchange }), "Leave out who the patient is"),
+      h(".actions", versions.length > 0 && version, FORMATS.map(([format, text]) => button([icon("download"), text], () => downloadReport(id, format))))),
+    h("iframe.report", { title: "The report", src: source(`/cases/${id}/report`, { format: "html", anonymous, signed }) }));
 }

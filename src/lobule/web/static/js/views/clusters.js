@@ -3,12 +3,12 @@ import { h } from "../dom.js";
 import { field, form, submit } from "../form.js";
 import { card, notice, points, table } from "../parts.js";
 import { count, percent } from "../words.js";
-import { applySettings, COLUMNS, downloads, tableFrame } from "./table-frame.js";
+import { applySettings, downloads, tableFrame } from "./table-frame.js";
 
 const SETTINGS = [
   { name: "method", label: "Method", kind: "choice", alwaysChosen: true, choices: [["fuzzy", "Fuzzy c-means"], ["interval", "Interval clustering"]] },
   { name: "clusters", label: "Clusters", kind: "number" },
-  COLUMNS,
+  { name: "columns", label: "Columns", kind: "text", help: "Those to cluster on, with commas between. By default, all the features." },
 ];
 
 function summary({ sizes, agreement, left_out, notes }) {
@@ -25,7 +25,7 @@ function summary({ sizes, agreement, left_out, notes }) {
 
 export function tableClusters({ query }, id) {
   const [path, settings] = [`/tables/${id}/clusters`, Object.fromEntries(query)];
-  return tableFrame(id, query.get("columns"), async () => {
+  return tableFrame(id, async () => {
     const found = await get(path, settings).catch((failure) => failure);
     const choices = form({ values: { method: "fuzzy", clusters: 2, ...settings }, onSubmit: applySettings }, SETTINGS.map(field), h(".actions", submit("Cluster")));
     return h(".split.narrow-left", card("Settings", choices.element),

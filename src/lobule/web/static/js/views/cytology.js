@@ -1,12 +1,12 @@
 import { constant, get, send } from "../api.js";
-import { fill, h, latest } from "../dom.js";
-import { draft } from "../drafts.js";
+import { h } from "../dom.js";
 import { dropzone, sendAsking } from "../dropzone.js";
 import { form } from "../form.js";
 import { icon } from "../icons.js";
+import { live } from "../live.js";
 import { badge, button, card, empty, heading, notice, tabs } from "../parts.js";
 import { go, refresh } from "../router.js";
-import { asNumbers, drivers, gauge, scoreInputs } from "../scores.js";
+import { asNumbers, drivers, gauge, scoreInputs, typeScore } from "../scores.js";
 import { called, count, percent, sentence, size, when } from "../words.js";
 
 const top = (...actions) => [
@@ -24,20 +24,20 @@ function answer(call, described) {
     h("p.hint", `Model ${described.model}.`));
 }
 
-export async function cytologyScores() {
+export async function cytologyScores({ draft, signal }) {
   const described = await constant("/classify/form");
-  const [typed, result] = [draft("scores"), h("section.card.result", { "aria-live": "polite" })];
-  const classify = latest(async (isStale) => {
+  const result = h("section.card.result", { "aria-live": "polite" });
+  const classify = live(result, async () => {
     const values = scores.read();
     const given = Object.values(values).filter(Boolean).length;
     const call = given > 0 && (await send("POST", "/classify", asNumbers(values)));
-    if (isStale()) return;
     const isEarly = !call || (call.probability === null && given < described.scores.length / 2);
-    fill(result, isEarly ? empty("cells", "Score the aspirate", `${given} of ${described.scores.length} scored. The answer appears here as you go.`) : answer(call, described));
+    return isEarly ? empty("cells", "Score the aspirate", `${given} of ${described.scores.length} scored. The answer appears here as you go.`) : answer(call, described);
   });
-  const onInput = (values) => (typed.write(values), classify());
-  const scores = form({ values: typed.read() ?? {}, onInput }, scoreInputs(described.scores));
-  const use = (values) => (typed.write(values), refresh());
+  const onInput = (values) => (draft.write(values), classify());
+  const scores = form({ values: draft.read() ?? {}, onInput }, scoreInputs(described.scores));
+  addEventListener("keydown", (event) => event.defaultPrevented || typeScore(scores.element, event), { signal });
+  const use = (values) => (draft.write(values), refresh());
   const example = Object.fromEntries(described.scores.map((score) => [score.name, score.example]));
   classify();
   return h(".page.stack",
@@ -52,7 +52,7 @@ export async function cytologyTables({ signal }) {
       title: "Drop a table here, or choose one",
       hint: `CSV, Excel, ARFF or Parquet with the nine scores or WDBC's 30 measurements, up to ${size(about.max_table_bytes)}`,
       limit: about.max_table_bytes,
-      take: (sendFile) => sendAsking(sendFile, "/tables", ["several_sheets"]),
+      take: (sendFile) => sendAsking(sendFile, "/tables", ["several_sheets", "header_mismatch"]),
       done: (added) => (added.length === 1 ? go(`/cytology/tables/${added[0].id}`) : refresh()),
       signal,
     }),

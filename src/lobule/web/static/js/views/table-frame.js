@@ -2,13 +2,16 @@
 
 import { download, Failure, get, send } from "../api.js";
 import { h } from "../dom.js";
-import { field, form, submit } from "../form.js";
+import { askWithForm, field, form, submit } from "../form.js";
 import { icon } from "../icons.js";
 import { backTo, button, card, confirmed, heading, iconButton, notice, tabs } from "../parts.js";
 import { go, refresh, remember } from "../router.js";
 import { count, when } from "../words.js";
 
-export const COLUMNS = { name: "columns", label: "Columns", kind: "text", help: "The columns to use, with commas between. Or wbc or wdbc, if they stand in that table's order." };
+const COLUMNS = {
+  name: "columns", label: "Columns", kind: "lines",
+  help: "With commas between: the columns to use, or a name for every column. Or wbc or wdbc, if they stand in that table's order. It is kept with the table.",
+};
 
 export const applySettings = (settings) => (remember(settings), refresh());
 
@@ -16,22 +19,27 @@ export const downloads = (path, query) =>
   [["csv", "CSV"], ["xlsx", "Excel"]].map(([format, text]) => button([icon("download"), text], () => download(path, { ...query, format })));
 
 /** `content()` may refuse the table's columns. Then the reason is shown, with a way to name them. */
-export async function tableFrame(id, columns, content) {
+export async function tableFrame(id, content) {
   const table = await get(`/tables/${id}`);
-  const [base, search] = [`/cytology/tables/${id}`, columns ? `?${new URLSearchParams({ columns })}` : ""];
+  const [base, values] = [`/cytology/tables/${id}`, { columns: table.columns ?? "" }];
+  async function nameColumns(given) {
+    await send("PATCH", `/tables/${id}`, given);
+    await applySettings({ decision: null, offset: null });
+  }
   async function remove() {
-    if (!(await confirmed("Delete this table?", "Lobule's copy is erased. Your own file stays.", "Delete"))) return;
+    if (!(await confirmed(`Delete ${table.name}?`, "Lobule's copy is erased. Your own file stays.", "Delete"))) return;
     await send("DELETE", `/tables/${id}`);
     await go("/cytology/tables", { replace: true });
   }
   const body = await content().catch((failure) => {
     if (!(failure instanceof Failure && failure.status === 422)) throw failure;
-    const settings = form({ values: { columns: columns ?? "" }, onSubmit: applySettings }, field(COLUMNS), h(".actions", submit("Try again")));
+    const settings = form({ values, onSubmit: nameColumns }, field(COLUMNS), h(".actions", submit("Try again")));
     return card(null, h(".stack", notice("unsure", failure.message), settings.element));
   });
   return h(".page.stack",
     h("div", backTo("/cytology/tables", "Tables"),
-      heading(table.name, `${count(table.rows, "row")} · added ${when(table.added)}`, iconButton("bin", "Delete the table", remove))),
-    tabs([[base + search, "Results"], [`${base}/clusters${search}`, "Clusters"]], location.pathname + search),
+      heading(table.name, `${count(table.rows, "row")} · added ${when(table.added)}`,
+        button("Name the columns", () => askWithForm("What are its columns?", field(COLUMNS), "Save", nameColumns, values)), iconButton("bin", "Delete the table", remove))),
+    tabs([[base, "Results"], [`${base}/clusters`, "Clusters"]]),
     body);
 }

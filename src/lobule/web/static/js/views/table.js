@@ -10,19 +10,20 @@ const PAGE = 50;
 const ERRORS = [["", "Decide only the clearest cases"], ...[1, 5, 10, 20].map((n) => [`${n / 100}`, `Accept up to ${n}% error in a case`])];
 
 const row = (call) => [
-  h("strong", call.id),
+  h("strong.anywhere", call.id),
   call.probability === null ? "–" : h(`.driver.short.${tone(call.decision)}`, h("span", percent(call.probability)), h("span.bar", { style: { "--share": call.probability } })),
   badge(call.decision, called(call)),
   [call.drivers.map(driverText).join(" · "), call.reason && h("p.hint", sentence(call.reason))],
 ];
 
-export function tableResults({ query }, id) {
-  const [columns, accept_error, element] = [query.get("columns"), query.get("accept_error"), h(".stack")];
-  const strictness = h("select", { "aria-label": "Accepted error", style: { width: "auto" }, onchange: (event) => applySettings({ accept_error: event.target.value || null, decision: null, offset: null }) },
+export function tableResults({ query, signal }, id) {
+  const [accept_error, element] = [query.get("accept_error"), h(".stack")];
+  const strictness = h("select", { id: "accepted-error", "aria-label": "Accepted error", style: { width: "auto" }, onchange: (event) => applySettings({ accept_error: event.target.value || null, decision: null, offset: null }) },
     ERRORS.map(([value, text]) => h("option", { value, selected: value === accept_error }, text)));
 
   async function show(decision, offset) {
-    const page = await get(`/tables/${id}/calls`, { columns, accept_error, decision, offset, limit: PAGE });
+    const page = await get(`/tables/${id}/calls`, { accept_error, decision, offset, limit: PAGE });
+    if (signal.aborted) return;
     const total = Object.values(page.counts).reduce((sum, number) => sum + number, 0);
     const end = Math.min(offset + PAGE, page.matching);
     const filter = (code, text, number) =>
@@ -31,15 +32,20 @@ export function tableResults({ query }, id) {
     refill(element,
       h(".toolbar",
         h(".actions", filter(null, "All", total), Object.entries(page.counts).map(([code, number]) => filter(code, named(code), number))),
-        h(".actions", strictness, downloads(`/tables/${id}/calls/export`, { columns, accept_error }))),
+        h(".actions", strictness, downloads(`/tables/${id}/calls/export`, { accept_error, decision }))),
       page.notes.map((note) => notice("plain", note)),
-      card(null, table(["Case", "Probability of malignancy", "Decision", "What drove it, or why there is no answer"], page.calls.map(row))),
+      card(null, h(".stacking", table(["Case", "Probability of malignancy", "Decision", "What drove it, or why there is no answer"], page.calls.map(row)))),
       h(".toolbar", h("p.hint", `Model ${page.model}.`),
         page.matching > PAGE && h(".actions", h("span.muted", `${offset + 1} to ${end} of ${page.matching.toLocaleString("en")}`),
-          button("Previous", () => show(decision, Math.max(0, offset - PAGE)), "", { id: "previous", disabled: !offset }),
-          button("Next", () => show(decision, end), "", { id: "next", disabled: end === page.matching }))));
+          button("Previous", () => turn(decision, Math.max(0, offset - PAGE)), "", { id: "previous", disabled: !offset }),
+          button("Next", () => turn(decision, end), "", { id: "next", disabled: end === page.matching }))));
     return element;
   }
 
-  return tableFrame(id, columns, () => show(query.get("decision"), Number(query.get("offset"))));
+  async function turn(decision, offset) {
+    await show(decision, offset);
+    element.scrollIntoView();
+  }
+
+  return tableFrame(id, () => show(query.get("decision"), Number(query.get("offset"))));
 }
