@@ -1,6 +1,6 @@
 """Expected failures. Each message is one line that names the cause and, if it can, the fix."""
 
-from lobule.core.reasons import Naming, Reason, as_flag, plain
+from lobule.core.reasons import Naming, Reason, as_flag, because, plain
 
 
 class LobuleError(Exception):
@@ -30,6 +30,10 @@ class MissingExtraError(LobuleError, ImportError):
     """An optional dependency is not installed."""
 
     code = "missing_extra"
+
+
+def refusal(code: str, template: str, /, **values: Reason | str | float) -> InputError:
+    return InputError(because(code, template, **values))
 
 
 def reason_of(error: BaseException) -> Reason:

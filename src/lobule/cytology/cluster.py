@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from lobule import estimators
 from lobule.core import notebook
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.figure_files import figure_output, write_figure
 from lobule.core.notice import RESEARCH_USE
 from lobule.cytology.cluster_inputs import (
@@ -33,7 +33,6 @@ from lobule.estimators.checks import check_choice, check_number
 from lobule.evaluation.agreement import Agreement, agreement
 from lobule.evaluation.estimate import Estimate
 from lobule.tables.outcome import label_keys
-from lobule.tables.refusals import refusal
 from lobule.tables.table import Table
 from lobule.tables.writing import write_table
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.cytology.screening import MAX_MAGNITUDE, no_features
 from lobule.cytology.summaries import is_summary, means_and_errors
 from lobule.tables.header import listed, name_key
-from lobule.tables.refusals import refusal
 from lobule.tables.table import Table
 
 Names = str | Sequence[str] | None

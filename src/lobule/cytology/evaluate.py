@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from lobule.core.errors import refusal
 from lobule.core.progress import Progress, silent
 from lobule.cytology.arrays import labelled_table
 from lobule.cytology.comparison import TableEvaluation
@@ -10,7 +11,6 @@ from lobule.cytology.examples import examples_of
 from lobule.cytology.own_methods import AskedMethod, named_methods
 from lobule.cytology.reading import TableSource
 from lobule.cytology.validation import Plan, validate
-from lobule.tables.refusals import refusal
 
 
 def evaluate_table(

@@ -9,14 +9,13 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.cytology.layouts import WBC
 from lobule.cytology.model import Target
 from lobule.cytology.screening import MAX_MAGNITUDE, no_features, screen, unused_columns
 from lobule.tables.categories import MOST_LEVELS
 from lobule.tables.header import listed
 from lobule.tables.layout import Layout
-from lobule.tables.refusals import refusal
 from lobule.tables.table import Table
 
 MAX_ROWS = 200_000

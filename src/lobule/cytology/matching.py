@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.reasons import Reason, because
 from lobule.cytology.layouts import WBC, WDBC, WPBC, standard_names
 from lobule.cytology.model import TableModel, shipped_model
 from lobule.cytology.profiles import confirms
 from lobule.cytology.summaries import is_own_measurement
 from lobule.tables.header import is_unnamed, listed
-from lobule.tables.refusals import about, refusal, with_advice
+from lobule.tables.refusals import about, with_advice
 from lobule.tables.roles import SAMPLE_ROWS
 from lobule.tables.table import Table
 

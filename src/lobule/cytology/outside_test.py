@@ -11,7 +11,7 @@ import polars as pl
 
 from lobule.core import notebook
 from lobule.core.answers import Answer
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.notice import RESEARCH_USE
 from lobule.cytology.calls import Calls
 from lobule.cytology.classify import classify
@@ -24,7 +24,6 @@ from lobule.evaluation.paired import Comparison, compare, distinct_names
 from lobule.evaluation.scores import TITLES, resample, shares
 from lobule.tables.header import is_unnamed, listed
 from lobule.tables.outcome import OutcomeColumn, label_keys
-from lobule.tables.refusals import refusal
 from lobule.tables.table import Table
 
 ModelSource = TableModel | str | os.PathLike[str]

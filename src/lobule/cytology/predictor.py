@@ -7,10 +7,10 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from lobule.core.errors import refusal
 from lobule.cytology.domain import Domain
 from lobule.cytology.proportions import proportions
 from lobule.cytology.scorers import AnyScorer
-from lobule.tables.refusals import refusal
 
 Scaling = Literal["none", "standard", "roots"]
 DECIMALS = 6

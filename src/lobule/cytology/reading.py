@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.cytology.layouts import LAYOUTS
 from lobule.cytology.recognition import recognise
 from lobule.cytology.summaries import is_summary, summary_table
@@ -18,7 +18,7 @@ from lobule.tables.body import HeaderError
 from lobule.tables.frames import as_frame
 from lobule.tables.header import listed, unique_names
 from lobule.tables.layout import Layout
-from lobule.tables.refusals import about, refusal, with_advice
+from lobule.tables.refusals import about, with_advice
 from lobule.tables.roles import is_placeholder
 from lobule.tables.sheet import Sheet, read_sheet, sheet_from_frame
 from lobule.tables.table import Table

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from lobule.core.errors import refusal
 from lobule.cytology.layouts import WBC, WDBC, WPBC, standard_names
 from lobule.cytology.profiles import confirms
 from lobule.tables.layout import Layout, Match
 from lobule.tables.outcome import is_diagnosis, is_recurrence
-from lobule.tables.refusals import refusal
 from lobule.tables.roles import Column
 
 # Nine scores resemble each other, so a few rows cannot show their order.

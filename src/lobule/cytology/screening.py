@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from msgspec.structs import replace
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.cytology.layouts import WPBC
 from lobule.cytology.model import shipped_model
 from lobule.tables.header import listed
 from lobule.tables.layout import Layout
-from lobule.tables.refusals import refusal
 from lobule.tables.roles import SAMPLE_ROWS
 from lobule.tables.table import Table
 

@@ -4,12 +4,11 @@ import os
 from importlib import import_module
 from pathlib import Path
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.figure_files import figure_outputs
 from lobule.core.files import existing
 from lobule.core.progress import Progress, silent
 from lobule.papers.results import FIGURE_KIND, Options, Reproduction
-from lobule.tables.refusals import refusal
 
 TABLE_PAPERS = ("apc", "hcid", "rfcm", "forest")
 IMAGE_PAPERS = ("densenet", "recurrent")

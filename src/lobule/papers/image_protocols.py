@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from lobule.core.errors import refusal
 from lobule.core.extras import require
 from lobule.evaluation.counts import proportion
 from lobule.papers.image_draws import Draw, first_folders, patient_counts, run_draw
 from lobule.papers.results import Options, Row, compare, compare_estimate
-from lobule.tables.refusals import refusal
 from lobule.training.patches import Patches, choose_geometry, load_patches
 from lobule.training.sources import find_source
 from lobule.training.splitting import only, read_roles, thin

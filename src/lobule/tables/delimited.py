@@ -11,12 +11,11 @@ from collections.abc import Iterator
 import polars as pl
 from charset_normalizer import from_bytes
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.tables.grid import grid_from_cells, grid_from_rows, stripped
 from lobule.tables.limits import check_shape
 from lobule.tables.numbers import looks_numeric
 from lobule.tables.prose import is_prose
-from lobule.tables.refusals import refusal
 
 # In order of preference: where semicolons split the rows evenly, commas are decimal marks.
 SEPARATORS = ("\t", ";", "|", ",", " ")

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.tables.header import name_key
 from lobule.tables.layout import Layout
-from lobule.tables.refusals import refusal
 
 MALIGNANT = frozenset(
     {"m", "malignant", "malign", "maligno", "maligna", "maligne", "malin", "cancer", "carcinoma"}

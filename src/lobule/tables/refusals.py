@@ -4,11 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lobule.core.errors import InputError
-from lobule.core.reasons import Reason, because
-
-
-def refusal(code: str, template: str, /, **values: Reason | str | float) -> InputError:
-    return InputError(because(code, template, **values))
+from lobule.core.reasons import Reason
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.files import existing
 from lobule.tables.arff import is_arff, read_arff
 from lobule.tables.body import find_body
@@ -18,7 +18,7 @@ from lobule.tables.grid import LINE, stripped
 from lobule.tables.header import listed, name_key, unique_names
 from lobule.tables.limits import MAX_BYTES, check_bytes, check_shape
 from lobule.tables.numbers import decimal_marks, is_missing, parse_numbers
-from lobule.tables.refusals import about, refusal
+from lobule.tables.refusals import about
 
 
 @dataclass(frozen=True, eq=False)

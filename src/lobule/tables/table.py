@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from lobule.core import notebook
+from lobule.core.errors import refusal
 from lobule.core.files import file_sha256
 from lobule.tables.categories import level_numbers
 from lobule.tables.header import listed
 from lobule.tables.layout import Layout
 from lobule.tables.outcome import OutcomeColumn, read_outcome
-from lobule.tables.refusals import about, refusal
+from lobule.tables.refusals import about
 from lobule.tables.sheet import Sheet
 
 

@@ -9,11 +9,10 @@ from collections.abc import Mapping
 import fastexcel
 import polars as pl
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.tables.grid import grid_from_cells, stripped
 from lobule.tables.header import count_numbers, listed
 from lobule.tables.limits import check_bytes, check_shape
-from lobule.tables.refusals import refusal
 
 SHEET_ROWS = 20
 

@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lobule.core.errors import InputError, describe
+from lobule.core.errors import InputError, describe, refusal
 from lobule.core.progress import Progress
 from lobule.tables.header import listed
 from lobule.tables.manifest import LABEL_NAMES, OUTLINE_NAMES, PATIENT_NAMES
-from lobule.tables.refusals import refusal
 from lobule.tables.roles import Column
 from lobule.validation.decisions import Decisions
 from lobule.validation.details import Details, asked_column, find_column, read_details

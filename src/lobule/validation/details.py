@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.tables.header import listed, name_key
 from lobule.tables.manifest import LABEL_NAMES, PATH_NAMES, PATIENT_NAMES, forward
-from lobule.tables.refusals import refusal
 from lobule.tables.sheet import Sheet, read_sheet
 from lobule.validation.run import Run, as_typed
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.outputs import Output
 from lobule.evaluation.bootstrap import groups_in
 from lobule.evaluation.paired import DECISIONS, Comparison, compare
@@ -19,7 +19,6 @@ from lobule.inference.model import PatchModel, load_model
 from lobule.inference.model_files import external_weights, int8_file
 from lobule.inference.odds import sigmoid
 from lobule.inference.rule import moved
-from lobule.tables.refusals import refusal
 from lobule.training.model_folder import network_file, save_model
 from lobule.tumour.provenance import model_record
 from lobule.tumour.regions import SUSPICIOUS_FROM

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lobule.core.errors import refusal
 from lobule.core.reasons import because
 from lobule.inference.class_names import label_key
 from lobule.tables.header import listed, name_key
 from lobule.tables.outcome import BENIGN, MALIGNANT
-from lobule.tables.refusals import refusal
 from lobule.training.items import patient_key, whole_number
 from lobule.training.labels import sounds_like_other, sounds_like_tumour
 from lobule.validation.details import Cells
