@@ -59,7 +59,8 @@ def _pdf(result: "SlideResult", areas: Sequence[DissectionArea]) -> bytes:
         "size_mm": (to_mm * slide.bounds[2:]).tolist(),
         "picture": list(jpeg.getvalue()),
         "rings": [in_mm(ring) for one in areas for ring in shapely.get_rings(one.outline)],
-        "labels": [(str(one.id), *in_mm(one.outline.point_on_surface())) for one in areas],
+        # Beside the outline, as a label would cover a small one.
+        "labels": [(str(one.id), max(in_mm(one.outline))) for one in areas],
         "finding": _finding(result, areas),
         "alerts": _alerts(result),
         "rows": [
@@ -70,7 +71,7 @@ def _pdf(result: "SlideResult", areas: Sequence[DissectionArea]) -> bytes:
             f"Outlines follow the regions that are suspicious for {result.finds}, with gaps under "
             f"{NARROWEST_MM:g} mm filled and parts under {NARROWEST_MM:g} mm wide left out. Shares "
             "are of area, stroma within the tumour included: they are not the percentage of tumour "
-            f"cells. Scale: {slide.mpp_x:.4g} µm per pixel, from {slide.scale_source}."
+            f"cells. Scale: {slide.mpp_x:.4g} µm per pixel ({slide.scale_source})."
         ),
         "notice": RESEARCH_USE,
     }
