@@ -44,8 +44,9 @@ def _race(name: str, slide: Path, network: Path) -> Iterator[Row]:
     corner = TILE_PX * (BLOCK_PX // TILE_PX + 2)
     one_tile = fresh("one-tile").with_suffix(".geojson")
     one_tile.write_text(shapely.to_geojson(shapely.box(*[corner] * 2, *[corner + TILE_PX] * 2)))
-    our_start, coords, _ = _lobule(slide, network, "--mask", one_tile)
-    their_start, _ = _tiatoolbox(slide, network, coords)
+    for _run in range(2):  # the first run compiles modules and reads files from disk
+        our_start, coords, _ = _lobule(slide, network, "--mask", one_tile)
+        their_start, _ = _tiatoolbox(slide, network, coords)
     yield Row(
         f"{name}, start-up",
         duration(our_start.seconds),

@@ -15,6 +15,7 @@ from lobule.inference.equalise import equalise
 from lobule.inference.graphs import measure, simplified
 from lobule.inference.quantise import integer_tensors
 from lobule.inference.quantise_linear import keep_first_token
+from lobule.inference.weight_range import EIGHT_BITS_A_PAIR, exact_weight_range
 from tests.inference.conftest import Residual
 from tests.slide_kit import scene, write_svs
 
@@ -149,15 +150,15 @@ def test_the_last_layers_compute_only_the_class_token(opened, tiles):
     assert measure(model, [last], network, tiles(1), channel_axis=-1)[last].places == 1
 
 
-@pytest.mark.parametrize("largest", [63, quantise_encoder.largest_exact_weight()])
+@pytest.mark.parametrize("weights", [EIGHT_BITS_A_PAIR, exact_weight_range()])
 @pytest.mark.parametrize(
     ("make", "operator", "count"),
     [(Transformer, "MatMulIntegerToFloat", 8), (uneven_resnet, "DequantizeLinear", 20)],
 )
 def test_int8_is_faithful_on_other_tiles(
-    opened, tiles, monkeypatch, make, operator, count, largest
+    opened, tiles, monkeypatch, make, operator, count, weights
 ):
-    monkeypatch.setattr(quantise_encoder, "largest_exact_weight", lambda: largest)
+    monkeypatch.setattr(quantise_encoder, "exact_weight_range", lambda: weights)
     network, others = opened(make()), tiles(100, seed=1)
     graph, _ = next(quantise_encoder.int8_copies(network, tiles(8)))
     nodes = onnx.load_model_from_string(graph).graph.node
@@ -179,6 +180,17 @@ def test_the_check_keeps_int8_from_tiles_that_it_fails_on(opened, tiles):
     exact[3:] *= -1
     int8, record = try_int8(network, sample, exact)
     assert int8 is None and record.precision == "float32" and "failed" in record.note
+
+
+def test_a_tile_that_is_partly_blank_never_goes_through_int8(opened, tiles):
+    network, sample = opened(Transformer()), tiles(32)
+    sample[:2, :8] = sample[2:4, :, -10:] = 243
+    int8, record = try_int8(network, sample, network.embed(sample))
+    assert [int8.suits(tile) for tile in sample] == [False] * 4 + [True] * 28
+    assert record.checked_tiles == 28
+    sample[:20, :8] = 243
+    int8, record = try_int8(network, sample, network.embed(sample))
+    assert int8 is None and "partly blank" in record.note
 
 
 def test_a_slide_in_int8(exported, tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ def test_parallel_branches_pass_too(export, small_resnet, tiles):
 
 
 def test_seven_bit_weights_pass_too(export, small_resnet, tiles, monkeypatch):
-    monkeypatch.setattr(quantise, "largest_exact_weight", lambda: 63)
+    monkeypatch.setattr(quantise, "exact_weight_range", lambda: quantise.SEVEN_BITS)
     assert tune(load_model(export(small_resnet())), tiles(224)).runtime.precision == "int8"
 
 

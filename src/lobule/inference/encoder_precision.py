@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from lobule.core.errors import InputError
 from lobule.inference.encoder import Embeddings, Encoder, EncoderNetwork
@@ -16,6 +17,8 @@ CHECKED_COSINE = 0.995
 """Half of the error that any tile may have, as the unchecked tiles are many more."""
 _CALIBRATE_ON_EVERY = 4
 _MOST_FAINT_FAILURES = 1 / 4
+_PLAINEST_SHARE = 1 / 8
+_BLANK = 1.0  # the contrast of glass and fat
 _LEAST_TILES = 300
 _LEAST_WORK = 5e14  # tiles x pixels x bytes of weights: some ten seconds at full precision
 _MOST_WEIGHT_BYTES = 400 * 2**20  # calibration holds several copies of the weights
@@ -48,8 +51,12 @@ class Int8Encoder:
 
 
 def contrast(tile: NDArray[np.uint8]) -> float:
-    """The mean step in green between pixels two apart."""
-    return float(np.abs(np.diff(tile[::4, ::2, 1].astype(np.int16))).mean())
+    """The mean step in green between pixels two apart, where the tile is plainest.
+
+    Over a blank part the rounding errors are all alike, so they add up and do not cancel.
+    """
+    steps = Image.fromarray(np.abs(np.diff(tile[::4, ::2, 1].astype(np.float32))))
+    return float(np.quantile(steps.resize((8, 8), Image.Resampling.BOX), _PLAINEST_SHARE))
 
 
 def cosines(one: Embeddings, other: Embeddings) -> NDArray[np.float32]:
@@ -72,11 +79,15 @@ def try_int8(
 ) -> tuple[Int8Encoder | None, EmbeddingRuntime]:
     """The fastest copy that passes on the sample, whose embeddings at full precision are `exact`.
 
-    It may fail on the faintest tiles, and is then not used for their like.
+    It is never used for a tile that is partly blank, as a sample misses the worst of those. It may
+    fail on the faintest of the others, and is then not used for their like.
     """
     from lobule.inference.quantise_encoder import int8_copies
 
     contrasts = np.array([contrast(tile) for tile in sample])
+    if (is_filled := contrasts >= _BLANK).mean() < 1 / 2:
+        return None, EmbeddingRuntime(note="most tiles are partly blank, which int8 does not suit")
+    sample, exact, contrasts = sample[is_filled], exact[is_filled], contrasts[is_filled]
     calibration = sample[np.argsort(-contrasts, kind="stable")[::_CALIBRATE_ON_EVERY]]
     note = "int8 is for plain convolutional networks and transformers, in one file"
     try:

@@ -6,24 +6,21 @@ more than doubles the error, and so the number of tiles that must be scored agai
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
 
 from lobule.inference.feeding import FedNetwork, Tiles
 from lobule.inference.graphs import Channels, GraphEditor, measure, readers_of, simplified
 from lobule.inference.network import Network
-from lobule.inference.session import open_session
+from lobule.inference.weight_range import SEVEN_BITS, WeightRange, exact_weight_range
 
 _HEADROOM = 1.1  # for tiles that excite a layer more than the calibration tiles do
 _COMBINING = {"Add", "Concat", "AveragePool"}
 _PICKING = {"MaxPool", "Resize"}
-_SAFE_WEIGHT = 63
 _Floats = NDArray[np.float32]
 
 
@@ -36,26 +33,26 @@ class _Activation:
 
 def quantised(network: Network, tiles: Tiles) -> Network | None:
     """None for a network that is not mostly plain convolutions: it would gain nothing."""
-    graph = int8_graph(network, tiles, largest_exact_weight())
+    graph = int8_graph(network, tiles, exact_weight_range())
     return network.with_graph(graph) if graph else None
 
 
 def int8_graph(
-    network: FedNetwork, tiles: Tiles, largest_weight: int = _SAFE_WEIGHT
+    network: FedNetwork, tiles: Tiles, weight_range: WeightRange = SEVEN_BITS
 ) -> bytes | None:
     """By default with weights that overflow on no processor, so that it can be stored."""
     model = simplified(network)
     if model is None or not (tensors := integer_tensors(model.graph)):
         return None
-    return in_integers(model, measure(model, list(tensors), network, tiles), largest_weight)
+    return in_integers(model, measure(model, list(tensors), network, tiles), weight_range)
 
 
 def in_integers(
-    model: Any, measured: dict[str, Channels], largest_weight: int, kept: Collection[str] = ()
+    model: Any, measured: dict[str, Channels], weight_range: WeightRange, kept: Collection[str] = ()
 ) -> bytes:
     """Rewrites `model`. The convolutions whose results are named in `kept` stay as they are."""
     activations = _activations(model.graph, integer_tensors(model.graph, kept), measured)
-    _Rewriter(model.graph, activations, largest_weight).rewrite(kept)
+    _Rewriter(model.graph, activations, weight_range).rewrite(kept)
     return model.SerializeToString()
 
 
@@ -119,9 +116,11 @@ def _activations(
 class _Rewriter(GraphEditor):
     """Puts QuantizeLinear and DequantizeLinear around each layer; the runtime fuses them."""
 
-    def __init__(self, graph: Any, activations: dict[str, _Activation], largest: int) -> None:
+    def __init__(
+        self, graph: Any, activations: dict[str, _Activation], weight_range: WeightRange
+    ) -> None:
         super().__init__(graph)
-        self.activations, self.largest = activations, largest
+        self.activations, self.range = activations, weight_range
         self.rounded: dict[str, str] = {}
 
     def rewrite(self, kept: Collection[str]) -> None:
@@ -140,9 +139,9 @@ class _Rewriter(GraphEditor):
         bias = stored_bias[0] if stored_bias else np.zeros(len(weights), np.float32)
         # A channel whose weights have died away still needs a scale at which its bias fits.
         smallest = np.abs(bias) / (source.scale * 2**30) + 1e-12
-        scale = np.maximum(np.abs(weights).max(axis=(1, 2, 3)) / self.largest, smallest)
+        scale = np.maximum(self.range.scales(weights), smallest)
         exact = weights / scale[:, None, None, None]
-        integers = _rounded(exact).clip(-self.largest, self.largest)
+        integers = _rounded(exact).clip(-self.range.single, self.range.single)
         # What the rounding adds to a channel on average is taken out of its bias.
         means = source.channel_means.reshape(-1, weights.shape[1])
         means = means.repeat(len(weights) // len(means), axis=0)
@@ -182,27 +181,3 @@ def _rounded(weights: _Floats) -> _Floats:
     totals = np.rint(weights.reshape(*weights.shape[:2], -1).cumsum(axis=2))
     steps = np.diff(totals, axis=2, prepend=np.float32(0))
     return steps.reshape(weights.shape)
-
-
-@cache
-def largest_exact_weight() -> int:
-    """Without VNNI, x86 adds two products in 16 bits, which only 7-bit weights cannot overflow."""
-    constants = {
-        "one": np.float32(1),
-        "weights": np.full((16, 16, 1, 1), 127, np.int8),
-        "weight_zero": np.int8(0),
-        "zero": np.uint8(0),
-        "expected": np.float32(16 * 127),
-    }
-    inputs = ["x", "one", "zero", "weights", "one", "weight_zero", "expected", "zero"]
-    graph = helper.make_graph(
-        [helper.make_node("QLinearConv", inputs, ["y"])],
-        "overflow",
-        [helper.make_tensor_value_info("x", onnx.TensorProto.UINT8, [1, 16, 4, 4])],
-        [helper.make_empty_tensor_value_info("y")],
-        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
-    )
-    model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 13)])
-    brightest = np.full((1, 16, 4, 4), 255, np.uint8)
-    (result,) = open_session(model.SerializeToString()).run(None, {"x": brightest})
-    return 127 if (result == brightest).all() else _SAFE_WEIGHT

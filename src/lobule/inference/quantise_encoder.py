@@ -10,13 +10,9 @@ import numpy as np
 from lobule.inference.equalise import equalise
 from lobule.inference.feeding import FedNetwork, Tiles
 from lobule.inference.graphs import measure, simplified
-from lobule.inference.quantise import (
-    in_integers,
-    integer_tensors,
-    is_plain_convolution,
-    largest_exact_weight,
-)
+from lobule.inference.quantise import in_integers, integer_tensors, is_plain_convolution
 from lobule.inference.quantise_linear import is_linear, keep_first_token, linear_in_integers
+from lobule.inference.weight_range import exact_weight_range
 
 # The first layers see faint patterns beside strong colours, so they lose most in 8 bits.
 _FLOAT_SHARES_OF_CONVOLUTIONS = (0.2, 0.45)
@@ -51,7 +47,7 @@ def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, floa
     rewrite = linear_in_integers if is_transformer else in_integers
     shares = _FLOAT_SHARES_OF_LINEAR_LAYERS if is_transformer else _FLOAT_SHARES_OF_CONVOLUTIONS
     for count in dict.fromkeys(np.searchsorted(done, shares, side="right") - 1):
-        copy = rewrite(deepcopy(model), measured, largest_exact_weight(), set(results[:count]))
+        copy = rewrite(deepcopy(model), measured, exact_weight_range(), set(results[:count]))
         yield copy, round(float(done[count]), 2)
 
 

@@ -13,6 +13,7 @@ from onnx import helper
 
 from lobule.inference.equalise import balance
 from lobule.inference.graphs import Channels, GraphEditor, readers_of
+from lobule.inference.weight_range import WeightRange
 
 _INTO_WEIGHTS = 0.7
 _BY_TOKEN = {"Add", "Mul", "Div", "Gelu", "Erf", "Sigmoid", "LayerNormalization", "MatMul"}
@@ -28,7 +29,7 @@ def is_linear(node: Any, constants: dict[str, Any]) -> bool:
 
 
 def linear_in_integers(
-    model: Any, measured: dict[str, Channels], largest_weight: int, kept: Collection[str] = ()
+    model: Any, measured: dict[str, Channels], weight_range: WeightRange, kept: Collection[str] = ()
 ) -> bytes:
     """Rewrites `model`. The layers whose results are named in `kept` stay as they are."""
     editor, readers = GraphEditor(model.graph), readers_of(model.graph)
@@ -71,7 +72,7 @@ def linear_in_integers(
             balanced[source] = in_bytes(source)
         factors, (integers, their_scale, their_zero) = balanced[source]
         weights = editor.value(node.input[1]) * factors[:, None]
-        scale = np.abs(weights).max(axis=0) / largest_weight + np.float32(1e-12)
+        scale = weight_range.scales(weights.T) + np.float32(1e-12)
         rounded = np.rint(weights / scale)
         # What the rounding adds to a channel on average is taken out of its bias.
         bias = (measured[source].mean / factors) @ (weights - rounded * scale)
