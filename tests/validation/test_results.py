@@ -120,6 +120,14 @@ def test_a_summary_that_a_spreadsheet_saved_again_gives_the_same(lobule, summary
     assert others == [plain, plain]
 
 
+def test_a_summary_without_its_file_names_is_still_scored_but_not_paired(lobule, summary):
+    rows = [row | {"tumour_area_mm2": 1} for row in cohort(12)]
+    bare = summary([{k: v for k, v in r.items() if k not in ("file", "path")} for r in rows], "b")
+    plain, other = (lobule("evaluate", one, "--json").out for one in (summary(rows), bare))
+    assert json.loads(other)["slides"] == json.loads(plain)["slides"]
+    assert "needs its column 'file'" in lobule("evaluate", bare, "--against", bare).err
+
+
 def test_the_truth_may_come_in_a_table_of_its_own(summary, tmp_path):
     names = "left/a", "right/a", "B", "c"
     path = summary([{k: v for k, v in slide(n, 0.9, "").items() if k != "truth"} for n in names])

@@ -85,6 +85,9 @@ def known_slides(
 
 def same_slides(run: Run, other: Run) -> tuple[np.ndarray, Run]:
     """Which of the run's slides the other has, by path or else by name; and those of the other."""
+    for one in (run, other):
+        if not one.sheet.find("path", "file"):
+            raise InputError(f"{one.summary} needs its column 'file', by which runs are paired")
     places = {}
     for row, (path, file) in enumerate(zip(run.paths, run.files, strict=True)):
         found = other.rows_named(path)

@@ -6,12 +6,13 @@ from pathlib import Path
 from lobule.core.errors import InputError
 from lobule.tables.manifest import is_table
 
-_COLUMNS = ("file", "decision", "score", "mean_probability")
+_COLUMNS = ("decision", "score", "mean_probability", "file", "tumour_area_mm2")
 
 
 def has_decisions(columns: Iterable[str]) -> bool:
+    """The names of the files may have been deleted, to hide whose they are."""
     names = {name.casefold() for name in columns}
-    return names >= set(_COLUMNS[:2]) and not names.isdisjoint(_COLUMNS[2:])
+    return all(names.intersection(some) for some in (_COLUMNS[:1], _COLUMNS[1:3], _COLUMNS[3:]))
 
 
 def is_results(path: Path) -> bool:

@@ -55,7 +55,8 @@ class Run:
 
     @cached_property
     def files(self) -> list[str]:
-        return [name or "" for name in self.column("file")]
+        named = zip(self.column("file"), self.sheet.lines, strict=True)
+        return [name or f"{self.summary.name}, line {line}" for name, line in named]
 
     @cached_property
     def paths(self) -> list[str]:
