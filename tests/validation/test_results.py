@@ -172,6 +172,13 @@ def test_the_page_keeps_text_as_text_and_loads_nothing(summary):
     assert set(re.findall(r'(?:src|href)="(\w+):', page)) == {"data"}
 
 
+def test_a_notebook_shows_the_scores_and_the_curve(summary):
+    found = evaluate_results(path := summary(cohort(12, each=2)), against=path)
+    shown = found._repr_html_()
+    assert shown.count("<table>") == 3 and shown.count("data:image/png") == 1
+    assert found.patients.scores.auc.text() in shown
+
+
 def test_a_summary_of_the_first_release_is_scored(lobule, tmp_path):
     shutil.copytree(Path(__file__).parents[1] / "stored/slide-result-1", tmp_path / "a")
     record = json.loads((tmp_path / "a/result.json").read_text("utf-8"))

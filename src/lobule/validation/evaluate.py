@@ -91,6 +91,11 @@ class ResultsEvaluation:
             "notes": self.notes,
         }
 
+    def _repr_html_(self) -> str:
+        from lobule.validation.page import notebook_view
+
+        return notebook_view(self)
+
     def to_html(self) -> str:
         """One page, which loads nothing from elsewhere."""
         from lobule.validation.page import page_text

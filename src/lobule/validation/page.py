@@ -12,6 +12,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
 
+from lobule.core import notebook
 from lobule.core.charts import INK, MUTED, SERIES, literal, new_chart
 from lobule.core.rounding import two_places
 from lobule.evaluation.figures import roc_figure
@@ -67,6 +68,17 @@ def page_text(evaluation: ResultsEvaluation) -> str:
                 dice.slides.values() if dice else (), key=lambda o: 2 if o.dice is None else o.dice
             )[:MOST_ROWS]
         ],
+    )
+
+
+def notebook_view(evaluation: ResultsEvaluation) -> str:
+    paired = evaluation.baseline.comparisons.items() if evaluation.baseline else ()
+    return notebook.view(
+        evaluation.summary,
+        notebook.table(*rows.score_table(evaluation.levels)),
+        *(notebook.table((f"by {level}", *one.header[1:]), one.rows()) for level, one in paired),
+        notebook.figures({"ROC curve": _roc(evaluation)} if evaluation.slides.scores else {}),
+        notes=evaluation.notes,
     )
 
 
