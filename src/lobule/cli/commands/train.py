@@ -119,6 +119,7 @@ def train(
         return
     print_scores(trained.scores)
     if trained.comparison:
+        typer.echo()
         print_comparison(trained.comparison)
     if "test" not in trained.scores and not folds:
         note("No patient was left for a test: these patients also set the threshold.")
