@@ -3,17 +3,16 @@
 import math
 import sys
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import tifffile
 from PIL import Image
 
 from benchmarks.timing import WORK, setting
-from lobule.core.files import replacing
 from lobule.slides.phantom import write_phantom
+from lobule.slides.svs_writing import JPEG_QUALITY, TILE_PX, write_svs
 
 TISSUE = Path(setting("TISSUE", WORK / "tissue"))
 TISSUE_MPP = float(setting("TISSUE_MPP", 0.42))
@@ -21,7 +20,6 @@ SCANNER_MPP = 0.2527
 BLOCK_PX = 2048
 NO_TISSUE = "not run: it needs pictures in LOBULE_BENCHMARK_TISSUE"
 _MOST_FIELDS = 16
-_TILE_PX = 256
 _GLASS = (243, 242, 244)
 
 Plan = list[list[Path | None]]
@@ -78,24 +76,9 @@ def _mosaic(name: str, plan: Plan, width: int, height: int, mpp: float) -> Path:
     if path.exists():
         return path
     print(f"Writing {path}", file=sys.stderr)
-    header = f"Aperio layout\n{width}x{height} ({_TILE_PX}x{_TILE_PX}) JPEG/YCC Q=80"
-    with replacing(path) as scratch, tifffile.TiffWriter(scratch, bigtiff=True) as tiff:
-        for factor in (1, 4, 16, 64):
-            size = (width // factor, height // factor)
-            tiff.write(
-                _tiles(plan, size, factor, mpp),
-                shape=(size[1], size[0], 3),
-                dtype=np.uint8,
-                tile=(_TILE_PX, _TILE_PX),
-                compression="jpeg",
-                photometric="ycbcr",
-                subsampling=(2, 2),
-                description=header + f"|MPP = {mpp:g}" * (factor == 1),
-                metadata=None,
-            )
-            if factor == 1:  # the second picture of an SVS file is its thumbnail
-                thumbnail = np.block([[[_block(one, mpp, 8)] for one in row] for row in plan])
-                tiff.write(thumbnail, description=header, metadata=None)
+    thumbnail = np.block([[[_block(one, mpp, 8)] for one in row] for row in plan])
+    tiles = partial(_tiles, plan, mpp=mpp)
+    write_svs(path, (width, height), (1, 4, 16, 64), tiles, thumbnail, f"MPP = {mpp:g}")
     _block.cache_clear()
     return path
 
@@ -103,19 +86,20 @@ def _mosaic(name: str, plan: Plan, width: int, height: int, mpp: float) -> Path:
 def _tiles(plan: Plan, size: tuple[int, int], factor: int, mpp: float) -> Iterator[bytes]:
     """Encoded tiles. Those that recur are encoded once."""
     side = BLOCK_PX // factor
-    reach = max(_TILE_PX // side, 1)
+    reach = max(TILE_PX // side, 1)
     padded = np.pad(np.array(plan, object), (0, reach), constant_values=None)
 
     @cache
     def encoded(pictures: tuple[tuple[Path | None, ...], ...], x: int, y: int) -> bytes:
         blocks = [
-            [[_block(one, mpp, side)[y:, x:][:_TILE_PX, :_TILE_PX]] for one in row]
+            [[_block(one, mpp, side)[y:, x:][:TILE_PX, :TILE_PX]] for one in row]
             for row in pictures
         ]
-        return bytes(imagecodecs.jpeg8_encode(np.block(blocks), level=80, subsampling="420"))
+        tile = np.block(blocks)
+        return bytes(imagecodecs.jpeg8_encode(tile, level=JPEG_QUALITY, subsampling="420"))
 
-    for y in range(0, size[1], _TILE_PX):
-        for x in range(0, size[0], _TILE_PX):
+    for y in range(0, size[1], TILE_PX):
+        for x in range(0, size[0], TILE_PX):
             pictures = padded[y // side :, x // side :][:reach, :reach]
             yield encoded(tuple(map(tuple, pictures)), x % side, y % side)
 

@@ -7,19 +7,16 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
 from lobule.core.errors import InputError
-from lobule.core.files import replacing
 from lobule.slides.phantom_textures import GLASS, TEXTURE_MPP, TEXTURE_PX, draw_textures
 from lobule.slides.reader import Box
 from lobule.slides.slide import SYNTHETIC_MARK, blocks
+from lobule.slides.svs_writing import JPEG_QUALITY, TILE_PX, write_svs
 
-_TILE_PX = 256
 _LAYOUT_MPP = 16
-_JPEG_QUALITY = 80
 _SCALES = (0.25, 0.5, 1, 2, 4, 8)
 
 
@@ -32,29 +29,17 @@ def write_phantom(
     random = np.random.default_rng(seed)
     textures = draw_textures(random)
     layout = _layout(width * mpp, height * mpp, random)
-    # Readers recognise the layout by its first word.
-    header = f"Aperio layout\n{width}x{height} ({_TILE_PX}x{_TILE_PX}) JPEG/YCC Q={_JPEG_QUALITY}"
-    description = f"{header}|AppMag = {10 / mpp:g}|MPP = {mpp:g}|Title = {SYNTHETIC_MARK}"
-    with replacing(Path(path)) as scratch, tifffile.TiffWriter(scratch, bigtiff=True) as tiff:
-        for factor in (factor for factor in (1, 4, 16, 32) if mpp * factor <= 16):
-            size = (max(width // factor, 1), max(height // factor, 1))
-            tiff.write(
-                _tiles(size, mpp * factor, textures, layout),
-                shape=(size[1], size[0], 3),
-                dtype=np.uint8,
-                tile=(_TILE_PX, _TILE_PX),
-                compression="jpeg",
-                photometric="ycbcr",
-                subsampling=(2, 2),
-                description=description if factor == 1 else header,
-                metadata=None,
-            )
-            if factor == 1:  # the second picture of an SVS file is its thumbnail
-                thumbnail = Image.new("RGB", layout["stroma"].size, GLASS)
-                thumbnail.paste((228, 150, 190), mask=layout["stroma"])
-                thumbnail.thumbnail((256, 256))
-                tiff.write(np.asarray(thumbnail), description=header, metadata=None)
-    return Path(path)
+    thumbnail = Image.new("RGB", layout["stroma"].size, GLASS)
+    thumbnail.paste((228, 150, 190), mask=layout["stroma"])
+    thumbnail.thumbnail((256, 256))
+    return write_svs(
+        Path(path),
+        (width, height),
+        [factor for factor in (1, 4, 16, 32) if mpp * factor <= 16],
+        lambda size, factor: _tiles(size, mpp * factor, textures, layout),
+        np.asarray(thumbnail),
+        f"AppMag = {10 / mpp:g}|MPP = {mpp:g}|Title = {SYNTHETIC_MARK}",
+    )
 
 
 def _layout(
@@ -100,16 +85,16 @@ def _tiles(
 
     def piece(name: str | None, x: int, y: int) -> Image.Image:
         if name is None:
-            return Image.new("RGB", (_TILE_PX, _TILE_PX), GLASS)
-        return sheets[name].crop((x, y, x + _TILE_PX, y + _TILE_PX))
+            return Image.new("RGB", (TILE_PX, TILE_PX), GLASS)
+        return sheets[name].crop((x, y, x + TILE_PX, y + TILE_PX))
 
     @cache
     def plain(name: str | None, x: int, y: int) -> bytes:
         return _encoded(piece(name, x, y))
 
     step = mpp / _LAYOUT_MPP
-    for x, y, _, _ in blocks(Box(0, 0, *size), _TILE_PX):
-        left, top, side = round(x * step), round(y * step), round(_TILE_PX * step)
+    for x, y, _, _ in blocks(Box(0, 0, *size), TILE_PX):
+        left, top, side = round(x * step), round(y * step), round(TILE_PX * step)
         ground: str | None = None
         partial: list[str] = []
         for name, mask in masks.items():
@@ -134,11 +119,11 @@ def _rescaled(texture: Image.Image, period: int) -> Image.Image:
     if period > TEXTURE_PX:
         return texture.resize((period, period), Image.Resampling.BILINEAR)
     reduced = texture.reduce(TEXTURE_PX // period)
-    if period >= _TILE_PX:
+    if period >= TILE_PX:
         return reduced
-    copies = _TILE_PX // period
+    copies = TILE_PX // period
     return Image.fromarray(np.tile(np.asarray(reduced), (copies, copies, 1)))
 
 
 def _encoded(tile: Image.Image) -> bytes:
-    return bytes(imagecodecs.jpeg8_encode(np.asarray(tile), level=_JPEG_QUALITY, subsampling="420"))
+    return bytes(imagecodecs.jpeg8_encode(np.asarray(tile), level=JPEG_QUALITY, subsampling="420"))
