@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from lobule.core.errors import MissingFileError
-from lobule.core.reasons import because
 from lobule.core.versioned import Format
 from lobule.inference.encoder import EncoderFeed
 from lobule.inference.encoder_precision import EmbeddingRuntime
@@ -45,8 +43,4 @@ FORMAT = Format(StoredTiles)
 
 
 def read_record(folder: Path) -> StoredTiles:
-    path = folder / TILES.record_file
-    if not path.is_file():
-        template = "{folder} holds no finished result of lobule tiles"
-        raise MissingFileError(because("missing_file", template, folder=str(folder)))
-    return FORMAT.read(path.read_bytes(), str(path))
+    return TILES.read(folder, FORMAT)

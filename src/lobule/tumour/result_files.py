@@ -3,13 +3,21 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
 
+from lobule.core.errors import MissingFileError
+from lobule.core.reasons import because
+from lobule.core.versioned import Format
+
+_Stored = TypeVar("_Stored")
 RESULT_FILE = "result.json"
 GUIDE_FILE = "dissection.pdf"
 
 
 @dataclass(frozen=True)
 class ResultKind:
+    command: str
     record_file: str
     """A folder counts as finished when, and only when, it holds this."""
     data_file: str
@@ -20,19 +28,30 @@ class ResultKind:
     def owns(self, name: str) -> bool:
         return name in (self.record_file, self.data_file) or bool(re.fullmatch(self.others, name))
 
+    def read(self, folder: Path, stored_as: Format[_Stored]) -> _Stored:
+        path = folder / self.record_file
+        if not path.is_file():
+            template = f"{{folder}} holds no finished result of lobule {self.command}"
+            raise MissingFileError(because("missing_file", template, folder=str(folder)))
+        return stored_as.read(path.read_bytes(), str(path))
+
 
 MAP = ResultKind(
+    "map",
     RESULT_FILE,
     "map.npz",
     r"(overlay|mask)\.png|(thumbnail|closeups)\.jpg|tiles\.csv|regions(-scene-\d+)?\.geojson"
     r"|dissection\.(pdf|geojson)",
 )
 CELLS = ResultKind(
+    "cells",
     "cells.json",
     "cells.npz",
     r"overlay\.png|(cells|regions)\.csv|(cells|regions)(-scene-\d+)?\.geojson",
 )
-TILES = ResultKind("tiles.json", "tiles.h5", r"overlay\.png|tiles\.csv|x\d+_y\d+\.(png|jpg)")
+TILES = ResultKind(
+    "tiles", "tiles.json", "tiles.h5", r"overlay\.png|tiles\.csv|x\d+_y\d+\.(png|jpg)"
+)
 
 
 def result_files(names: Collection[str]) -> set[str]:

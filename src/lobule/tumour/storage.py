@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from lobule.core.errors import InputError, MissingFileError
-from lobule.core.reasons import Reason, because
+from lobule.core.errors import InputError
+from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.inference.rule import Rule
 from lobule.tumour.close_ups import CloseUp
@@ -20,7 +20,7 @@ from lobule.tumour.migrations import passes_and_rules
 from lobule.tumour.passes import Pass, PassRecord
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import Provenance
-from lobule.tumour.result_files import RESULT_FILE
+from lobule.tumour.result_files import MAP
 
 _MAP_FILE = "map.npz"
 _THUMBNAIL_FILE = "thumbnail.jpg"
@@ -111,11 +111,7 @@ def unpacked(
 
 
 def read_record(folder: Path) -> StoredResult:
-    path = folder / RESULT_FILE
-    if not path.is_file():
-        template = "{folder} holds no finished result of lobule map"
-        raise MissingFileError(because("missing_file", template, folder=str(folder)))
-    return FORMAT.read(path.read_bytes(), str(path))
+    return MAP.read(folder, FORMAT)
 
 
 def _jpeg(image: Image.Image) -> bytes:
