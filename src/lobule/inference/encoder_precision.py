@@ -56,7 +56,8 @@ def contrast(tile: NDArray[np.uint8]) -> float:
     Over a blank part the rounding errors are all alike, so they add up and do not cancel.
     """
     steps = Image.fromarray(np.abs(np.diff(tile[::4, ::2, 1].astype(np.float32))))
-    return float(np.quantile(steps.resize((8, 8), Image.Resampling.BOX), _PLAINEST_SHARE))
+    by_part = np.asarray(steps.resize((8, 8), Image.Resampling.BOX))
+    return float(np.quantile(by_part, _PLAINEST_SHARE))
 
 
 def cosines(one: Embeddings, other: Embeddings) -> NDArray[np.float32]:
