@@ -22,7 +22,7 @@ from lobule.training.weights import load_into, starting_weights
 
 _IMAGENET = "timm/resnet18.tv_in1k"
 _FROM_IMAGENET = Recipe(
-    epochs=120, batch=8, learning_rate=1.5e-3, weight_decay=0.05, anneal=True, average_share=0.1,
+    epochs=80, batch=8, learning_rate=1.5e-3, weight_decay=0.05, anneal=True, average_share=0.1,
     augment=another_microscope,
 )  # fmt: skip
 _ADAPTING = replace(_FROM_IMAGENET, epochs=10, learning_rate=3e-4, freeze_statistics=True)
