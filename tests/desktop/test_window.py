@@ -124,3 +124,33 @@ def test_no_display_or_no_tk_is_one_line(before, cause):
         [sys.executable, "-c", script], env=without, capture_output=True, text=True
     )
     assert ran.returncode == 2 and ran.stderr.count("\n") == 1 and cause in ran.stderr
+
+
+def test_a_photographs_scale_is_drawn_or_typed_and_kept_and_it_is_analysed_once(
+    user, tmp_path, monkeypatch
+):
+    window, form, canvas = user.window, user.window.form, user.window.answer.canvas
+    answers = iter(["2 mm", "Bench 4x"])
+    monkeypatch.setattr("tkinter.simpledialog.askstring", lambda *_, **__: next(answers))
+    monkeypatch.setattr("lobule.tumour.analysis.analyse_slide", pytest.fail)  # the case's own
+    user.choose(picture := save(tmp_path / "field.png", scene()))  # 500 pixels across
+    user.click(form.measure)
+    x, y, width = canvas.winfo_rootx(), canvas.winfo_rooty() + 40, canvas.winfo_width()
+    shown = min(width, canvas.winfo_height() * 500 // len(scene()))
+    user.send("mousemove", x + width // 2 - shown // 4, y, "mousedown", 1)
+    user.send("mousemove", x + width // 2 + shown // 4, y, "mouseup", 1)
+    assert float(form.scale.get()) == pytest.approx(8, rel=0.01)
+
+    form.scale.set("40x/20")
+    user.click(form.assess)
+    assert "no eyepiece's circle" in texts_on_show(form)
+    form.scale.set("4 mm")
+    user.click(form.keep)
+    user.choose(picture)
+    assert form.scale["values"][0] == "Bench 4x"
+    user.type(form.scale, "bench 4x\r")
+    user.until(lambda: window.answer.headline["text"] == "Suspicious")
+    user.type(form.lines["name"], "Ada")
+    user.press("Save case")
+    [one] = window.visit.case.attachments
+    assert one.mpp == 8 and one.finding.signal == "suspicious"

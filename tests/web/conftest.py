@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import numpy as np
@@ -62,7 +63,8 @@ def browser():
 def visit(browser, served, api):
     """Opens a page. A console error, or a request to anywhere else, fails the test.
 
-    `server` stands in for the shared one. With `may_be_cut_off`, requests may go unanswered.
+    `server` stands in for the shared one. With `may_be_cut_off`, requests may go unanswered,
+    or meet a server with another token.
     """
     faults, contexts = [], []
 
@@ -72,7 +74,9 @@ def visit(browser, served, api):
                 faults.append(request.url)
 
         def listen(line):
-            if line.type == "error" and not (may_be_cut_off and "net::ERR_" in line.text):
+            if line.type == "error" and not (
+                may_be_cut_off and re.search("net::ERR_|401", line.text)
+            ):
                 faults.append(line.text)
 
         contexts.append(context := browser.new_context(base_url=server.origin, **device))

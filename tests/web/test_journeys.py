@@ -47,7 +47,7 @@ def test_reviewing_a_slide_by_keyboard(visit):
     page = visit("/slides")
     page.get_by_role("button", name="two masses.scn").press("Enter")
     expect(page.locator(".region")).to_have_count(2)
-    area, smaller = page.locator(".stat").first, page.locator(".region strong").last.inner_text()
+    area, smaller = page.locator(".stat").first, page.locator(".region .area").last.inner_text()
     page.keyboard.press("n")
     expect(page).to_have_url(re.compile(r"at=(1[89]|2[012])\d_1[5-9]\d_"))  # the mass's centre
     page.keyboard.press("r")

@@ -11,9 +11,9 @@ from PIL import Image
 
 from benchmarks.mongod import MONGOD, running_mongod
 from benchmarks.served import Client, serving
-from lobule import analyse_slide
+from lobule import analyse_slide, open_slide
 from lobule.slides.phantom import write_phantom
-from lobule.web.tiles import QUALITY, TILE_PX, open_pyramid
+from lobule.web.tiles import QUALITY, TILE_PX, Pyramid
 from tests import slide_kit
 
 
@@ -49,7 +49,8 @@ def test_a_scanners_tiles_match_deep_zooms(shared, name):
 
 def assert_tiles_match(path, top_only=False):
     oracle = DeepZoomGenerator(openslide.OpenSlide(path), TILE_PX, overlap=0, limit_bounds=True)
-    with open_pyramid(path) as pyramid:
+    with open_slide(path) as slide:
+        pyramid = Pyramid(slide)
         assert pyramid.top_level == oracle.level_count - 1
         assert pixels(pyramid.tile(0, 0, 0)).shape == (1, 1, 3)
         for level in range(pyramid.top_level if top_only else 9, oracle.level_count):
@@ -66,8 +67,8 @@ def assert_tiles_match(path, top_only=False):
 def test_a_damaged_tile_leaves_the_rest_in_view(tmp_path):
     path = slide_kit.write_svs(tmp_path / "a.svs", [rgb := smooth(512, 512)], 0.5)
     slide_kit.spoil_tile(path, 5)
-    with open_pyramid(path) as pyramid:
-        tile = pixels(pyramid.tile(9, 0, 0))
+    with open_slide(path) as slide:
+        tile = pixels(Pyramid(slide).tile(9, 0, 0))
     assert tile[140:240, 140:240].min() > 250
     assert np.abs(tile - rgb)[270:].mean() < 3
 

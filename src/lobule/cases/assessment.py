@@ -67,7 +67,7 @@ def _headline(outcome: Answer, attachments: Sequence[Attachment]) -> str:
 
 def _as_basis(one: Attachment) -> str:
     tissue = one.finding and one.finding.tissue
-    source = ", by the model" * one.is_analysed
+    source = ", by the model" * one.is_analysed + " and on review" * bool(one.drawn)
     return (
         f"{one.label}{source}: {describe_finding(one)}. {(tissue and tissue.unseen) or ''}".strip()
     )
@@ -122,6 +122,8 @@ def describe_finding(attachment: Attachment) -> str:
         text += f", score {two_places(tissue.score)}"
     if tissue and (rejected := list(tissue.verdicts.values()).count("reject")):
         text += f" ({rejected} rejected by the pathologist)"
+    if tissue and tissue.drawn:
+        text += f" ({len(tissue.drawn)} drawn by the pathologist)"
     return text
 
 

@@ -73,8 +73,17 @@ class RegionSummary:
 
 
 @dataclass(frozen=True)
+class DrawnRegion:
+    id: int
+    area_mm2: float
+    extent_mm: float
+    corners: Annotated[tuple[tuple[int, int], ...], msgspec.Meta(min_length=4)]
+    """In level-0 pixels."""
+
+
+@dataclass(frozen=True)
 class SlideMeasures:
-    """A slide's measurements. They leave out the regions that the pathologist rejected."""
+    """A slide's measurements: without the regions that were rejected, and with those drawn."""
 
     threshold: Share
     mean_probability: float | None
@@ -92,6 +101,7 @@ class SlideMeasures:
     """A sentence on the tissue that was not examined, with its area."""
     notes: tuple[str, ...] = ()
     """How the file was read, such as its scenes and its focal plane."""
+    drawn: tuple[DrawnRegion, ...] = ()
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -228,6 +238,15 @@ class Attachment:
         return tissue.verdicts if tissue else {}
 
     @property
+    def drawn(self) -> tuple[DrawnRegion, ...]:
+        tissue = self.finding and self.finding.tissue
+        return tissue.drawn if tissue else ()
+
+    @property
+    def is_reviewed(self) -> bool:
+        return bool(self.verdicts or self.drawn)
+
+    @property
     def cells(self) -> CellMeasures | None:
         return self.finding.cells if self.finding else None
 
@@ -306,6 +325,10 @@ class Case:
     @property
     def name(self) -> str:
         return self.details.get("name", "")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.details.get("patient_id", "")
 
     @property
     def revision(self) -> int:

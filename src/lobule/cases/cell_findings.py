@@ -1,6 +1,6 @@
 """Measuring the nuclei of a case's slide, and keeping what they add up to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from lobule import __version__
 from lobule.cases.case import Attachment, Case, CellMeasures, ConflictError, RegionCells
 from lobule.cases.changes import Edit, change, with_attachment
-from lobule.cases.findings import stored_result
+from lobule.cases.findings import cells_after_review, stored_result
 from lobule.cases.store.base import Store
 from lobule.cases.store.files import copied_in, folder_of
 from lobule.cases.store.locks import scratch_folder
@@ -19,8 +19,10 @@ from lobule.core.progress import Progress
 
 if TYPE_CHECKING:
     from lobule.cells.cells import Cells
+    from lobule.cells.in_tumour import RegionCounts
     from lobule.cells.result import CellResult
     from lobule.cells.summary import Within
+    from lobule.tumour.result import SlideResult
 
 _CELLS_FILE, _PICTURE_FILE = "cells.npz", "cells.jpg"
 
@@ -34,17 +36,52 @@ def measure_cells(
     model: Path | str | None,
     progress: Progress,
 ) -> Case:
-    """Tumour is the attachment's own regions, less those that the pathologist rejected."""
+    """Tumour is the attachment's own regions, as the pathologist left them."""
     from lobule.cells.analysis import cells_of_mapped, check_within
     from lobule.cells.model import load_nucleus_model
 
     check_within(within)
-    mapped, network = stored_result(store, case_id, one, one.verdicts), load_nucleus_model(model)
+    mapped, network = stored_result(store, case_id, one), load_nucleus_model(model)
+    old = one.cells
+    is_whole = old and old.results and old.within == within == "tissue"
+    if old and is_whole and old.is_outdated and old.model_sha256 == network.record.sha256:
+        measures = _counted_again(store, case_id, old, mapped)
+        return change(store, case_id, author, partial(_keep, one, measures))
     with folder_of(store, case_id, one) as folder:
         path = folder / next(iter(one.files.sizes))
         result = cells_of_mapped(path, one.mpp, mapped, network, within, progress)
     with _kept(store, case_id, result) as measures:
         return change(store, case_id, author, partial(_keep, one, measures))
+
+
+def _counted_again(
+    store: Store, case_id: str, old: CellMeasures, mapped: "SlideResult"
+) -> CellMeasures:
+    """Other regions hold the same nuclei, so the network has nothing to add."""
+    from lobule.cells.in_tumour import Tumour
+    from lobule.cells.result import unpack_cells, unpack_coverage
+    from lobule.cells.summary import figures_within
+
+    assert old.results
+    with store.folder(case_id, old.results) as folder:
+        cells = unpack_cells(folder / _CELLS_FILE)
+        coverage = unpack_coverage(folder / _CELLS_FILE, mapped.map.mpp_x, mapped.map.mpp_y)
+    whole, regions = Tumour.of(mapped).counts(cells, coverage)
+    figures = old.figures | _known(figures_within(whole))
+    return replace(old, figures=figures, regions=_listed(regions), is_outdated=False)
+
+
+def _known(figures: Mapping[str, float | None]) -> dict[str, float]:
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def _listed(regions: Iterable["RegionCounts"]) -> tuple[RegionCells, ...]:
+    return tuple(
+        RegionCells(
+            r.id, r.by_class, r.epithelial_share, r.lymphocytes_per_mm2_stroma, r.nuclear_area_cv
+        )
+        for r in regions
+    )
 
 
 def stored_cells(store: Store, case_id: str, one: Attachment) -> "Cells":
@@ -79,17 +116,8 @@ def _kept(store: Store, case_id: str, result: "CellResult") -> Iterator[CellMeas
         model_sha256=made.model.sha256,
         lobule_version=__version__,
         why=summary.why,
-        figures={name: v for name, v in summary.figures().items() if v is not None},
-        regions=tuple(
-            RegionCells(
-                r.id,
-                r.by_class,
-                r.epithelial_share,
-                r.lymphocytes_per_mm2_stroma,
-                r.nuclear_area_cv,
-            )
-            for r in summary.regions
-        ),
+        figures=_known(summary.figures()),
+        regions=_listed(summary.regions),
         notes=tuple(f"{remark}." for remark in summary.remarks),
     )
     if not result.close_ups:
@@ -106,9 +134,14 @@ def _kept(store: Store, case_id: str, result: "CellResult") -> Iterator[CellMeas
 
 
 def _keep(before: Attachment, measures: CellMeasures, case: Case) -> Edit:
-    if before not in case.attachments or before.finding is None:
+    """Regions may have been reviewed meanwhile, which costs only the figures within tumour."""
+    latest = case.attachment(before.number)
+    then, finding = before.finding, latest.finding
+    is_same_map = then and finding and then.results == finding.results
+    kept = then and finding and is_same_map and cells_after_review(measures, then, finding)
+    if not (finding and kept):
         raise ConflictError(f"{before.label} changed while its cells were measured: measure again")
-    after = replace(before, finding=replace(before.finding, cells=measures))
+    after = replace(latest, finding=replace(finding, cells=kept))
     old = in_words(before.cells) if before.cells else None
     edits = {f"{before.label} cells": (old, in_words(measures))}
     return Edit(with_attachment(case, after), "cells measured", dict(edits))

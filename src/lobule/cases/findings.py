@@ -11,6 +11,8 @@ from lobule.cases.case import (
     Aspirate,
     Attachment,
     AttachmentKind,
+    CellMeasures,
+    DrawnRegion,
     Finding,
     RegionSummary,
     SlideMeasures,
@@ -55,6 +57,7 @@ def analysed(
     mpp: float | None,
     model: Any,
     progress: Progress,
+    ready: "SlideResult | None",
 ) -> Iterator[Attachment]:
     """The attachment with its new finding, whose files stay if the block records it."""
     from lobule.slides.scale import ScaleError
@@ -66,7 +69,7 @@ def analysed(
             if attachment.kind == AttachmentKind.CYTOLOGY:
                 finding = _classified(path)
             else:
-                attachment, result = _mapped(attachment, path, mpp, model, progress)
+                attachment, result = _mapped(attachment, path, mpp, model, progress, ready)
                 finding = _slide_finding(result)
     except InputError as error:
         if attachment.is_analysed:  # a second attempt that fails must not cost the first result
@@ -129,7 +132,12 @@ def _classified(path: Path) -> Finding:
 
 
 def _mapped(
-    attachment: Attachment, path: Path, fallback_mpp: float | None, model: Any, progress: Progress
+    attachment: Attachment,
+    path: Path,
+    fallback_mpp: float | None,
+    model: Any,
+    progress: Progress,
+    ready: "SlideResult | None",
 ) -> tuple[Attachment, "SlideResult"]:
     from lobule.slides.opening import open_slide
     from lobule.tumour.analysis import analyse_slide
@@ -138,8 +146,16 @@ def _mapped(
         with open_slide(path) as slide:
             if slide.scale is None and (attachment.mpp is None or not attachment.is_analysed):
                 attachment = replace(attachment, mpp=fallback_mpp)
-    result = analyse_slide(path, mpp=attachment.mpp, model=model, progress=progress)
-    return attachment, renamed(result, attachment.name)
+    if not (ready and _is_of(ready, attachment, path.parent)):
+        ready = analyse_slide(path, mpp=attachment.mpp, model=model, progress=progress)
+    return attachment, renamed(ready, attachment.name)
+
+
+def _is_of(result: "SlideResult", attachment: Attachment, folder: Path) -> bool:
+    from lobule.slides.fingerprint import fingerprint
+
+    made, files = result.provenance, [folder / name for name in attachment.files.sizes]
+    return made.settings.mpp == attachment.mpp and made.slide.sha256 == fingerprint(files).sha256
 
 
 def renamed(result: "SlideResult", name: str) -> "SlideResult":
@@ -169,15 +185,23 @@ def _slide_finding(result: "SlideResult") -> Finding:
 def measured(finding: Finding, result: "SlideResult", verdicts: Mapping[int, Verdict]) -> Finding:
     """`result` is under these verdicts already."""
     tissue = _measures(result, verdicts)
-    cells, before = finding.cells, finding.tissue
-    if cells and before and _tumour(finding.signal, before) != _tumour(result.decision, tissue):
-        cells = cells.without_regions() if cells.within == "tissue" else None
-    return replace(finding, signal=result.decision, why=result.why, tissue=tissue, cells=cells)
+    after = replace(finding, signal=result.decision, why=result.why, tissue=tissue)
+    return replace(after, cells=finding.cells and cells_after_review(finding.cells, finding, after))
 
 
-def _tumour(signal: Answer, tissue: SlideMeasures) -> tuple[object, ...]:
+def cells_after_review(cells: CellMeasures, before: Finding, after: Finding) -> CellMeasures | None:
+    """What still holds of them."""
+    if (cells.why and cells.within == "tissue") or _tumour(before) == _tumour(after):
+        return cells
+    return cells.without_regions() if cells.within == "tissue" else None
+
+
+def _tumour(finding: Finding) -> tuple[object, ...]:
     """What settles which cells lie within tumour."""
-    return signal, tissue.threshold, {id for id, one in tissue.verdicts.items() if one == "reject"}
+    tissue = finding.tissue
+    assert tissue
+    rejected = {id for id, one in tissue.verdicts.items() if one == "reject"}
+    return finding.signal, tissue.threshold, rejected, tissue.drawn
 
 
 def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMeasures:
@@ -208,14 +232,15 @@ def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMe
         None if result.score is None else float(result.score),
         result.unseen,
         tuple(f"{note}." for note in result.provenance.slide.notes),
+        tuple(DrawnRegion(r.id, r.area_mm2, r.extent_mm, r.corners) for r in result.drawn),
     )
 
 
 def stored_result(
-    store: Store, case_id: str, attachment: Attachment, verdicts: Mapping[int, Verdict]
+    store: Store, case_id: str, attachment: Attachment, reviewed: bool = True
 ) -> "SlideResult":
     """At the finding's threshold."""
-    from lobule.cases.reviewed import under_verdicts
+    from lobule.cases.reviewed import under_review
     from lobule.tumour.result import SlideResult
 
     finding = attachment.finding
@@ -223,4 +248,5 @@ def stored_result(
         raise InputError(f"{attachment.label} has no map: assess the case first")
     with store.folder(case_id, finding.results) as folder:
         result = SlideResult.load(folder).at_threshold(finding.tissue.threshold)
-    return under_verdicts(result, verdicts)
+    rings = [one.corners for one in attachment.drawn]
+    return under_review(result, attachment.verdicts, rings) if reviewed else result

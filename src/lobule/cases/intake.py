@@ -50,13 +50,17 @@ def examined(
         return
     path = existing(source).absolute()
     name = name or path.name
-    if Path(name).suffix.lower() in _TABLES:
+    if names_a_table(name):
         with _aspirates(path, name, row, sheet, columns) as material:
             yield material
     elif (row, sheet, columns) != (None, None, None):
         raise InputError(f"{name} is not a table, so it has no row, sheet or columns to choose")
     else:
         yield _tissue(path, name, mpp)
+
+
+def names_a_table(name: str) -> bool:
+    return Path(name).suffix.lower() in _TABLES
 
 
 def _tissue(path: Path, name: str, mpp: float | None) -> Material:

@@ -13,9 +13,7 @@ import msgspec
 
 from lobule.cases.case import ID_PATTERN, Id, NotFoundError, new_id, now
 from lobule.cases.details import clean_text
-from lobule.cases.store.base import Store
 from lobule.cases.store.locks import clear, guarded, is_guarded
-from lobule.cases.store.sqlite import SqliteStore
 from lobule.core.errors import InputError
 from lobule.core.files import write_whole
 from lobule.core.versioned import Format
@@ -64,14 +62,6 @@ class KeptTables:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-
-    @classmethod
-    def beside(cls, store: Store) -> "KeptTables":
-        if isinstance(store, SqliteStore):
-            return cls(Path(f"{store.where}-tables"))
-        import platformdirs
-
-        return cls(platformdirs.user_data_path("lobule", appauthor=False) / "tables")
 
     def __contains__(self, table_id: str) -> bool:
         return bool(re.match(ID_PATTERN, table_id)) and (self._folder / table_id / RECORD).exists()

@@ -47,6 +47,6 @@ def _measured_again(store: Store, case_id: str, one: Attachment) -> Attachment:
     """From its stored map, which knows what its model finds."""
     with suppress(InputError, OSError):
         if one.finding and one.finding.tissue:
-            result = findings.stored_result(store, case_id, one, one.verdicts)
+            result = findings.stored_result(store, case_id, one)
             return replace(one, finding=findings.measured(one.finding, result, one.verdicts))
     return one

@@ -4,7 +4,7 @@ import getpass
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from lobule.cases import archive, cell_findings, findings, running, signing
 from lobule.cases.assessment import assess, describe_finding
-from lobule.cases.attaching import brought_in
+from lobule.cases.attaching import brought_in, found_again
 from lobule.cases.case import (
     ID_PATTERN,
     Attachment,
@@ -31,9 +31,10 @@ from lobule.cases.changes import Edit, applied, change, check_untouched, with_at
 from lobule.cases.details import clean_text, read_details
 from lobule.cases.intake import Source, examined
 from lobule.cases.kept_tables import KeptTables
+from lobule.cases.microscopes import Microscopes
 from lobule.cases.renewal import renew_all
 from lobule.cases.store import files
-from lobule.cases.store.address import open_store
+from lobule.cases.store.address import open_store, place_beside
 from lobule.cases.store.base import Page, Store
 from lobule.cases.store.locks import clear_scratch
 from lobule.clinical.fields import FieldError
@@ -96,7 +97,8 @@ class Cases:
 
     def __init__(self, store: Store, author: str) -> None:
         self.store, self.author = store, _as_name(author)
-        self.tables = KeptTables.beside(store)
+        self.tables = KeptTables(place_beside(store, "tables"))
+        self.microscopes = Microscopes(place_beside(store, "microscopes.json"))
 
     def __enter__(self) -> Self:
         return self
@@ -208,6 +210,19 @@ class Cases:
 
         return change(self.store, _id(case), self.author, edit)
 
+    def relink(
+        self, case: Case | str, number: int, path: str | os.PathLike[str], *, link: bool = True
+    ) -> Case:
+        """Point a linked slide that has moved to its new place, or without `link` copy it in.
+
+        Its content must be the same. Its results and verdicts stay.
+        """
+        latest = self.get(case)
+        with found_again(
+            self.store, latest.id, latest.attachment(number), Path(path), link
+        ) as edit:
+            return change(self.store, latest.id, self.author, edit)
+
     @contextmanager
     def local_path(self, case: Case | str, number: int) -> Iterator[Path]:
         """An attachment's file, to open while the block runs. MongoDB's is fetched first."""
@@ -222,16 +237,20 @@ class Cases:
         mpp: float | None = None,
         again: bool = False,
         model: Any = None,
+        ready: "SlideResult | None" = None,
         progress: Progress = silent,
     ) -> Case:
         """Analyse the attachments that have no result yet. Each finding is saved as it is made.
 
         `mpp` is for those whose files state no scale, and `model` for slides and pictures.
-        `again` repeats earlier analyses too, except where the pathologist has given verdicts.
+        `again` repeats earlier analyses too, except where the pathologist has reviewed regions.
+        `ready` is a result that is kept, and not made again, for the file and scale that it is of.
         """
         latest = self.get(case)
         waiting = [
-            one for one in latest.attachments if not one.is_analysed or (again and not one.verdicts)
+            one
+            for one in latest.attachments
+            if not one.is_analysed or (again and not one.is_reviewed)
         ]
         if not waiting and latest.run is None:
             return latest
@@ -244,7 +263,7 @@ class Cases:
                 for one in waiting:
                     progress(one.label, 0, 1)
                     with findings.analysed(
-                        self.store, latest.id, one, mpp, model, progress
+                        self.store, latest.id, one, mpp, model, progress, ready
                     ) as done:
                         kept = record(partial(_keep_finding, one, done))
                     if one.cells and done in kept.attachments:
@@ -260,11 +279,9 @@ class Cases:
     def slide_result(
         self, case: Case | str, number: int, *, reviewed: bool = True
     ) -> "SlideResult":
-        """A slide's map. If `reviewed`, its regions and its decision follow the verdicts."""
+        """A slide's map. If `reviewed`, its regions and its decision follow the review."""
         case = case if isinstance(case, Case) else self.get(case)
-        attachment = case.attachment(number)
-        verdicts = attachment.verdicts if reviewed else {}
-        return findings.stored_result(self.store, case.id, attachment, verdicts)
+        return findings.stored_result(self.store, case.id, case.attachment(number), reviewed)
 
     def measure_cells(
         self,
@@ -294,35 +311,18 @@ class Cases:
         verdicts: Mapping[int, Verdict | None],
         *,
         threshold: float | None = None,
+        draw: Sequence[Sequence[float]] | None = None,
         revision: int | None = None,
     ) -> Case:
         """Accept or reject regions by id; None withdraws a verdict. The measurements follow.
 
-        Another `threshold` makes other regions, so it withdraws all earlier verdicts.
+        Another `threshold` makes other regions, so it withdraws all earlier verdicts. `draw` adds
+        a region that was missed, by its corners in level-0 pixels; rejecting it erases it.
         """
-        from lobule.cases.reviewed import under_verdicts
+        from lobule.cases.reviewing import reviewed
 
-        def edit(latest: Case) -> Edit | None:
-            one = latest.attachment(number)
-            result = findings.stored_result(self.store, latest.id, one, {})
-            assert one.finding
-            old = one.verdicts
-            edits: dict[str, tuple[str | None, str | None]] = {}
-            kept = old
-            if threshold is not None and threshold != result.threshold:
-                edits[f"{one.label} threshold"] = (f"{result.threshold:g}", f"{threshold:g}")
-                result, kept = result.at_threshold(threshold), {}
-            new = {region: verdict for region, verdict in {**kept, **verdicts}.items() if verdict}
-            result = under_verdicts(result, new)
-            for region in sorted(old.keys() | new.keys()):
-                if old.get(region) != new.get(region):
-                    edits[f"{one.label} region {region}"] = (old.get(region), new.get(region))
-            check_untouched(
-                latest, _seen(case, revision), edits, one.label, f"{one.label} threshold"
-            )
-            reviewed = replace(one, finding=findings.measured(one.finding, result, new))
-            return Edit(with_attachment(latest, reviewed), "reviewed", edits) if edits else None
-
+        seen = _seen(case, revision)
+        edit = partial(reviewed, self.store, number, verdicts, threshold, draw, seen)
         return change(self.store, _id(case), self.author, edit)
 
     def sign(

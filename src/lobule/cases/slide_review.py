@@ -1,5 +1,6 @@
 """Correcting a slide's scale, and handing a pathologist's verdicts on to training."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from lobule.cases.changes import Edit, change, with_attachment
 from lobule.cases.service import Cases
 from lobule.core.errors import InputError
 from lobule.slides.scale import given_scale
+from lobule.tumour.exports import qupath_geojson
 
 # QuPath's own classes. Training skips Ignore*, so a region that nobody judged teaches nothing.
 _CLASSES = {
@@ -25,9 +27,10 @@ def rescale(cases: Cases, case: Case | str, number: int, mpp: float) -> Case:
         one = latest.attachment(number)
         if one.kind == AttachmentKind.CYTOLOGY:
             raise InputError(f"{one.label} is a table, which has no scale")
-        if one.mpp == mpp:
+        known = one.mpp or (one.finding.settings.get("mpp") if one.finding else None)
+        if known and math.isclose(known, mpp, rel_tol=1e-4):
             return None
-        old = None if one.mpp is None else f"{one.mpp:g}"
+        old = None if known is None else f"{known:g}"
         rescaled = with_attachment(latest, replace(one, mpp=mpp, finding=None))
         return Edit(rescaled, "scale set", {f"{one.label} microns per pixel": (old, f"{mpp:g}")})
 
@@ -35,12 +38,13 @@ def rescale(cases: Cases, case: Case | str, number: int, mpp: float) -> Case:
 
 
 def verdicts_geojson(cases: Cases, case: Case, number: int) -> dict[str, Any]:
-    """Every region as a QuPath annotation whose class is its verdict."""
-    result = cases.slide_result(case, number, reviewed=False)
-    verdicts = case.attachment(number).verdicts
-    if not verdicts:
-        raise InputError("there are no verdicts to export: accept or reject a region first")
-    collection = result.geojson()
-    for region, feature in zip(result.regions, collection["features"], strict=True):
-        feature["properties"]["classification"] = _CLASSES[verdicts.get(region.id)]
+    """Every region as a QuPath annotation whose class is its verdict. A drawn one is accepted."""
+    one, result = case.attachment(number), cases.slide_result(case, number, reviewed=False)
+    if not one.is_reviewed:
+        raise InputError("there are no verdicts to export: accept, reject or draw a region first")
+    drawn = cases.slide_result(case, number).drawn
+    verdicts = [one.verdicts.get(region.id) for region in result.regions] + ["accept"] * len(drawn)
+    collection = qupath_geojson((*result.regions, *drawn), result.provenance.slide)
+    for verdict, feature in zip(verdicts, collection["features"], strict=True):
+        feature["properties"]["classification"] = _CLASSES[verdict]
     return collection

@@ -30,7 +30,7 @@ def _coded_reasons(old: dict[str, Any]) -> dict[str, Any]:
     return old
 
 
-_FORMAT = Format(Case, [_coded_reasons, dict])  # version 3 adds cells, and changes nothing else
+_FORMAT = Format(Case, [_coded_reasons, dict])  # version 3 only adds: cells, drawn regions
 
 
 def encode(case: Case) -> str:

@@ -133,7 +133,7 @@ def _objection(
         return because("too_coarse", template, mpp=mpp)
     if tissue.refusal:
         return tissue.refusal
-    if within == "tumour" and not tumour.regions:
+    if within == "tumour" and not tumour.ids.any():
         return because("no_tumour", "no tumour was mapped: {why}", why=mapped.why)
     return None
 

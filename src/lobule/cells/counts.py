@@ -102,9 +102,11 @@ class Epithelium:
         _, nearest = self._tree.query(points * self._um, distance_upper_bound=EPITHELIUM_REACH_UM)
         return self._is_epithelial[nearest]
 
-    def shares(self, labels: NDArray, x_edges: NDArray, y_edges: NDArray) -> NDArray[np.float64]:
+    def shares(
+        self, labels: NDArray, x_edges: NDArray, y_edges: NDArray, bins: int
+    ) -> NDArray[np.float64]:
         """Its share of what was examined under each label of a grid, by four points a square."""
-        coverage, bins = self._coverage, int(labels.max()) + 1
+        coverage = self._coverage
         x, y = coverage.x_edges, coverage.y_edges
         squares, inside, total = np.argwhere(coverage.examined), np.zeros(bins), np.zeros(bins)
         for start in range(0, len(squares), _SQUARES_AT_ONCE):

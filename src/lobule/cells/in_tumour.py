@@ -3,46 +3,48 @@
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from lobule.cells.cells import LYMPHOCYTE, Cells, Coverage, looked_up
 from lobule.cells.counts import Counts, Epithelium, counts_of
 from lobule.core.answers import Answer
 from lobule.tumour.components import components, members
+from lobule.tumour.drawn import Drawn
 from lobule.tumour.layout import Edges, regridded
-from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
 from lobule.tumour.result import SlideResult
+
+_DRAWN_STEPS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
 class RegionCounts(Counts):
     id: int
-    score: float
+    score: float | None
+    """None for a drawn region."""
 
 
 @dataclass(frozen=True, eq=False)
 class Tumour:
-    map: ProbabilityMap
     regions: tuple[Region, ...]
+    drawn: tuple[Drawn, ...]
     ids: NDArray[np.intp]
-    """The region of each of the map's cells, or 0."""
+    """The region of each cell of a grid, or 0."""
+    edges: Edges
 
     @classmethod
-    def of(cls, mapped: SlideResult) -> "Tumour":
+    def of(cls, mapped: SlideResult, with_weak: bool = False) -> "Tumour":
         """The weak regions of a slide that is not suspicious are no tumour."""
-        cells, regions = mapped.map, mapped.regions * (mapped.decision is Answer.SUSPICIOUS)
+        cells = mapped.map
+        regions = mapped.regions * (with_weak or mapped.decision is Answer.SUSPICIOUS)
         groups, above = np.zeros(cells.values.shape, np.intp), cells.values >= mapped.threshold
         if regions:
             groups[above] = components(above) + 1
-        ids = np.zeros(groups.max() + 1, np.intp)
+        ids, edges = np.zeros(groups.max() + 1, np.intp), (cells.x_edges, cells.y_edges)
         peaks = np.reshape([region.peak for region in regions], (-1, 2))
-        ids[looked_up(groups, cells.x_edges, cells.y_edges, peaks)] = [one.id for one in regions]
-        return cls(cells, regions, ids[groups])
-
-    @property
-    def edges(self) -> Edges:
-        return self.map.x_edges, self.map.y_edges
+        ids[looked_up(groups, *edges, peaks)] = [one.id for one in regions]
+        return cls(regions, mapped.drawn, *_with_drawn(ids[groups], edges, mapped.drawn))
 
     def region_of(self, cells: Cells) -> NDArray[np.int32]:
         return looked_up(self.ids.astype(np.int32), *self.edges, cells.centres)
@@ -54,13 +56,16 @@ class Tumour:
         self, cells: Cells, coverage: Coverage
     ) -> tuple[Counts | None, tuple[RegionCounts, ...]]:
         """Of all the regions together, and of each."""
-        if not self.regions:
+        if not self.ids.any():
             return None, ()
-        bins, region = self.ids.max() + 1, self.region_of(cells)
+        scores = {one.id: one.score for one in self.regions} | {one.id: None for one in self.drawn}
+        bins, region = max(scores) + 1, self.region_of(cells)
         examined = regridded(coverage.examined, (coverage.x_edges, coverage.y_edges), self.edges)
-        areas = np.bincount(self.ids.ravel(), (examined * self.map.cell_areas_mm2).ravel(), bins)
+        pixels = examined * np.outer(*map(np.diff, self.edges[::-1]))
+        mm2 = pixels * (coverage.mpp_x * coverage.mpp_y / 1e6)
+        areas = np.bincount(self.ids.ravel(), mm2.ravel(), bins)
         epithelium = Epithelium(cells, coverage)
-        stroma = areas * (1 - epithelium.shares(self.ids, *self.edges))
+        stroma = areas * (1 - epithelium.shares(self.ids, *self.edges, bins))
         in_stroma = (cells.classes == LYMPHOCYTE) & (region > 0)
         in_stroma[in_stroma] = ~epithelium.holds(cells.centres[in_stroma])
 
@@ -74,10 +79,24 @@ class Tumour:
             )
 
         own = dict(enumerate(members(region.astype(np.intp))))
-        each = [
-            (one, counted(own.get(one.id, np.zeros(0, int)), slice(one.id, one.id + 1)))
-            for one in self.regions
-        ]
+        each = {id: counted(own.get(id, np.zeros(0, int)), slice(id, id + 1)) for id in scores}
         return counted(region > 0, slice(1, None)), tuple(
-            RegionCounts(id=one.id, score=one.score, **vars(counts)) for one, counts in each
+            RegionCounts(id=id, score=scores[id], **vars(counts)) for id, counts in each.items()
         )
+
+
+def _with_drawn(ids: NDArray, edges: Edges, drawn: tuple[Drawn, ...]) -> tuple[NDArray, Edges]:
+    """On a grid that is fine enough for them. A drawn region takes what it overlaps."""
+    if not drawn:
+        return ids, edges
+    boxes = np.reshape([one.outline.bounds for one in drawn], (-1, 2, 2))
+    steps = max(_DRAWN_STEPS // len(drawn), 32)
+    lines = np.linspace(boxes[:, 0], boxes[:, 1], steps).round().astype(np.int64)
+    x, y = np.union1d(edges[0], lines[..., 0]), np.union1d(edges[1], lines[..., 1])
+    across, down = (x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2
+    ids = ids[np.searchsorted(edges[1], down)[:, None] - 1, np.searchsorted(edges[0], across) - 1]
+    for one, box in zip(drawn, boxes, strict=True):
+        columns, rows = slice(*across.searchsorted(box[:, 0])), slice(*down.searchsorted(box[:, 1]))
+        inside = shapely.contains_xy(one.outline, across[columns], down[rows, None])
+        ids[rows, columns][inside] = one.id
+    return ids, (x, y)

@@ -21,6 +21,8 @@ from lobule.tumour.regions import Region
 from lobule.tumour.result_files import CELLS
 from lobule.tumour.result_folder import Content, write_result
 
+_GRID = ("status", "x_edges", "y_edges")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CellResult:
@@ -85,7 +87,7 @@ class CellResult:
 
     def pack(self, path: Path) -> None:
         """Write the nuclei and the coverage as arrays."""
-        grid = {name: getattr(self.coverage, name) for name in ("status", "x_edges", "y_edges")}
+        grid = {name: getattr(self.coverage, name) for name in _GRID}
         np.savez(path, **vars(self.cells), region_ids=self.region_ids, **grid)
 
 
@@ -101,3 +103,9 @@ def read_cells(folder: Path | str) -> Cells:
 def unpack_cells(path: Path) -> Cells:
     with np.load(path, allow_pickle=False) as arrays:
         return Cells(*(arrays[column.name] for column in fields(Cells)))
+
+
+def unpack_coverage(path: Path, mpp_x: float, mpp_y: float) -> Coverage:
+    with np.load(path, allow_pickle=False) as arrays:
+        status, x_edges, y_edges = (arrays[name] for name in _GRID)
+    return Coverage(status, x_edges, y_edges, mpp_x, mpp_y)

@@ -28,6 +28,16 @@ FIGURES = (
 )  # fmt: skip
 
 
+def figures_within(tumour: Counts | None) -> dict[str, float | None]:
+    if tumour is None:
+        return {}
+    return {
+        "tumour_mm2": tumour.area_mm2,
+        "epithelial_share_in_tumour": tumour.epithelial_share,
+        "lymphocytes_per_mm2_stroma_in_tumour": tumour.lymphocytes_per_mm2_stroma,
+    }
+
+
 @dataclass(frozen=True, kw_only=True)
 class CellProvenance:
     lobule_version: str
@@ -61,12 +71,7 @@ class CellSummary:
         known: dict[str, float | None] = dict(self.nuclei or {})
         if self.overall:
             known |= {"examined_mm2": self.overall.area_mm2, **self.overall.columns()}
-        if self.tumour:
-            known |= {
-                "tumour_mm2": self.tumour.area_mm2,
-                "epithelial_share_in_tumour": self.tumour.epithelial_share,
-                "lymphocytes_per_mm2_stroma_in_tumour": self.tumour.lymphocytes_per_mm2_stroma,
-            }
+        known |= figures_within(self.tumour)
         return {name: known.get(name) for name in FIGURES}
 
     def record(self) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """A case on the terminal."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from lobule.cases import running
 from lobule.cases.assessment import figure
-from lobule.cases.case import Case, Verdict
+from lobule.cases.case import Attachment, Case
 from lobule.cases.details import clean_text, label_of
 from lobule.cases.reports.document import Pairs, compose, next_steps
 from lobule.cases.signing import Standing
@@ -73,26 +73,26 @@ def edit_line(case: Case, name: str, old: str | None, new: str | None) -> str:
     return f"{label_of(name, case.details)}: {new or 'removed'}" + (f" (was: {old})" if old else "")
 
 
-def print_regions(regions: Sequence["Region"], verdicts: Mapping[int, Verdict], json: bool) -> None:
+def print_regions(regions: Sequence["Region"], slide: Attachment, json: bool) -> None:
+    measures = ("id", "area_mm2", "extent_mm", "mean_probability", "score")
+    verdicts = slide.verdicts | {one.id: "drawn" for one in slide.drawn}
+    rows: list[dict[str, Any]] = [
+        {name: getattr(one, name, None) for name in measures} for one in (*regions, *slide.drawn)
+    ]
+    rows = [row | {"verdict": verdicts.get(row["id"])} for row in rows]
     if json:
-        measures = ("id", "area_mm2", "extent_mm", "mean_probability", "score")
-        print_json(
-            [
-                {name: getattr(one, name) for name in measures} | {"verdict": verdicts.get(one.id)}
-                for one in regions
-            ]
-        )
+        print_json(rows)
         return
     print_table(
         ("Region", "Area, mm²", "Extent, mm", "Score", "Verdict"),
         (
             (
-                one.id,
-                figure(one.area_mm2),
-                figure(one.extent_mm),
-                two_places(one.score),
-                verdicts.get(one.id),
+                row["id"],
+                figure(row["area_mm2"]),
+                figure(row["extent_mm"]),
+                None if row["score"] is None else two_places(row["score"]),
+                row["verdict"],
             )
-            for one in regions
+            for row in rows
         ),
     )

@@ -44,10 +44,10 @@ class Lost:
 
 
 class Worker:
-    """Starts on first use. It ends with its parent, or after a minute with nothing to do."""
+    """Starts on first use. It ends with its parent, or after `idle_s` with nothing to do."""
 
-    def __init__(self, niceness: int = 0) -> None:
-        self._niceness = niceness
+    def __init__(self, niceness: int = 0, idle_s: float = _IDLE_S) -> None:
+        self._settings = (niceness, idle_s)
         self._child: subprocess.Popen[bytes] | None = None
         self._closed = False
         self._lock = Lock()
@@ -113,7 +113,7 @@ class Worker:
     def _start(self) -> subprocess.Popen[bytes]:
         path = os.pathsep.join(entry for entry in sys.path if entry)
         child = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({self._niceness})"],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve{self._settings}"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD | {"PYTHONPATH": path},
@@ -180,7 +180,7 @@ def _listen(pipe: IO[bytes] | None, at_end: Callable[[SimpleQueue], object]) -> 
     return messages
 
 
-def serve(niceness: int) -> None:
+def serve(niceness: int, idle_s: float) -> None:
     """The child's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     if niceness and hasattr(os, "nice"):
@@ -204,7 +204,7 @@ def serve(niceness: int) -> None:
 
     with suppress(Empty, BrokenPipeError):
         while True:
-            if (request := requests.get(timeout=_IDLE_S)) == _CANCEL:
+            if (request := requests.get(timeout=idle_s)) == _CANCEL:
                 continue
             _send(replies, ("working", None))
             last_stage = ""

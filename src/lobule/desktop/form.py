@@ -8,11 +8,18 @@ from lobule.desktop import style
 from lobule.desktop.style import em
 from lobule.desktop.visit import USUAL_SCALES, ChosenPicture
 
+Action = Callable[[], None]
 _WIDTH_EM = 16
+_SCALE_HINT = (
+    "Microns per pixel; the field's width, as 0.55 mm; or a round view's objective and field "
+    "number, as 40x/20."
+)
 
 
 class EntryForm(ttk.Frame):
-    def __init__(self, parent: tk.Misc, choose: Callable[[], None], assess: Callable[[], None]):
+    def __init__(
+        self, parent: tk.Misc, choose: Action, assess: Action, measure: Action, keep: Action
+    ):
         super().__init__(parent, padding=em(parent, 1.2))
         self.columnconfigure(0, minsize=em(self, _WIDTH_EM))
         self._mistakes: dict[str, ttk.Label] = {}
@@ -32,9 +39,16 @@ class EntryForm(ttk.Frame):
         self.choose.grid(row=1, sticky="ew")
         self._file = self._wrapped(group, "Muted.TLabel")
         self._file.grid(row=2, sticky="w", pady=(em(self, 0.2), 0))
-        group = self._group("mpp", "Scale, in microns per pixel")
+        group = self._group("mpp", "Scale")
         self.scale = ttk.Combobox(group, values=list(USUAL_SCALES))
         self.scale.grid(row=1, sticky="ew")
+        (hint := self._wrapped(group, "Muted.TLabel")).configure(text=_SCALE_HINT)
+        hint.grid(row=2, sticky="w")
+        (ways := ttk.Frame(group)).grid(row=4, sticky="ew", pady=(em(self, 0.3), 0))
+        self.measure = ttk.Button(ways, text="Draw a length", command=measure)
+        self.keep = ttk.Button(ways, text="Keep…", command=keep, width=6)
+        self.measure.pack(side="left", fill="x", expand=True, padx=(0, em(self, 0.3)))
+        self.keep.pack(side="left")
         self.assess = ttk.Button(self, text="Assess", style="Main.TButton", command=assess)
         self.assess.grid(sticky="ew", pady=(em(self), 0))
         self.scale.bind("<Return>", lambda _: self.assess.invoke())
@@ -66,6 +80,9 @@ class EntryForm(ttk.Frame):
         if picture and not picture.scale:
             self._groups["mpp"].grid()
             self.scale.focus_set()
+
+    def offer_scales(self, microscopes: list[str]) -> None:
+        self.scale.configure(values=[*microscopes, *USUAL_SCALES])
 
     def show_mistake(self, field: str, message: str) -> bool:
         """Whether the form has such a field."""

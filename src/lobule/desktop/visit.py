@@ -1,17 +1,21 @@
 """One patient's way through the window, as calls to the library. Nothing here touches Tk."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from PIL import Image
 
 from lobule.cases.case import Case
+from lobule.cases.microscopes import KnownScale, Microscope
 from lobule.cases.service import Cases
 from lobule.clinical.fields import Field, FieldError
 from lobule.core.progress import Progress
 from lobule.slides.opening import open_slide
-from lobule.slides.scale import COARSEST_MPP, FINEST_MPP, Scale
+from lobule.slides.scale import COARSEST_MPP, FINEST_MPP, Scale, ScaleError, length_um
+from lobule.tumour.result import SlideResult
 
 USUAL_SCALES = {
     "0.25 (40x scan)": 0.25,
@@ -21,6 +25,7 @@ USUAL_SCALES = {
     "8 (public IDC patches)": 8.0,
 }
 _MPP = Field("mpp", "Microns per pixel", limits=(FINEST_MPP, COARSEST_MPP))
+_OPTICS = re.compile(r"(\d+(?:[.,]\d+)?) *[x×] */ *(\d+(?:[.,]\d+)?)", re.IGNORECASE)
 _PREVIEW_PX = 1000
 
 
@@ -29,15 +34,31 @@ class ChosenPicture:
     path: Path
     scale: Scale | None
     synthetic: bool
+    size: tuple[int, int]
     preview: Image.Image
 
-    def mpp(self, typed: str) -> float | None:
-        """The scale to give the library: none if the file states its own."""
+    def known_scale(self, typed: str, microscopes: tuple[Microscope, ...]) -> KnownScale | None:
+        """None if the file states its own."""
         if self.scale:
             return None
-        if not typed.strip():
+        if not (typed := typed.strip()):
             raise FieldError("mpp", "choose or type a scale")
-        return USUAL_SCALES.get(typed) or _MPP.read(typed)
+        for one in microscopes:
+            if one.name.casefold() == typed.casefold() and one.fits(self.size):
+                return one.scale
+        if optics := _OPTICS.fullmatch(typed):
+            objective, field_number = (float(part.replace(",", ".")) for part in optics.groups())
+            return KnownScale(objective=objective, field_number=field_number)
+        with suppress(ScaleError):
+            um = length_um(typed)
+            return KnownScale(field_width=typed) if um > COARSEST_MPP else KnownScale(mpp=um)
+        return KnownScale(mpp=USUAL_SCALES.get(typed) or _MPP.read(typed))
+
+    def mpp(self, known: KnownScale | None) -> float | None:
+        try:
+            return known.mpp_of(self.path) if known else None
+        except ScaleError as error:
+            raise FieldError("mpp", error.reason) from error
 
 
 def look_at(path: Path) -> ChosenPicture:
@@ -45,7 +66,8 @@ def look_at(path: Path) -> ChosenPicture:
         _, _, width, height = slide.bounds
         shrink = max(1, width / _PREVIEW_PX, height / _PREVIEW_PX)
         size = (max(1, round(width / shrink)), max(1, round(height / shrink)))
-        return ChosenPicture(path, slide.scale, slide.synthetic, slide.display(slide.bounds, size))
+        preview = slide.display(slide.bounds, size)
+        return ChosenPicture(path, slide.scale, slide.synthetic, (width, height), preview)
 
 
 class Visit:
@@ -59,9 +81,12 @@ class Visit:
         self,
         details: Mapping[str, str],
         picture: ChosenPicture | None,
-        mpp: float | None,
+        scale: KnownScale | None,
+        assessed: SlideResult | None,
         progress: Progress,
     ) -> Case:
+        is_new = not (self.case and self.case.attachments)
+        mpp = picture.mpp(scale) if picture and is_new else None
         if self.case is None:
             self.case = self.cases.add(**details)
         else:
@@ -69,7 +94,7 @@ class Visit:
             known = self.case.details
             edited = {name: text for name, text in details.items() if text != known.get(name, "")}
             self.case = self.cases.update(self.case, revision=self.case.revision, **edited)
-        if picture and not self.case.attachments:
+        if picture and is_new:
             self.case = self.cases.attach(self.case, picture.path, mpp=mpp, progress=progress)
-        self.case = self.cases.assess(self.case, progress=progress)
+        self.case = self.cases.assess(self.case, ready=assessed, progress=progress)
         return self.case

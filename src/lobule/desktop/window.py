@@ -6,13 +6,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
-from tkinter import filedialog, messagebox, ttk
+from tkinter import filedialog, messagebox, simpledialog, ttk
 from typing import Any
 
 from PIL import Image
 
 from lobule.cases.case import Case
 from lobule.cases.details import as_label
+from lobule.cases.microscopes import KnownScale, drawn_scale
 from lobule.cases.reporting import write_report
 from lobule.cases.reports.document import SYNTHETIC
 from lobule.cases.service import Cases
@@ -43,6 +44,7 @@ class Window:
     """`reports` is a private folder for the reports that it opens."""
 
     picture: ChosenPicture | None
+    _assessed: SlideResult | None
     _saved: tuple[dict[str, str], ChosenPicture | None]
 
     def __init__(self, root: tk.Tk, cases: Cases, reports: Path) -> None:
@@ -61,20 +63,45 @@ class Window:
 
     def assess(self) -> None:
         assert self.picture
-        path, mpp = self.picture.path, self.picture.mpp(self.form.scale.get())
+        picture, scale = self.picture, self._scale()
 
         def work(progress: Progress) -> tuple[SlideResult, Image.Image]:
-            result = analyse_slide(path, mpp=mpp, progress=progress)
+            result = analyse_slide(picture.path, mpp=picture.mpp(scale), progress=progress)
             return result, result.overlay()
 
         self._run("Assessing", work, lambda made: self._show_result(*made), "picture")
 
+    def measure(self) -> None:
+        assert self.picture
+        width_px = self.picture.size[0]
+
+        def measured(share: float) -> None:
+            question = "How long is that line? Such as 100 µm."
+            if length := simpledialog.askstring("Lobule", question, parent=self.root):
+                self.form.scale.set(f"{drawn_scale(length, share * width_px).mpp:g}")
+                self._scale_edited()
+
+        self._assessed = None
+        words = "Drag along a scale bar, or anything else whose length you know."
+        self.answer.show("Draw a length", words, self.picture.preview)
+        self.answer.measure(measured)
+
+    def keep_scale(self) -> None:
+        picture, scale = self.picture, self._scale()
+        assert picture and scale
+        picture.mpp(scale)  # one that cannot be true is not kept
+        question = "Keep this scale for which microscope and objective?"
+        if name := simpledialog.askstring("Lobule", question, parent=self.root):
+            self.cases.microscopes.keep(name, scale, picture.size)
+            self._offer_scales(picture)
+            self._say(f"Kept the scale of {name}.")
+
     def save(self, then: Callable[[Case], None] = lambda _: None) -> None:
-        details, picture = self.form.details(), self.picture
-        mpp = picture.mpp(self.form.scale.get()) if picture else None
+        details, picture, assessed = self.form.details(), self.picture, self._assessed
+        scale = None if self.visit.case and self.visit.case.attachments else self._scale()
 
         def work(progress: Progress) -> tuple[Case, Image.Image | None]:
-            case = self.visit.save(details, picture, mpp, progress)
+            case = self.visit.save(details, picture, scale, assessed, progress)
             mapped = [one for one in case.attachments if one.finding and one.finding.results]
             if mapped:
                 return case, self.cases.slide_result(case, mapped[0].number).overlay()
@@ -108,9 +135,19 @@ class Window:
             self.background.close()
             self.root.destroy()
 
+    def _scale(self) -> KnownScale | None:
+        if self.picture is None:
+            return None
+        return self.picture.known_scale(self.form.scale.get(), self.cases.microscopes.list())
+
+    def _offer_scales(self, picture: ChosenPicture) -> None:
+        kept = self.cases.microscopes.list()
+        self.form.offer_scales([one.name for one in kept if one.fits(picture.size)])
+
     def _lay_out(self) -> None:
         root, gap = self.root, em(self.root, 0.5)
-        self.form, self.answer = EntryForm(root, self.choose, self.assess), AnswerPane(root)
+        self.form = EntryForm(root, self.choose, self.assess, self.measure, self.keep_scale)
+        self.answer = AnswerPane(root)
         bar = ttk.Frame(root, padding=(em(root, 1.2), gap))
         bar.pack(side="bottom", fill="x")
         tk.Frame(root, height=1, background=style.RULE).pack(side="bottom", fill="x")
@@ -131,13 +168,13 @@ class Window:
         bar.columnconfigure(0, weight=1)
         for column, widget in enumerate((self.status, self.meter, *self.buttons.values())):
             widget.grid(row=0, column=column, sticky="ew", padx=(gap * bool(column), 0))
-        height = min(em(root, 41), root.winfo_screenheight() * 9 // 10)
+        height = min(em(root, 45), root.winfo_screenheight() * 9 // 10)
         root.geometry(f"{min(em(root, 60), root.winfo_screenwidth())}x{height}")
-        root.minsize(em(root, 46), min(height, em(root, 36)))
+        root.minsize(em(root, 46), min(height, em(root, 40)))
 
     def _begin(self) -> None:
         self.visit = Visit(self.cases)
-        self.picture = None
+        self.picture = self._assessed = None
         self.form.clear()
         self._saved = (self.form.details(), None)
         self.answer.show("New case", _WELCOME, None)
@@ -173,6 +210,8 @@ class Window:
             self.form.lines["name"]: idle and not case,
             self.form.choose: may_choose,
             self.form.scale: may_choose,
+            self.form.measure: may_choose,
+            self.form.keep: may_choose,
             self.form.assess: may_choose and self.picture,
             self.buttons["Save case"]: idle,
             self.buttons["Open report"]: idle and case,
@@ -193,16 +232,19 @@ class Window:
         self._enable()
         self.form.assess.focus_set()
         self.form.show_picture(picture)
+        self._offer_scales(picture)
         self._show_unassessed()
 
     def _show_unassessed(self) -> None:
+        self._assessed = None
         if self.picture:
-            ask = "This picture states no scale. Choose or type its microns per pixel, then press"
+            ask = "This picture states no scale. Choose, type or draw it, then press"
             words = f"{'Press' if self.picture.scale else ask} Assess."
             words += f" {SYNTHETIC}" * self.picture.synthetic
             self.answer.show("Not assessed yet", words, self.picture.preview)
 
     def _show_result(self, result: SlideResult, overlay: Image.Image) -> None:
+        self._assessed = result
         headline = result.decision.replace("_", " ").capitalize()
         words = f"This is not a benign result: {result.why.words(as_label)}."
         if result.tumour_area_mm2 is not None:

@@ -70,7 +70,7 @@ def given_scale(mpp: float) -> Scale:
     return scale
 
 
-def length_um(text: str) -> float:
+def length_um(text: str, setting: str = "{@field_width}") -> float:
     """A width with its unit, such as `0.55mm`, `0,55 mm` or `550 µm`."""
     number, unit = match.groups() if (match := _LENGTH.fullmatch(text.strip().lower())) else "00"
     unit_um = next((um for names, um in _UNITS_UM.items() if re.fullmatch(names, unit)), 0)
@@ -82,7 +82,7 @@ def length_um(text: str) -> float:
         raise ScaleError(
             because(
                 "unreadable_length",
-                "{@field_width} takes a width with its unit, such as 0.55mm or 550um, not '{text}'",
+                setting + " takes a width with its unit, such as 0.55mm or 550um, not '{text}'",
                 text=text,
             )
         )

@@ -53,20 +53,22 @@ def take_close_ups(
     slide: Slide, cells: ProbabilityMap, regions: Sequence[Region]
 ) -> tuple[CloseUp, ...]:
     """Of the strongest regions or, with none, of the most probable tissue."""
-    left, top, width, height = slide.bounds
-    side = max(round(_SIDE_UM / slide.require_scale().mpp), _FEWEST_PIXELS)
-    side = min(side, round(_LARGEST_SHARE * max(width, height)), width, height)
+    side = close_up_side(slide.bounds, slide.require_scale().mpp)
     if side < _FEWEST_PIXELS or not cells.examined.any():
         return ()
     strongest = sorted(regions, key=lambda region: -region.score)[:CLOSE_UPS]
     peaks = [one.peak for one in strongest] or [cells.centre(int(np.nanargmax(cells.values)))]
-    boxes = [
-        (
-            min(max(x - side // 2, left), left + width - side),
-            min(max(y - side // 2, top), top + height - side),
-            side,
-        )
-        for x, y in peaks
-    ]
+    boxes = dict.fromkeys(square_around(peak, side, slide.bounds) for peak in peaks)
     size = (CLOSE_UP_PX, CLOSE_UP_PX)
-    return tuple(CloseUp(box, slide.display((*box, side), size)) for box in dict.fromkeys(boxes))
+    return tuple(CloseUp(box, slide.display((*box, side), size)) for box in boxes)
+
+
+def close_up_side(bounds: Sequence[int], mpp: float) -> int:
+    side = max(round(_SIDE_UM / mpp), _FEWEST_PIXELS)
+    return min(side, round(_LARGEST_SHARE * max(bounds[2:])), *bounds[2:])
+
+
+def square_around(point: tuple[int, int], side: int, bounds: Sequence[int]) -> tuple[int, int, int]:
+    left, top, width, height = bounds
+    x = min(max(point[0] - side // 2, left), left + width - side)
+    return x, min(max(point[1] - side // 2, top), top + height - side), side

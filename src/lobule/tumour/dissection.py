@@ -8,6 +8,7 @@ import shapely
 
 from lobule.core.errors import InputError
 from lobule.tissue.status import Status
+from lobule.tumour.drawn import Drawn
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
 
@@ -32,7 +33,7 @@ class DissectionArea:
 
 
 def dissection_areas(
-    cells: ProbabilityMap, regions: Sequence[Region], narrowest_mm: float = NARROWEST_MM
+    cells: ProbabilityMap, regions: Sequence[Region | Drawn], narrowest_mm: float = NARROWEST_MM
 ) -> tuple[DissectionArea, ...]:
     """The suspicious regions with narrower gaps filled, and then narrower parts left out."""
     if not 0.05 <= narrowest_mm <= 5:

@@ -12,6 +12,7 @@ from PIL import Image
 
 from lobule.slides.reader import Scene
 from lobule.tumour.colours import OUTLINE
+from lobule.tumour.drawn import Drawn
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import SlideRecord
 from lobule.tumour.regions import Region
@@ -71,7 +72,7 @@ class QuPathFrame:
 
 
 def qupath_geojson(
-    regions: Sequence[Region], slide: SlideRecord, scene: Scene | None = None
+    regions: Sequence[Region | Drawn], slide: SlideRecord, scene: Scene | None = None
 ) -> dict[str, Any]:
     frame = QuPathFrame.of(slide, scene)
     features = [
@@ -79,7 +80,7 @@ def qupath_geojson(
             region.outline,
             frame,
             f"Region {region.id}" + " (synthetic)" * slide.synthetic,
-            "Suspicious" if region.is_suspicious else "Weak",
+            _class_of(region),
             _measurements(region),
         )
         for region in regions
@@ -113,5 +114,11 @@ def png(image: Image.Image) -> bytes:
     return bytes(imagecodecs.png_encode(np.asarray(image), **quickly))
 
 
-def _measurements(region: Region) -> dict[str, float]:
-    return {name: getattr(region, name) for name in _MEASUREMENTS}
+def _class_of(region: Region | Drawn) -> str:
+    if isinstance(region, Drawn):
+        return "Drawn"
+    return "Suspicious" if region.is_suspicious else "Weak"
+
+
+def _measurements(region: Region | Drawn) -> dict[str, float]:
+    return {name: getattr(region, name) for name in _MEASUREMENTS if hasattr(region, name)}

@@ -13,6 +13,7 @@ from lobule.core.rounding import two_places
 from lobule.tissue.status import Status
 from lobule.tumour.close_ups import CloseUp
 from lobule.tumour.colours import OUTLINE, heat_rgba
+from lobule.tumour.drawn import Drawn
 from lobule.tumour.page import MUTED, Page, hatch
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
@@ -55,14 +56,15 @@ def draw_overlay(
     threshold: float,
     caption: Caption,
     close_ups: Sequence[CloseUp],
+    drawn: Sequence[Drawn],
 ) -> Image.Image:
     zoom = max(1, _SMALLEST_PICTURE / max(thumbnail.size))
     size = (round(thumbnail.width * zoom), round(thumbnail.height * zoom))
     picture = thumbnail.resize(size, Image.Resampling.BICUBIC)
     page = Page(picture, caption.file, caption.sentences, caption.synthetic, bool(close_ups))
     _paint_cells(picture, cells, page.unit)
-    _outline(page, page.show(picture), size, cells, regions, close_ups)
-    _legend(page, page.margin, page.below, threshold, caption.finds, regions)
+    _outline(page, page.show(picture), size, cells, regions, close_ups, drawn)
+    _legend(page, page.margin, page.below, threshold, caption.finds, regions, len(drawn))
     page.scale_bar((cells.x_edges[-1] - cells.x_edges[0]) * cells.mpp_x / 1000 / picture.width)
     for number, one in enumerate(close_ups):
         page.close_up(number, one.image, close_up_label(one, cells.mpp_x))
@@ -95,6 +97,7 @@ def _outline(
     cells: ProbabilityMap,
     regions: Sequence[Region],
     close_ups: Sequence[CloseUp],
+    drawn: Sequence[Drawn],
 ) -> None:
     corner = np.array([cells.x_edges[0], cells.y_edges[0]])
     zoom = (np.array(size) - 1) / ([cells.x_edges[-1], cells.y_edges[-1]] - corner)
@@ -102,11 +105,12 @@ def _outline(
     def placed(points: np.ndarray) -> list[float]:
         return ((points - corner) * zoom + origin).round().ravel().tolist()
 
-    for region in regions:
+    marked: list[Region | Drawn] = [*regions, *drawn]
+    for region in marked:
         for ring in shapely.get_rings(region.outline):
             _stroke(page, placed(shapely.get_coordinates(ring)), region.is_suspicious)
     shown = {one.region.id for one in close_ups if one.region}
-    for region in regions:
+    for region in marked:
         if region.is_suspicious or region.id in shown or len(regions) <= _MOST_WEAK_NUMBERED:
             x, y = placed(shapely.get_coordinates(region.outline.point_on_surface()))
             left, top, right, bottom = placed(np.reshape(region.outline.bounds, (2, 2)))
@@ -127,7 +131,13 @@ def _stroke(page: Page, points: list[float], is_suspicious: bool) -> None:
 
 
 def _legend(
-    page: Page, left: int, top: int, threshold: float, finds: str, regions: Sequence[Region]
+    page: Page,
+    left: int,
+    top: int,
+    threshold: float,
+    finds: str,
+    regions: Sequence[Region],
+    drawn: int,
 ) -> None:
     px, length = page.px, page.px(220)
     page.text(left, top, textwrap.shorten(f"Probability of {finds}", 34, placeholder="…"))
@@ -142,7 +152,7 @@ def _legend(
     left += length + px(40)
     strong = sum(region.is_suspicious for region in regions)
     keys = (
-        f"Suspicious regions: {strong}",
+        f"Suspicious regions: {strong}" + f", and {drawn} drawn" * bool(drawn),
         f"Weaker regions at {threshold:.3g} or more: {len(regions) - strong}",
     )
     for number, key in enumerate(keys):

@@ -76,12 +76,12 @@ def find_regions(
 
     values, areas, places = cells.values[above], cells.cell_areas_mm2[above], np.flatnonzero(above)
     margins, examined = log_odds(values) - log_odds(threshold), cells.area_mm2(Status.TISSUE)
-    mm_per_pixel, groups, regions = np.array([cells.mpp_x, cells.mpp_y]) / 1000, members(owner), []
+    groups, regions = members(owner), []
     for number, index in enumerate(order, 1):
         own, outline = groups[index], outlines[index]
         measures = (
             areas[own].sum(),
-            _diameter(shapely.get_coordinates(outline.convex_hull) * mm_per_pixel),
+            extent_mm(outline, cells),
             np.average(values[own], weights=areas[own]),
             values[own].max(),
         )
@@ -92,5 +92,6 @@ def find_regions(
     return tuple(regions)
 
 
-def _diameter(points: np.ndarray) -> float:
-    return float(np.sqrt(np.square(points[:, None] - points).sum(axis=2).max()))
+def extent_mm(shape: shapely.Geometry, cells: ProbabilityMap) -> float:
+    points = shapely.get_coordinates(shape.convex_hull) * (cells.mpp_x, cells.mpp_y) / 1000
+    return round(float(np.sqrt(np.square(points[:, None] - points).sum(axis=2).max())), 6)

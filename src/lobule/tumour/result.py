@@ -21,6 +21,7 @@ from lobule.tumour import exports, storage
 from lobule.tumour.close_ups import CloseUp
 from lobule.tumour.decision import UNSEEN, Remainder, decide, slide_score, unseen_parts
 from lobule.tumour.dissection import NARROWEST_MM, DissectionArea, dissection_areas
+from lobule.tumour.drawn import Drawn
 from lobule.tumour.mask_picture import mask_png
 from lobule.tumour.options import check_threshold
 from lobule.tumour.overlay import Caption, draw_overlay
@@ -76,6 +77,11 @@ class SlideResult:
     def regions(self) -> tuple[Region, ...]:
         found = find_regions(self.map, self.threshold, self.rule)
         return tuple(region for region in found if region.id not in self.dropped)
+
+    @property
+    def drawn(self) -> tuple[Drawn, ...]:
+        """The regions that a reviewer added. Only a case's slide can have any."""
+        return ()
 
     @property
     def decision(self) -> Answer:
@@ -178,7 +184,7 @@ class SlideResult:
 
     def dissection(self, narrowest_mm: float = NARROWEST_MM) -> tuple[DissectionArea, ...]:
         """The suspicious regions, smoothed for a blade, each with its `tumour_share`."""
-        return dissection_areas(self.map, self.regions, narrowest_mm)
+        return dissection_areas(self.map, (*self.regions, *self.drawn), narrowest_mm)
 
     def with_guide(self) -> "SlideResult":
         """The same result, whose folder also gets `dissection.pdf` and `dissection.geojson`."""
@@ -214,7 +220,7 @@ class SlideResult:
         }
 
     def geojson(self) -> dict[str, Any]:
-        return exports.qupath_geojson(self.regions, self.provenance.slide)
+        return exports.qupath_geojson((*self.regions, *self.drawn), self.provenance.slide)
 
     def overlay(self, with_close_ups: bool = True) -> Image.Image:
         caption = Caption(
@@ -223,7 +229,7 @@ class SlideResult:
         )  # fmt: skip
         close_ups = self.close_ups() if with_close_ups else ()
         return draw_overlay(
-            self.thumbnail, self.map, self.regions, self.threshold, caption, close_ups
+            self.thumbnail, self.map, self.regions, self.threshold, caption, close_ups, self.drawn
         )
 
     def save(self, folder: Path | str) -> Path:

@@ -14,7 +14,7 @@ from xstatic.pkg import leaflet
 from lobule import __version__
 from lobule.cases.case import NotFoundError
 from lobule.core.notice import RESEARCH_USE
-from lobule.web.api import calculators, cases, cytology, slides, start, tables
+from lobule.web.api import calculators, cases, cytology, review, slides, start, tables
 from lobule.web.failures import Failure, handle_failures
 from lobule.web.transfers import MAX_JSON_BYTES
 from lobule.web.workbench import Workbench
@@ -27,6 +27,7 @@ def build_app(workbench: Workbench) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        workbench.analyses.resume()
         yield
         workbench.close()
 
@@ -46,7 +47,7 @@ def build_app(workbench: Workbench) -> FastAPI:
     )
     app.state.workbench = workbench
     handle_failures(app)
-    for routes in (cytology, start, slides, tables, calculators, cases):
+    for routes in (cytology, start, slides, review, tables, calculators, cases):
         app.include_router(routes.router, prefix="/api")
     add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and stop the page
     app.mount("/static/leaflet", StaticFiles(directory=leaflet.BASE_DIR))

@@ -1,15 +1,19 @@
 """A folder of slides that may be opened by name, and that no name or link leads out of."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import openslide
 
 from lobule.cases.case import Case, NotFoundError
+from lobule.cases.intake import names_a_table
 from lobule.cases.service import MAX_PAGE, MAX_SEARCH, Cases
+from lobule.cases.store.files import broken_links
 from lobule.core.errors import InputError, MissingFileError
 from lobule.slides.formats import SUFFIXES, is_tiff
+from lobule.slides.opening import open_slide
 from lobule.slides.parts import named_in
 from lobule.slides.slide import printable
 
@@ -76,6 +80,13 @@ class SlideFolder:
             return False
 
 
+def tried(folder: SlideFolder, name: str) -> Path:
+    path = folder.slide(name)
+    if not names_a_table(name):
+        open_slide(path).close()
+    return path
+
+
 def _index_and_parts(path: Path) -> tuple[Path | None, list[Path]]:
     """The text file that names a slide's parts, and every file that OpenSlide may open for it."""
     if path.suffix.lower() == ".mrxs":
@@ -94,7 +105,10 @@ def title_of(file_name: str) -> str:
 
 
 def linked_case(cases: Cases, path: Path) -> tuple[Case, int]:
-    """The case and attachment that this very slide is linked to. The first call makes them."""
+    """The case and attachment that this very slide is linked to. The first call makes them.
+
+    One that has moved here from elsewhere is linked to its old case again.
+    """
     from lobule.slides.fingerprint import has_checksum
 
     for summary in cases.list(title_of(path.name)[:MAX_SEARCH], limit=MAX_PAGE).cases:
@@ -104,4 +118,7 @@ def linked_case(cases: Cases, path: Path) -> tuple[Case, int]:
             is_here = one.link == str(path.parent) and path in files
             if is_here and all(map(Path.exists, files)) and has_checksum(files, one.sha256):
                 return case, one.number
+        for one in broken_links(case):
+            with suppress(InputError):  # another slide of that name
+                return cases.relink(case, one.number, path), one.number
     return cases.add_with(path, {"patient_id": title_of(path.name)}, link=True), 1

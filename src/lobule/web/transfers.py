@@ -1,12 +1,14 @@
 """Files on their way in and out."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
 import anyio
 from fastapi import Query, Request, Response
+from starlette.requests import ClientDisconnect
 
 MAX_JSON_BYTES = 1 << 20
 MAX_SLIDE_BYTES = 20 << 30
@@ -33,6 +35,13 @@ async def receive_file(request: Request, path: Path) -> None:
     async with await anyio.open_file(path, "wb") as file:
         async for chunk in request.stream():
             await file.write(chunk)
+
+
+async def undo_if_cancelled(request: Request, undo: Callable[[], object]) -> None:
+    """An upload can be cancelled after its last byte, while the file is being taken in."""
+    if await request.is_disconnected():
+        await anyio.to_thread.run_sync(undo)
+        raise ClientDisconnect
 
 
 def download(content: bytes, name: str, media_type: str = "application/octet-stream") -> Response:

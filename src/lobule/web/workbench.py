@@ -3,16 +3,20 @@
 import threading
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
-from lobule.cases.case import NotFoundError
+from lobule.cases.case import Case, NotFoundError
 from lobule.cases.service import open_cases
 from lobule.inference.model import load_model
 from lobule.web.analyses import Analyses
+from lobule.web.decoders import Decoders
 from lobule.web.open_slides import OpenSlides
-from lobule.web.slide_folder import SlideFolder
+from lobule.web.slide_folder import SlideFolder, tried
+
+if TYPE_CHECKING:
+    from lobule.web.viewed_cells import ViewedCells
 
 Result = TypeVar("Result")
 
@@ -26,10 +30,37 @@ class Workbench:
         self.folder = None if folder is None else SlideFolder(folder)
         self.cases = open_cases(store)
         self.tables = self.cases.tables
-        self.analyses = Analyses(store, model)
-        self.slides = OpenSlides(self.cases)
+        self.analyses = Analyses(self.cases.store, store, model)
+        self.decoders = Decoders()
+        self.slides = OpenSlides(self.cases, self.decoders)
         self.making_once = threading.Lock()
         self._latest: tuple[Hashable, Any] | None = None
+        self._cells: tuple[object, ViewedCells] | None = None
+        self._loading_cells = threading.Lock()
+
+    def safe_file(self, folder: SlideFolder, name: str) -> Path:
+        """Another process opens it first, as a damaged slide can crash the one that does."""
+        return self.decoders.submit(tried, folder, name).result()
+
+    def cells(self, case: Case, number: int) -> "ViewedCells":
+        """Those of one slide are held at a time."""
+        from lobule.web.viewed_cells import ViewedCells
+
+        measures = case.attachment(number).cells
+        key = (case.id, measures and measures.results)
+        with self._loading_cells:
+            if not self._cells or self._cells[0] != key:
+                self._cells = None
+                cells, mapped = (
+                    self.cases.cells(case, number),
+                    self.cases.slide_result(case, number),
+                )
+                self._cells = (key, ViewedCells(cells, mapped))
+            return self._cells[1]
+
+    async def let_go_of(self, case_id: str) -> None:
+        self._cells = None
+        await self.slides.forget(case_id)
 
     def require_folder(self) -> SlideFolder:
         if self.folder is None:
@@ -48,6 +79,7 @@ class Workbench:
 
     def close(self) -> None:
         self.analyses.close()
+        self.decoders.close()
         self.slides.close()
         self.cases.store.close()
 

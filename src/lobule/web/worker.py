@@ -9,6 +9,7 @@ from lobule.core.errors import LobuleError, reason_of
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 from lobule.core.worker import CancelledError
+from lobule.web.orders import Order
 
 if TYPE_CHECKING:
     from lobule.inference.model import PatchModel
@@ -18,8 +19,7 @@ if TYPE_CHECKING:
 class Request:
     store: str | None
     model: Path | None
-    case_id: str
-    again: bool
+    order: Order
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,12 @@ def assess(request: Request, progress: Progress) -> Reason | Fault | None:
     from lobule.cases.service import open_cases
 
     try:
-        model = _model(request.model)
+        model, order = _model(request.model), request.order
         with open_cases(request.store) as cases:
-            cases.assess(request.case_id, again=request.again, model=model, progress=progress)
+            case = cases.assess(order.case_id, again=order.again, model=model, progress=progress)
+            for one in case.attachments:
+                if one.number in order.cells and (one.cells is None or one.cells.is_outdated):
+                    cases.measure_cells(case, one.number, progress=progress)
     except CancelledError:
         raise
     except (LobuleError, OSError) as error:

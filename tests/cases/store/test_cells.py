@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import shapely
 from fhir.resources.R4B.bundle import Bundle
 
 from lobule import InputError, find_cells, open_cases
@@ -63,6 +64,18 @@ def test_no_figure_outlives_the_regions_or_the_scale_it_rests_on(cases, case, da
     assert rescale(cases, case.id, 1, 0.6).attachment(1).cells is None
     with pytest.raises(InputError, match="assess the case first"):
         cases.measure_cells(case.id, 1)
+
+
+def test_cells_in_a_drawn_region_are_counted_without_the_network(cases, case, monkeypatch):
+    cases.measure_cells(case, 1)
+    corners = [(100, 90), (700, 200), (310, 640)]
+    [drawn] = cases.review(case.id, 1, {}, draw=corners).attachment(1).drawn
+    monkeypatch.setattr("lobule.cells.analysis.cells_of_mapped", pytest.fail)
+    cells = cases.measure_cells(case.id, 1).attachment(1).cells
+    [counts] = [region.counts for region in cells.regions if region.id == drawn.id]
+    inside = shapely.contains_xy(shapely.Polygon(corners), cases.cells(case.id, 1).centres).sum()
+    assert sum(counts.values()) == pytest.approx(inside, abs=4) and inside > 100
+    assert not cells.is_outdated and "epithelial_share_in_tumour" in cells.figures
 
 
 def test_the_command_and_assessing_again(lobule, cases, address, case, dark):

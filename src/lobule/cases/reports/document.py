@@ -219,7 +219,10 @@ def _attachment(
 def _with_measurements(section: Section, tissue: SlideMeasures) -> Section:
     measurements = {
         "Tissue examined": (tissue.tissue_area_mm2, "mm²"),
-        f"Mapped as {tissue.finds}": (tissue.tumour_area_mm2, "mm²"),
+        f"Mapped{' or drawn' * bool(tissue.drawn)} as {tissue.finds}": (
+            tissue.tumour_area_mm2,
+            "mm²",
+        ),
         "Largest region's extent": (tissue.largest_extent_mm or None, "mm, on this section"),
         **{
             f"Left out: {why.replace('_', ' ')}": (mm2, "mm²")
@@ -245,6 +248,10 @@ def _with_measurements(section: Section, tissue: SlideMeasures) -> Section:
         f"The table lists {len(rows)} of {tissue.region_count:,} regions: the largest, the "
         "strongest, and every one that was accepted."
     ) * (tissue.region_count > len(rows))
+    rows += [
+        (str(one.id), figure(one.area_mm2), figure(one.extent_mm), "", "", "drawn")
+        for one in tissue.drawn
+    ]
     return replace(
         section,
         pairs=tuple(pairs),

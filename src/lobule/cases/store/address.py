@@ -34,3 +34,12 @@ def open_store(address: str | os.PathLike[str] | None = None, create: bool = Tru
     path = Path(text).expanduser()
     is_folder = path.is_dir() or (not path.exists() and (not path.suffix or text[-1] in "/\\"))
     return SqliteStore(path / FILE_NAME if is_folder else path, create)
+
+
+def place_beside(store: Store, name: str) -> Path:
+    """For what belongs to no one case. A server's store has it in the user's data folder."""
+    if isinstance(store, SqliteStore):
+        return Path(f"{store.where}-{name}")
+    import platformdirs
+
+    return platformdirs.user_data_path("lobule", appauthor=False) / name

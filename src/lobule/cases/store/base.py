@@ -61,8 +61,12 @@ class Summary:
 
     @property
     def position(self) -> str:
-        """Sorts by age of the case. A page starts after one, at the same cost at any depth."""
-        return f"{self.created.astimezone(UTC):%Y%m%d%H%M%S%f}-{self.id}"
+        return position_of(self.created, self.id)
+
+
+def position_of(created: datetime, case_id: str) -> str:
+    """Sorts by age of the case. A page starts after one, at the same cost at any depth."""
+    return f"{created.astimezone(UTC):%Y%m%d%H%M%S%f}-{case_id}"
 
 
 @dataclass(frozen=True)

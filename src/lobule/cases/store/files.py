@@ -107,10 +107,10 @@ def linked_folder(case_id: str, attachment: Attachment) -> Path:
     from lobule.slides.fingerprint import has_checksum
 
     if attachment.link is None:
-        template = "{name} of case {case} was not in the export, as it had moved: attach it again"
+        template = "{name} of case {case} was not in the export, as it had moved: relink it"
         raise LostFileError(because("not_exported", template, name=attachment.name, case=case_id))
     paths = [Path(attachment.link, name) for name in attachment.files.sizes]
     if not all(map(Path.is_file, paths)) or not has_checksum(paths, attachment.sha256):
-        template = "{path}, linked to case {case}, has moved or changed: put it back, or detach it"
+        template = "{path}, linked to case {case}, has moved or changed: put it back, or relink it"
         raise LostFileError(because("link_broken", template, path=str(paths[0]), case=case_id))
     return Path(attachment.link)

@@ -136,6 +136,19 @@ def attach(
         raise typer.Exit(1 if attached else 2)
 
 
+def relink(
+    case: CaseId,
+    number: Annotated[int, typer.Argument(help="The slide's number among the attachments.")],
+    file: Annotated[Path, typer.Argument(help="Where it lies now.")],
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Point to a linked slide that has moved. Its results and verdicts stay."""
+    with _open(store, author) as cases:
+        _confirm(cases.relink(case, number, file), json)
+
+
 def detach(
     case: CaseId,
     number: Annotated[int, typer.Argument(help="The attachment's number.")],
@@ -215,7 +228,7 @@ def review(
         seen = cases.get(case)
         if not verdicts and threshold is None:
             result = cases.slide_result(seen, number, reviewed=False)
-            print_regions(result.regions, seen.attachment(number).verdicts, json)
+            print_regions(result.regions, seen.attachment(number), json)
             return
         changed = cases.review(seen, number, verdicts, threshold=threshold)
     _confirm(changed, json, int(changed.revision > seen.revision))
@@ -366,6 +379,7 @@ def register(app: typer.Typer) -> None:
         add,
         update,
         attach,
+        relink,
         detach,
         assess,
         cells,

@@ -30,6 +30,7 @@ from lobule.web.transfers import (
     download,
     receive_file,
     safe_name,
+    undo_if_cancelled,
 )
 from lobule.web.workbench import Bench, Workbench
 
@@ -99,12 +100,13 @@ def _in_words(one: Attachment, case: Case) -> FindingWords:
 
 
 async def with_upload(
-    request: Request, name: str, case_id: str, use: Callable[[Path], Case]
+    bench: Workbench, request: Request, name: str, case_id: str, use: Callable[[Path], Case]
 ) -> Case:
     with scratch_folder(case_id) as scratch:
-        path = scratch / safe_name(name)
-        await receive_file(request, path)
-        return await anyio.to_thread.run_sync(lambda: use(SlideFolder(scratch).slide(path.name)))
+        await receive_file(request, scratch / safe_name(name))
+        return await anyio.to_thread.run_sync(
+            lambda: use(bench.safe_file(SlideFolder(scratch), safe_name(name)))
+        )
 
 
 @router.get("")
@@ -146,9 +148,9 @@ def update_case(
 async def delete_case(bench: Bench, case_id: str) -> None:
     """Delete a case with its uploads, results and verdicts. Linked slides stay where they are."""
     await anyio.to_thread.run_sync(bench.analyses.cancel, case_id.strip().upper())
-    bench.slides.forget(case_id)
+    await bench.let_go_of(case_id)
     await anyio.to_thread.run_sync(bench.cases.delete, case_id)
-    bench.slides.forget(case_id)
+    await bench.let_go_of(case_id)
 
 
 @router.get("/{case_id}/history")
@@ -193,13 +195,15 @@ async def attach_file(
     attach = partial(
         bench.cases.attach, case.id, name=name, mpp=mpp, row=row, sheet=sheet, columns=columns
     )
-    return view_of(bench, await with_upload(request, name, case.id, attach))
+    case = await with_upload(bench, request, name, case.id, attach)
+    await undo_if_cancelled(request, partial(bench.cases.detach, case, case.attached_so_far))
+    return view_of(bench, case)
 
 
 @router.post("/{case_id}/attachments/link", status_code=201)
 def link_slide(bench: Bench, case_id: str, link: Link) -> CaseView:
     """Attach a slide from the slide folder, without copying it."""
-    path = bench.require_folder().slide(link.path)
+    path = bench.safe_file(bench.require_folder(), link.path)
     return view_of(bench, bench.cases.attach(case_id, path, link=True))
 
 
@@ -212,16 +216,16 @@ def attach_scores(bench: Bench, case_id: str, scores: Values) -> CaseView:
 @router.delete("/{case_id}/attachments/{number}")
 async def detach(bench: Bench, case_id: str, number: int) -> CaseView:
     """Remove an attachment, with its copy and its results."""
-    bench.slides.forget(case_id)
+    await bench.let_go_of(case_id)
     case = await anyio.to_thread.run_sync(bench.cases.detach, case_id, number)
-    bench.slides.forget(case_id)
+    await bench.let_go_of(case_id)
     return view_of(bench, case)
 
 
 @router.post("/{case_id}/analysis", status_code=202)
 def start_analysis(bench: Bench, case_id: str, again: bool = False) -> Analysis:
     """Analyse, in the background, what has no result yet. `again` repeats what has no verdicts."""
-    return bench.analyses.start(bench.cases.get(case_id).id, again)
+    return bench.analyses.start(bench.cases.get(case_id), again)
 
 
 @router.get("/{case_id}/analysis")

@@ -1,32 +1,30 @@
-"""Slides: opening one, its tiles, its map, and the review of its regions."""
+"""Slides: opening one, finding one again, its pictures and its scale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Annotated
 
 import anyio.to_thread
-import msgspec
-import numpy as np
-import shapely
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
-from lobule.cases.case import AttachmentKind, Case, Verdict
-from lobule.cases.details import as_label
-from lobule.cases.reviewed import under_verdicts
-from lobule.cases.slide_review import rescale, verdicts_geojson
+from lobule.cases.case import AttachmentKind, Case
+from lobule.cases.intake import names_a_table
+from lobule.cases.microscopes import KnownScale, Microscope, drawn_scale
+from lobule.cases.slide_review import rescale
+from lobule.cases.store.base import position_of
 from lobule.core.answers import Answer
-from lobule.tumour.colours import heat_rgba
+from lobule.core.errors import InputError
+from lobule.core.reasons import because
+from lobule.web import tiles
 from lobule.web.api.cases import Link, with_upload
 from lobule.web.slide_folder import FolderEntry, linked_case, title_of
-from lobule.web.tiles import TILE_PX
-from lobule.web.transfers import FILE_BODY, MAX_SLIDE_BYTES, FileName, download
-from lobule.web.workbench import Bench, Workbench
+from lobule.web.transfers import FILE_BODY, MAX_SLIDE_BYTES, FileName, undo_if_cancelled
+from lobule.web.workbench import Bench
 
 router = APIRouter(tags=["Slides"])
 
 SLIDE = "/cases/{case_id}/slides/{number}"
-_RECENT_CASES = 100
-_RECENT_SLIDES = 12
+_CASES_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
@@ -38,112 +36,33 @@ class SlideLine:
     synthetic: bool
     signal: Answer | None
     unseen: str | None
+    needs_scale: bool
+    position: str
 
 
-@dataclass(frozen=True)
-class SlideImage:
-    """Places are in level-0 pixels. The tiles cover `bounds`: x, y, width and height."""
+@dataclass(frozen=True, kw_only=True)
+class NewScale(KnownScale):
+    """Or a `length`, such as "100 um", that spans `length_px`. `microscope` keeps it by name."""
 
-    bounds: tuple[int, int, int, int]
-    mpp: tuple[float, float] | None
-    tile_px: int
-    top_level: int
+    length: str | None = None
+    length_px: float = 0
+    microscope: str | None = None
 
-
-@dataclass(frozen=True)
-class NewScale:
-    mpp: float
-
-
-@dataclass(frozen=True)
-class Heat:
-    """Each cell's probability, row by row; null where nothing was examined."""
-
-    x_edges: list[int]
-    y_edges: list[int]
-    values: list[float | None]
-    palette: list[list[int]]
-
-
-@dataclass(frozen=True)
-class RegionView:
-    id: int
-    area_mm2: float
-    extent_mm: float
-    mean_probability: float
-    score: float
-    verdict: Verdict | None
-    rings: list[list[list[float]]]
-
-
-@dataclass(frozen=True)
-class Review:
-    """The measurements leave out rejected regions. `regions` holds them all."""
-
-    revision: int
-    threshold: float
-    kept_threshold: float
-    signal: Answer
-    reason: str
-    finds: str
-    score: float | None
-    unseen: str | None
-    notes: tuple[str, ...]
-    tissue_area_mm2: float
-    tumour_area_mm2: float | None
-    largest_extent_mm: float | None
-    left_out_mm2: dict[str, float]
-    regions: list[RegionView]
-
-
-@dataclass(frozen=True)
-class Verdicts:
-    verdicts: dict[int, Verdict | None] = field(default_factory=dict)
-    threshold: float | None = None
-    revision: int | None = None
+    def known(self) -> KnownScale:
+        given = KnownScale(**{name: getattr(self, name) for name in vars(KnownScale())})
+        if (given == KnownScale()) == (self.length is None):
+            raise InputError("give the scale, in one way")
+        return given if self.length is None else drawn_scale(self.length, self.length_px)
 
 
 def _line(case: Case, number: int) -> SlideLine:
-    one, patient = case.attachment(number), case.name or case.details.get("patient_id", "")
-    signal = one.finding.signal if one.finding and one.is_analysed else None
+    one = case.attachment(number)
+    needs_scale = bool(one.finding and one.finding.needs_scale)
+    signal = one.finding.signal if one.finding and not needs_scale else None
     unseen = one.finding.tissue.unseen if one.finding and one.finding.tissue else None
-    return SlideLine(case.id, number, one.name, patient, one.synthetic, signal, unseen)
-
-
-def _review(bench: Workbench, case: Case, number: int, threshold: float | None = None) -> Review:
-    stored = bench.cases.slide_result(case, number, reviewed=False)
-    finding = case.attachment(number).finding
-    assert finding and finding.tissue
-    result = stored if threshold is None else stored.at_threshold(threshold)
-    verdicts = finding.tissue.verdicts if result is stored else {}
-    kept = under_verdicts(result, verdicts)
-    regions = [
-        RegionView(
-            one.id,
-            one.area_mm2,
-            one.extent_mm,
-            one.mean_probability,
-            one.score,
-            verdicts.get(one.id),
-            [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(one.outline)],
-        )
-        for one in result.regions
-    ]
-    return Review(
-        case.revision,
-        result.threshold,
-        stored.threshold,
-        kept.decision,
-        kept.why.words(as_label),
-        kept.finds,
-        kept.score,
-        kept.unseen,
-        finding.tissue.notes,
-        kept.tissue_area_mm2,
-        kept.tumour_area_mm2,
-        kept.largest_extent_mm,
-        finding.tissue.left_out_mm2,
-        regions,
+    position = position_of(case.changes[0].time, case.id)
+    return SlideLine(
+        case.id, number, one.name, case.title, one.synthetic, signal, unseen, needs_scale, position
     )
 
 
@@ -152,21 +71,35 @@ async def get_tile(
     bench: Bench, case_id: str, number: int, level: int, column: int, row: int
 ) -> Response:
     """A JPEG tile, numbered as in Deep Zoom, with no overlap."""
-    jpeg = await bench.slides.tile(case_id, number, (level, column, row))
+    jpeg = await bench.slides.picture(case_id, number, tiles.tile, level, column, row)
+    return Response(jpeg, media_type="image/jpeg")
+
+
+@router.get(SLIDE + "/close-ups/{x}_{y}_{side}.jpg", response_class=Response)
+async def get_close_up(
+    bench: Bench, case_id: str, number: int, x: int, y: int, side: int
+) -> Response:
+    """A square of the slide as a small JPEG, such as a region's `close_up`."""
+    jpeg = await bench.slides.picture(case_id, number, tiles.close_up, x, y, side)
     return Response(jpeg, media_type="image/jpeg")
 
 
 @router.get("/slides")
-def recent_slides(bench: Bench) -> list[SlideLine]:
-    """The slides of the newest cases."""
+def list_slides(
+    bench: Bench, limit: Annotated[int, Query(ge=1, le=1000)] = 24, after: str | None = None
+) -> list[SlideLine]:
+    """Slides, newest case first, in whole cases up to `limit`. Go on `after` a `position`."""
     lines: list[SlideLine] = []
-    for summary in bench.cases.list(limit=_RECENT_CASES).cases:
-        if summary.attachments and len(lines) < _RECENT_SLIDES:
-            case = bench.cases.get(summary.id)
-            lines += [
-                _line(case, a.number) for a in case.attachments if a.kind != AttachmentKind.CYTOLOGY
-            ]
-    return lines[:_RECENT_SLIDES]
+    while True:
+        page = bench.cases.list(limit=_CASES_AT_ONCE, after=after)
+        for summary in (one for one in page.cases if one.attachments):
+            if case := bench.cases.store.find(summary.id):
+                slides = (a for a in case.attachments if a.kind != AttachmentKind.CYTOLOGY)
+                lines += [_line(case, one.number) for one in slides]
+            if len(lines) >= limit:
+                return lines
+        if not (after := page.next):
+            return lines
 
 
 @router.post("/slides", status_code=201, max_body_size=MAX_SLIDE_BYTES, openapi_extra=FILE_BODY)
@@ -174,13 +107,12 @@ async def upload_slide(
     bench: Bench, request: Request, name: FileName, mpp: float | None = None
 ) -> SlideLine:
     """Upload a slide or picture into a new case, which is named after the file."""
+    if names_a_table(name):
+        template = "{name} is no slide or picture. A table of cytology belongs under Cytology"
+        raise InputError(because("not_a_slide", template, name=name))
     add = partial(bench.cases.add_with, details={"patient_id": title_of(name)}, name=name, mpp=mpp)
-    case = await with_upload(request, name, "", add)
-    try:
-        await bench.slides.pyramid(case.id, 1)  # refuses a table
-    except BaseException:
-        bench.cases.delete(case)
-        raise
+    case = await with_upload(bench, request, name, "", add)
+    await undo_if_cancelled(request, partial(bench.cases.delete, case))
     return _line(case, 1)
 
 
@@ -193,54 +125,60 @@ def list_folder(bench: Bench, path: str = "") -> list[FolderEntry]:
 @router.post("/folder/open")
 def open_from_folder(bench: Bench, link: Link) -> SlideLine:
     """Link a slide of the slide folder to a new case, or find the one that it has."""
+    path = bench.safe_file(bench.require_folder(), link.path)
     with bench.making_once:
-        return _line(*linked_case(bench.cases, bench.require_folder().slide(link.path)))
+        return _line(*linked_case(bench.cases, path))
 
 
 @router.get(SLIDE)
-async def get_slide(bench: Bench, case_id: str, number: int) -> SlideImage:
+async def get_slide(bench: Bench, case_id: str, number: int) -> tiles.SlideImage:
     """A slide's size, scale and tiling."""
     given = (await anyio.to_thread.run_sync(bench.cases.get, case_id)).attachment(number).mpp
-    pyramid = await bench.slides.pyramid(case_id, number)
-    stated = pyramid.slide.scale
-    mpp = (given, given) if given else (stated.mpp_x, stated.mpp_y) if stated else None
-    return SlideImage(pyramid.slide.bounds, mpp, TILE_PX, pyramid.top_level)
+    image = await bench.slides.image(case_id, number)
+    return replace(image, mpp=(given, given)) if given else image
+
+
+@router.put(SLIDE + "/link")
+def relink_slide(bench: Bench, case_id: str, number: int, link: Link) -> SlideLine:
+    """Point a slide that has moved to its place in the slide folder. Its verdicts stay."""
+    path = bench.safe_file(bench.require_folder(), link.path)
+    return _line(bench.cases.relink(case_id, number, path), number)
+
+
+@router.post(SLIDE + "/file", max_body_size=MAX_SLIDE_BYTES, openapi_extra=FILE_BODY)
+async def upload_moved_slide(
+    bench: Bench, request: Request, case_id: str, number: int, name: FileName
+) -> SlideLine:
+    """Copy a slide that has moved into its case. Its verdicts stay."""
+    case = await anyio.to_thread.run_sync(bench.cases.get, case_id)
+    copy_in = partial(bench.cases.relink, case, number, link=False)
+    return _line(await with_upload(bench, request, name, case.id, copy_in), number)
 
 
 @router.put(SLIDE + "/scale", status_code=204)
-def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) -> None:
-    """Set the microns per pixel. Results and verdicts at another scale are dropped."""
-    rescale(bench.cases, case_id, number, scale.mpp)
+async def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) -> None:
+    """Set the scale. Results and verdicts at another scale are dropped."""
+    known, viewed = scale.known(), await bench.slides.view(case_id, number)
+    mpp = await bench.decoders.run(known.mpp_of, viewed.path)
+    size = (await bench.slides.image(case_id, number)).bounds[2:]
+
+    def record() -> None:
+        if scale.microscope:
+            bench.cases.microscopes.keep(scale.microscope, known, size)
+        case = rescale(bench.cases, case_id, number, mpp)
+        if bench.analyses.status(case).is_active:  # it may be at the old scale
+            bench.analyses.start(case)
+
+    await anyio.to_thread.run_sync(record)
 
 
-@router.get(SLIDE + "/map")
-def get_map(bench: Bench, case_id: str, number: int) -> Heat:
-    """The probability map, and the heat map's colours for probabilities from 0 to 1."""
-    cells = bench.cases.slide_result(case_id, number, reviewed=False).map
-    values = [value if value == value else None for value in cells.values.ravel().tolist()]
-    palette = heat_rgba(np.linspace(0, 1, 101)).tolist()
-    return Heat(cells.x_edges.tolist(), cells.y_edges.tolist(), values, palette)
+@router.get("/microscopes")
+def list_microscopes(bench: Bench, side_px: int | None = None) -> list[Microscope]:
+    """The kept scales; with `side_px`, those that hold for a picture with that longer side."""
+    return [one for one in bench.cases.microscopes.list() if not side_px or one.fits((side_px, 0))]
 
 
-@router.get(SLIDE + "/review")
-def get_review(bench: Bench, case_id: str, number: int, threshold: float | None = None) -> Review:
-    """Regions, verdicts and measurements. Another `threshold` is tried, and not kept."""
-    return _review(bench, bench.cases.get(case_id), number, threshold)
-
-
-@router.patch(SLIDE + "/review")
-def give_verdicts(bench: Bench, case_id: str, number: int, given: Verdicts) -> Review:
-    """Accept or reject regions by id; null withdraws. A new threshold withdraws all verdicts."""
-    case = bench.cases.review(
-        case_id, number, given.verdicts, threshold=given.threshold, revision=given.revision
-    )
-    return _review(bench, case, number)
-
-
-@router.get(SLIDE + "/verdicts.geojson")
-def export_verdicts(bench: Bench, case_id: str, number: int) -> Response:
-    """The verdicts as QuPath annotations. Put beside the slide, `lobule train` reads them."""
-    case = bench.cases.get(case_id)
-    content = msgspec.json.encode(verdicts_geojson(bench.cases, case, number))
-    name = f"{Path(case.attachment(number).name).stem}.geojson"
-    return download(content, name, "application/geo+json")
+@router.delete("/microscopes", status_code=204)
+def forget_microscope(bench: Bench, name: str) -> None:
+    """Forget a kept scale. Slides that were given it keep it."""
+    bench.cases.microscopes.forget(name)

@@ -1,12 +1,15 @@
 """What the page needs first, and the demo."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
 from lobule import __version__
+from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
 from lobule.tables.limits import MAX_BYTES
+from lobule.web.analyses import Analysis, Queued
 from lobule.web.examples import example_case, example_table
 from lobule.web.transfers import MAX_SLIDE_BYTES
 from lobule.web.workbench import Bench
@@ -30,6 +33,27 @@ class DemoCase:
     table: str
 
 
+@dataclass(frozen=True)
+class Activity:
+    """`ended` counts the analyses that have ended since the server started."""
+
+    queue: list[Queued]
+    ended: int
+    revision: int | None = None
+    analysis: Analysis | None = None
+
+
+@router.get("/activity")
+def activity(bench: Bench, case: str | None = None) -> Activity:
+    """The analyses that run, wait or have failed; and how `case` stands, if it exists."""
+    ended, queue = bench.analyses.ended, bench.analyses.queued()
+    if case:
+        with suppress(InputError):
+            found = bench.cases.get(case)
+            return Activity(queue, ended, found.revision, bench.analyses.status(found))
+    return Activity(queue, ended)
+
+
 @router.get("/ping", status_code=204)
 async def ping() -> Response:
     """Check the address and the token."""
@@ -49,7 +73,7 @@ def add_demo(bench: Bench) -> DemoCase:
     with bench.making_once:
         case, table = example_case(bench.cases), example_table(bench.tables)
     if not all(one.is_analysed for one in case.attachments):
-        bench.analyses.start(case.id)
+        bench.analyses.start(case)
     return DemoCase(
         case.id, next(one.number for one in case.attachments if one.synthetic), table.id
     )

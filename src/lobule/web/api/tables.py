@@ -16,7 +16,7 @@ from lobule.cytology.cluster import Clusters, cluster
 from lobule.evaluation.agreement import Agreement
 from lobule.tables.limits import MAX_BYTES
 from lobule.web.api.cytology import AcceptError, Columns, Format, exported
-from lobule.web.transfers import FILE_BODY, FileName, receive_file
+from lobule.web.transfers import FILE_BODY, FileName, receive_file, undo_if_cancelled
 from lobule.web.workbench import Bench
 
 router = APIRouter(prefix="/tables", tags=["Tables"])
@@ -87,7 +87,9 @@ async def add_table(
     """Upload a table file and keep it, with its `columns`. `sheet` chooses among a workbook's."""
     with bench.tables.arriving() as path:
         await receive_file(request, path)
-        return await anyio.to_thread.run_sync(bench.tables.keep, path, name, sheet, columns)
+        kept = await anyio.to_thread.run_sync(bench.tables.keep, path, name, sheet, columns)
+    await undo_if_cancelled(request, lambda: bench.tables.delete(kept.id))
+    return kept
 
 
 @router.get("/{table_id}")

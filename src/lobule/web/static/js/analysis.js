@@ -1,36 +1,58 @@
 // A case's analysis: its progress while it runs, and why it stopped if it did.
 
-import { get, send } from "./api.js";
+import { follow, isActive, poll } from "./activity.js";
+import { send } from "./api.js";
 import { h } from "./dom.js";
 import { button, notice } from "./parts.js";
 import { refresh } from "./router.js";
 import { sentence } from "./words.js";
 
-const POLL_MS = 300;
+const PAUSED = { message: "Paused until Lobule is started again", done: 0, total: 2 };
 
-export const isActive = ({ state }) => state === "waiting" || state === "running";
-export const startAnalysis = (id) => send("POST", `/cases/${id}/analysis`);
+export const startAnalysis = (id) => send("POST", `/cases/${id}/analysis`).then(poll);
+export const cancelAnalysis = (id) => send("DELETE", `/cases/${id}/analysis`).then(poll);
 
-/** Calls `ended` when the analysis is over, unless the view was left first. */
-export function progress(id, analysis, signal, ended) {
+/** A bar whose `show` takes an analysis, or nothing while the server is gone. */
+export function progress(id, title) {
   const [text, bar] = [h("span", { role: "status" }), h("progress", { "aria-label": "Analysis" })];
-  async function follow(now) {
-    if (signal.aborted) return;
-    if (!isActive(now)) return ended();
-    if (text.textContent !== sentence(now.message)) text.textContent = sentence(now.message);
-    if (now.total > 1) bar.value = now.done / now.total;
+  function show(analysis) {
+    const { message, done, total } = analysis ?? PAUSED;
+    if (text.textContent !== sentence(message)) text.textContent = sentence(message);
+    if (total > 1 || analysis.state === "waiting") bar.value = done / (total || 1);
     else bar.removeAttribute("value");
-    setTimeout(async () => signal.aborted || follow(await get(`/cases/${id}/analysis`)), POLL_MS);
   }
-  follow(analysis);
-  return h(".working", h("div", text, bar), button("Cancel", () => send("DELETE", `/cases/${id}/analysis`)));
+  return { element: h(".working", h("div", title, text, bar), button("Cancel", () => cancelAnalysis(id))), show };
 }
 
-/** Nothing if all is analysed; otherwise the progress, or the reason and a button to start. */
-export function analysisPanel({ case: { id }, analysis }, isWaiting, signal, changed = refresh) {
-  if (isActive(analysis)) return progress(id, analysis, signal, changed);
-  const hasStopped = ["interrupted", "elsewhere"].includes(analysis.state) || (isWaiting && analysis.message);
+/**
+ * Keeps a view of a case true. `changed` is called when the case is edited anywhere, and when its
+ * analysis starts or ends. It gives the view that is now on show, unless it has replaced it.
+ */
+export function followCase(view, signal, changed = refresh) {
+  const { id } = view.case;
+  const bar = progress(id);
+  let isChanging = false;
+  bar.show(view.analysis);
+  follow(async (news) => {
+    if (!news || isActive(news.analysis)) bar.show(news?.analysis);
+    const stateOf = ({ analysis }) => (isActive(analysis) ? "active" : analysis?.state);
+    if (!news || isChanging || (news.revision === view.revision && stateOf(news) === stateOf(view))) return;
+    isChanging = true;
+    view = (await changed().finally(() => (isChanging = false))) ?? view;
+  }, signal, id);
+  return bar.element;
+}
+
+/** The reason why something waits for its analysis, and a button to start it; or nothing. */
+export function unfinished({ case: { id }, analysis }, isWaiting) {
+  const hasStopped = ["interrupted", "elsewhere", "failed"].includes(analysis.state) || (isWaiting && analysis.message);
   if (!isWaiting && !hasStopped) return null;
-  const start = button(hasStopped ? "Run it again" : "Analyse", () => startAnalysis(id).then(changed), "primary");
-  return notice(hasStopped ? "unsure" : "plain", h("span.grow", sentence(analysis.message) || "Not analysed yet."), start);
+  const isOnlyNews = analysis.state === "failed" && !isWaiting;
+  const action = isOnlyNews ? button("Dismiss", () => cancelAnalysis(id)) : button(hasStopped ? "Run it again" : "Analyse", () => startAnalysis(id), "primary");
+  return notice(hasStopped ? "unsure" : "plain", h("span.grow", sentence(analysis.message) || "Not analysed yet."), action);
+}
+
+export function analysisPanel(view, isWaiting, signal) {
+  const bar = followCase(view, signal);
+  return isActive(view.analysis) ? bar : unfinished(view, isWaiting);
 }

@@ -4,13 +4,16 @@ import { h } from "./dom.js";
 
 const address = new URL(location);
 if (address.searchParams.has("token")) {
-  localStorage.setItem("token", address.searchParams.get("token"));
+  const [offered, kept] = [address.searchParams.get("token"), localStorage.getItem("token")];
   address.searchParams.delete("token");
   history.replaceState(null, "", address);
+  // All tabs share the token, so an earlier start's address must not replace one that works.
+  const works = () => fetch("/api/ping", { headers: { Authorization: `Bearer ${encodeURIComponent(offered)}` } }).then(({ ok }) => ok, () => false);
+  if (!kept || (kept !== offered && (await works()))) localStorage.setItem("token", offered);
 }
 export const token = () => localStorage.getItem("token");
 
-const UNREACHABLE = "Lobule does not answer. Is lobule serve still running?";
+const unreachable = () => new Failure("Lobule does not answer. Is lobule serve still running?", 0);
 const headers = () => ({ Authorization: `Bearer ${token()}`, "Lobule-Page": "1" });
 
 export class Failure extends Error {
@@ -30,25 +33,27 @@ function url(path, query = {}) {
 /** For a picture or a frame, which cannot send a header. */
 export const source = (path, query) => url(path, { ...query, token: token() });
 
-function failure(status, text) {
+/** A reply that is no JSON comes from a server that is stopping, or from a proxy before it. */
+function failure(status, type, text) {
   if (status === 413) return new Failure("That is larger than the workbench takes.", status);
+  if (!type?.includes("json")) return unreachable();
   const { detail, field, code, ...more } = JSON.parse(text);
   return Object.assign(new Failure(detail, status, field, code), more);
 }
 
+const cutOff = () => Promise.reject(unreachable());
+
 async function request(method, path, body, query) {
   const options = { method, headers: { ...headers(), "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(url(path, query), options).catch(() => {
-    throw new Failure(UNREACHABLE, 0);
-  });
+  const response = await fetch(url(path, query), options).catch(cutOff);
   const status = Number(response.headers.get("Lobule-Status") ?? response.status);
-  if (status >= 400) throw failure(status, await response.text());
+  if (status >= 400) throw failure(status, response.headers.get("Content-Type"), await response.text().catch(cutOff));
   return response;
 }
 
 export async function send(method, path, body, query) {
   const response = await request(method, path, body, query);
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : response.json().catch(cutOff);
 }
 
 export const get = (path, query) => send("GET", path, undefined, query);
@@ -73,15 +78,16 @@ export async function download(path, query) {
 /** `fetch` cannot report an upload's progress. */
 export function upload(path, file, query, { onProgress, signal }) {
   return new Promise((resolve, reject) => {
-    const xhr = new XMLHttpRequest();
+    const [xhr, cancelled] = [new XMLHttpRequest(), () => reject(new Failure("The upload was cancelled.", 0))];
+    if (signal.aborted) return cancelled();
     xhr.open("POST", url(path, { name: file.name, ...query }));
     for (const pair of Object.entries(headers())) xhr.setRequestHeader(...pair);
     xhr.upload.onprogress = (event) => onProgress(event.loaded / event.total);
-    xhr.onerror = () => reject(new Failure(`${file.name} could not be sent. ${UNREACHABLE}`, 0));
-    xhr.onabort = () => reject(new Failure("The upload was cancelled.", 0));
+    xhr.onerror = () => reject(unreachable());
+    xhr.onabort = cancelled;
     xhr.onload = () => {
       const status = Number(xhr.getResponseHeader("Lobule-Status") ?? xhr.status);
-      if (status >= 400) reject(failure(status, xhr.responseText));
+      if (status >= 400) reject(failure(status, xhr.getResponseHeader("Content-Type"), xhr.responseText));
       else resolve(JSON.parse(xhr.responseText));
     };
     signal.addEventListener("abort", () => xhr.abort());

@@ -1,11 +1,11 @@
-// A place to drop or choose a file, which shows the upload's progress and what went wrong.
+// A place to drop or choose a file.
 
-import { Failure, upload } from "./api.js";
-import { fill, h } from "./dom.js";
+import { h } from "./dom.js";
 import { askWithForm, field } from "./form.js";
 import { icon } from "./icons.js";
-import { button, notice, toast } from "./parts.js";
-import { size } from "./words.js";
+import { toast } from "./parts.js";
+import { refresh } from "./router.js";
+import { enqueue } from "./uploads.js";
 
 export const COLUMN_CODES = ["header_mismatch", "unknown_columns", "missing_features", "ambiguous_columns"];
 const COLUMNS = ["What are its columns?", { name: "columns", label: "Columns", kind: "lines", help: "A name for every column, in order, with commas between." }];
@@ -25,37 +25,25 @@ export function sendAsking(sendFile, path, codes, query = {}) {
   });
 }
 
-/** `take(send)` handles one file, and uploads it with `send(path, query)`. `done` gets its result. */
-export function dropzone({ title, hint, limit, take, done, signal, compact = false }) {
+/**
+ * `take(send)` handles one file, and uploads it with `send(path, query)`. Of several, each is shown
+ * as it arrives. `opened` gets a lone file's result, if the user has stayed.
+ */
+export function dropzone({ title, hint, limit, take, opened = refresh, compact = false }) {
+  const place = location.pathname;
   const input = h("input.unseen", { type: "file", multiple: true, onchange: () => receive([...input.files]) });
   const zone = h(`label.dropzone${compact ? ".compact" : ""}`, input, icon("upload"), h("div", h("strong", title), h("span", hint)));
-  const [status, failures] = [h("div"), h(".stack")];
 
-  async function sendOne(file) {
-    if (file.size > limit) throw new Failure(`${file.name} is over the limit of ${size(limit)}`);
-    const [bar, cancel] = [h("progress", { "aria-label": "Upload" }), new AbortController()];
-    const onProgress = (share) => (share < 1 ? (bar.value = share) : bar.removeAttribute("value"));
-    fill(status, h(".working", h("div", h("span", `Adding ${file.name}`), bar), button("Cancel", () => cancel.abort())));
-    return take((path, query) => upload(path, file, query, { onProgress, signal: cancel.signal }));
-  }
-
-  async function receive(files) {
-    const results = [];
+  function receive(files) {
     input.value = "";
-    fill(failures);
     for (const file of files) {
-      try {
-        const result = await sendOne(file);
-        if (result) results.push(result);
-      } catch (failure) {
-        if (!(failure instanceof Failure) || signal.aborted) throw failure;
-        failures.append(notice("alert", failure.message));
-      }
+      enqueue(file, limit, take).then((result) => {
+        if (!result) return;
+        if (location.pathname !== place) toast(`Added ${file.name}.`);
+        else if (files.length === 1) opened(result);
+        else refresh();
+      });
     }
-    fill(status);
-    if (!results.length || signal.aborted) return;
-    for (const failure of failures.children) toast(failure.textContent); // the view is about to change
-    await done(results);
   }
 
   zone.addEventListener("dragover", () => zone.classList.add("over"));
@@ -65,5 +53,5 @@ export function dropzone({ title, hint, limit, take, done, signal, compact = fal
     zone.classList.remove("over");
     receive([...event.dataTransfer.files]);
   });
-  return h(".upload", zone, status, failures);
+  return zone;
 }

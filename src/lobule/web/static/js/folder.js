@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { fill, h } from "./dom.js";
 import { draft } from "./drafts.js";
 import { icon } from "./icons.js";
-import { button } from "./parts.js";
+import { button, dialog } from "./parts.js";
 import { size } from "./words.js";
 
 const MOST_SHOWN = 200;
@@ -43,4 +43,11 @@ export async function folderBrowser(rootName, choose) {
 
   await open(place.read() ?? "").catch(() => open(""));
   return element;
+}
+
+/** The path of the slide that was chosen, or nothing. */
+export async function chooseFromFolder(title, rootName) {
+  let choose;
+  const browser = await folderBrowser(rootName, (name) => choose(name));
+  return dialog(title, (close) => ((choose = close), [browser, h(".actions", button("Cancel", () => close()))]));
 }

@@ -1,3 +1,4 @@
+import { poll } from "./activity.js";
 import { Failure } from "./api.js";
 import { h } from "./dom.js";
 import { empty, toast } from "./parts.js";
@@ -46,3 +47,4 @@ start([
   [/^\/docs$/, "/docs", "API", apiDocs],
   [/^/, "", "Not found", nowhere],
 ]);
+poll();

@@ -5,9 +5,16 @@ import { icon } from "./icons.js";
 /** The highest level at which a slide fits one tile. */
 export const wholeSlide = (path, image) => source(`${path}/tiles/${Math.min(image.top_level, Math.log2(image.tile_px))}/0_0.jpg`);
 
+const MOST_KEPT = 300;
+const frames = new Map(); // a live list is drawn again and again
+
 /** A slide that cannot be opened keeps its icon; its own page says why. */
 export function thumbnail(path) {
+  if (frames.has(path)) return frames.get(path);
   const frame = h(".thumbnail", icon("slide"));
-  get(path).then((image) => fill(frame, h("img", { src: wholeSlide(path, image), alt: "" })), () => {});
+  const forget = () => frames.delete(path);
+  if (frames.size >= MOST_KEPT) frames.clear();
+  frames.set(path, frame);
+  get(path).then((image) => fill(frame, h("img", { src: wholeSlide(path, image), alt: "", onerror: forget })), forget);
   return frame;
 }

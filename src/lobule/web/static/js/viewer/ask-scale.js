@@ -1,28 +1,66 @@
-// Asking how large a pixel is.
+// Asking how large a pixel is, in whichever way the user knows it.
 
-import { send } from "../api.js";
-import { h } from "../dom.js";
-import { field, form, submit } from "../form.js";
-import { button, dialog, notice } from "../parts.js";
+import { get, send } from "../api.js";
+import { h, refill } from "../dom.js";
+import { field, fields, form, submit } from "../form.js";
+import { button, dialog, iconButton, notice } from "../parts.js";
+import { figure } from "../words.js";
 
-const OBJECTIVES = [["40×", 0.25], ["20×", 0.5], ["10×", 1], ["5×", 2]];
-const MPP = { name: "mpp", label: "Microns per pixel", kind: "number", help: "These are a scanner's usual values. A camera on a microscope can differ twofold: measure a stage micrometer." };
+const SCANS = [["40×", 0.25], ["20×", 0.5], ["10×", 1], ["5×", 2]];
+const number = (name, label, help) => ({ name, label, kind: "number", help });
+const text = (name, label, help) => ({ name, label, kind: "text", help });
+const WAYS = {
+  "Pixel size": [number("mpp", "Microns per pixel", "The buttons give a scanner's usual values. For a camera, choose another way above.")],
+  "Field width": [text("field_width", "Width of the field", "Such as 0.55 mm: across the picture, or across the circle of a round view.")],
+  Objective: [number("objective", "Objective", "Such as 40. Only for a round view."), number("field_number", "Field number", "The 20 of an eyepiece's 10×/20.")],
+  "Known length": [text("length", "Length of the line", "Such as 100 µm, of a scale bar or a stage micrometer.")],
+};
+const MICROSCOPE = text("microscope", "Keep it for this microscope, as", "Optional. Name the microscope and its objective.");
+const DRAW = Symbol();
 
-/** True once a scale has been saved. */
-export const askScale = (path, image, attachment) =>
-  dialog("What is this slide's scale?", (close) => {
-    async function save({ mpp }) {
-      await send("PUT", `${path}/scale`, { mpp: mpp.replace(",", ".") }).catch((failure) => {
-        throw Object.assign(failure, { field: "mpp" });
+/** True once a scale has been saved. `attachment()` is the slide as it stands now. */
+export async function askScale(path, image, slide, attachment) {
+  const microscopes = await get("/microscopes", { side_px: Math.max(...image.bounds.slice(2)) });
+  let [way, linePx] = ["Pixel size", null];
+
+  function content(close) {
+    const body = h("div");
+    const save = (scale) => send("PUT", `${path}/scale`, scale).then(() => close(true));
+
+    function submitted(values) {
+      const inputs = WAYS[way];
+      const typed = inputs.map(({ name, kind }) => [name, (kind === "number" ? values[name].replace(",", ".").replace(/[x×]\s*$/i, "") : values[name]).trim() || null]);
+      return save({ ...Object.fromEntries(typed), length_px: linePx ?? 0, microscope: values.microscope.trim() || null }).catch((failure) => {
+        throw Object.assign(failure, { field: failure.field ?? inputs[0].name });
       });
-      close(true);
     }
-    const choose = (mpp) => (element.elements.mpp.value = mpp);
-    const { element } = form({ values: { mpp: image.mpp?.[0] ?? "" }, onSubmit: save },
-      h("p.muted", "Every measurement depends on it. Choose the objective, or type the exact figure."),
-      h(".objectives", OBJECTIVES.map(([name, mpp]) => button([h("strong", name), h("span.hint", `${mpp} µm`)], () => choose(mpp)))),
-      field(MPP),
-      attachment.finding?.results && notice("unsure", "The slide is analysed anew, and its verdicts are withdrawn."),
-      h(".actions", button("Not now", () => close(false)), submit("Analyse")));
-    return element;
-  });
+
+    function kept({ name, scale }) {
+      const forget = () => send("DELETE", "/microscopes", undefined, { name }).then(() => row.remove());
+      const use = () => save(scale).catch(made.showMistake);
+      const row = h(".actions", button(h("span.grow", name), use, "row.grow"), iconButton("bin", `Forget ${name}`, forget));
+      return row;
+    }
+
+    let made;
+    function show(chosen) {
+      way = chosen;
+      const hasInputs = way !== "Known length" || linePx;
+      made = form({ values: { mpp: image.mpp?.[0] ?? "" }, onSubmit: submitted },
+        microscopes.length > 0 && h(".rows", h("h3", "Your microscopes"), microscopes.map(kept)),
+        h(".ways", Object.keys(WAYS).map((name, n) => button(name, () => show(name), "chip.small", { id: `way-${n}`, "aria-pressed": name === way }))),
+        way === "Pixel size" && h(".objectives", SCANS.map(([name, mpp]) => button([h("strong", name), h("span.hint", `${mpp} µm`)], () => (made.element.elements.mpp.value = mpp)))),
+        way === "Known length" && notice("plain", h("span.grow", linePx ? `Your line spans ${figure(linePx)} pixels.` : "Mark both ends of a length that you know."), button(linePx ? "Draw again" : "Draw it", () => close(DRAW))),
+        hasInputs && [fields(WAYS[way]), field(MICROSCOPE)],
+        attachment().finding?.results && notice("unsure", "At another scale the slide is analysed anew, and its verdicts and drawn regions are withdrawn."),
+        h(".actions", button("Not now", () => close(false)), hasInputs && submit("Analyse")));
+      refill(body, made.element);
+    }
+    show(way);
+    return [h("p.muted", "Every measurement depends on it."), body];
+  }
+
+  let answer;
+  while ((answer = await dialog("What is this slide's scale?", content)) === DRAW) linePx = (await slide.measureOnce()) ?? linePx;
+  return answer;
+}

@@ -1,4 +1,5 @@
-// The probability map, painted in the browser so that the threshold moves with no request.
+// The probability map, painted in the browser so that the threshold moves with no request,
+// and the hatching of what was not examined.
 
 import * as L from "/static/leaflet/leaflet-src.esm.js";
 import { h } from "../dom.js";
@@ -14,25 +15,21 @@ function cellsAlong(edges, start, step) {
   });
 }
 
-export function heatLayer({ map, bounds, origin, topLevel }, { x_edges, y_edges, values, palette }, threshold) {
-  const colours = new Uint32Array(Uint8Array.from(palette.flatMap(([red, green, blue]) => [red, green, blue, 255])).buffer);
+/** `colourOf(cell, x, y)` gives a pixel as RGBA in one number. */
+function cellLayer({ map, bounds, origin, topLevel }, { x_edges, y_edges }, options, colourOf) {
   const painters = new Map();
 
   function paint(canvas, columns, rows) {
     const picture = new ImageData(SIDE, SIDE);
     const pixels = new Uint32Array(picture.data.buffer);
     rows.forEach((row, y) => {
-      if (row < 0) return;
-      if (row === rows[y - 1]) return pixels.copyWithin(y * SIDE, (y - 1) * SIDE, y * SIDE);
-      columns.forEach((column, x) => {
-        const value = column < 0 ? null : values[row * (x_edges.length - 1) + column];
-        if (value !== null && value >= threshold) pixels[y * SIDE + x] = colours[Math.round(value * (colours.length - 1))];
-      });
+      const first = row * (x_edges.length - 1);
+      for (let x = 0; row >= 0 && x < SIDE; x++) if (columns[x] >= 0) pixels[y * SIDE + x] = colourOf(first + columns[x], x, y);
     });
     canvas.getContext("2d").putImageData(picture, 0, 0);
   }
 
-  const layer = L.gridLayer({ tileSize: SIDE, bounds, zIndex: 2, className: "heat", updateWhenIdle: false, updateWhenZooming: false });
+  const layer = L.gridLayer({ tileSize: SIDE, bounds, updateWhenIdle: false, updateWhenZooming: false, ...options });
   layer.createTile = ({ x, y, z }) => {
     const [canvas, step] = [h("canvas", { width: SIDE, height: SIDE }), 2 ** (topLevel - z)];
     const cells = [cellsAlong(x_edges, origin[0] + x * SIDE * step, step), cellsAlong(y_edges, origin[1] + y * SIDE * step, step)];
@@ -41,7 +38,23 @@ export function heatLayer({ map, bounds, origin, topLevel }, { x_edges, y_edges,
     return canvas;
   };
   layer.on("tileunload", ({ tile }) => painters.delete(tile)).addTo(map);
+  return { layer, painters };
+}
 
+const packed = (colours) => new Uint32Array(Uint8Array.from(colours.flat()).buffer);
+
+/** It stays when the heat map is hidden, or the tissue would pass for cleared. */
+export function hatchLayer(slide, cells) {
+  const [isUnseen, [stripe, veil]] = [new Uint8Array(cells.values.length), packed([[40, 36, 48, 190], [235, 235, 235, 90]])];
+  for (const cell of cells.unseen) isUnseen[cell] = 1;
+  cellLayer(slide, cells, { zIndex: 3, className: "hatch" }, (cell, x, y) => isUnseen[cell] && ((x + y) % 16 < 3 ? stripe : veil));
+}
+
+export function heatLayer(slide, cells, threshold) {
+  const { values, palette } = cells;
+  const colours = packed(palette.map(([red, green, blue]) => [red, green, blue, 255]));
+  const colourOf = (cell) => (values[cell] !== null && values[cell] >= threshold ? colours[Math.round(values[cell] * (colours.length - 1))] : 0);
+  const { layer, painters } = cellLayer(slide, cells, { zIndex: 2, className: "heat" }, colourOf);
   return {
     setOpacity: (opacity) => layer.setOpacity(opacity),
     setThreshold(value) {

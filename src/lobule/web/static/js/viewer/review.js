@@ -1,19 +1,22 @@
 // Reviewing a map: the heat map's controls, the regions, and the verdicts.
 
+import { poll } from "../activity.js";
 import { download, get, send } from "../api.js";
 import { fill, h, latest, refill } from "../dom.js";
 import { draft } from "../drafts.js";
 import { icon } from "../icons.js";
-import { button, confirmed, notice } from "../parts.js";
+import { button, confirmed, notice, toast } from "../parts.js";
 import { remember } from "../router.js";
 import { count } from "../words.js";
-import { heatLayer } from "./heat-layer.js";
+import { cellsSection } from "./cells.js";
+import { hatchLayer, heatLayer } from "./heat-layer.js";
 import { outlines } from "./outlines.js";
-import { measurements, regionRow } from "./region-list.js";
+import { pen } from "./pen.js";
+import { closeUps, inOrder, isDrawn, measurements, regionRow } from "./region-list.js";
 import { onKeys } from "./slide-map.js";
 
 const LISTED = 100;
-const KEYS = [["N", "next"], ["P", "previous"], ["A", "accept"], ["R", "reject"], ["H", "heat map"], ["M", "measure"]];
+const KEYS = [["N", "next"], ["P", "previous"], ["A", "accept"], ["R", "reject"], ["D", "draw"], ["H", "heat map"], ["C", "cells"], ["M", "measure"]];
 
 function slider(id, label, attributes, show, onInput) {
   const [output, input] = [h("output", { for: id }), h("input", { id, type: "range", step: 0.01, ...attributes })];
@@ -27,33 +30,42 @@ function slider(id, label, attributes, show, onInput) {
 }
 
 export async function reviewPanel(path, slide, finding, query, signal) {
-  let [kept, cells] = await Promise.all([get(`${path}/review`), get(`${path}/map`)]);
+  let [kept, map] = await Promise.all([get(`${path}/review`), get(`${path}/map`)]);
   if (signal.aborted) return null;
   let review = kept; // or what another threshold would give, while one is being tried
   let [selected, listed, wanted, saving] = [Number(query.get("region")) || null, LISTED, kept.threshold, Promise.resolve()];
+  let numberedAt = kept.revision; // since when each number has meant the region that it does now
   const [summary, trial, list] = [h(".stack.tight", { "aria-live": "polite" }), h("div"), h("section.regions")];
-  const [heat, drawn] = [heatLayer(slide, cells, wanted), outlines(slide, select)];
-  const judged = (one) => one.regions.filter((region) => region.verdict).length;
+  const drawing = pen(slide, signal, add);
+  const [heat, drawn] = [heatLayer(slide, map, wanted), outlines(slide, (id) => slide.isMeasuring() || drawing.isOn() || select(id))];
+  const [closeUpOf, cells] = [closeUps(path), cellsSection(path, slide, render)];
+  const judged = (one) => one.regions.filter((region) => region.verdict && !isDrawn(region)).length;
+  if (map.unseen.length) hatchLayer(slide, map);
 
   function render() {
     if (signal.aborted) return;
-    const { regions } = review;
-    const shown = regions.slice(0, Math.max(listed, selected));
+    const regions = inOrder(review.regions);
+    const [rank, found] = [regions.findIndex(({ id }) => id === selected), regions.filter((region) => !isDrawn(region)).length];
+    const shown = regions.filter((region, place) => place < Math.max(listed, rank + 1) || isDrawn(region));
+    if (rank < 0) selected = null;
+    const row = (region, isSelected = region.id === selected) =>
+      regionRow(region, { isSelected, closeUp: closeUpOf(region), below: isSelected && review === kept && cells.countsIn(region, numberedAt), jumpTo, judge });
     remember({ region: selected, threshold: review === kept ? null : review.threshold });
     drawn.draw(regions, selected);
     fill(summary, measurements(review));
-    refill(trial, review !== kept && notice("plain", h("span.grow", "Not kept yet."),
-      button("Keep", () => save({}), "small.primary", { id: "keep" }), button(`Back to ${kept.threshold}`, () => threshold.set(kept.threshold), "small", { id: "back" })));
+    fill(trial, review !== kept && notice("plain", h("span.grow", "Not kept yet."),
+      button("Keep", () => save({}).then(() => threshold.input.focus()), "small.primary"),
+      button(`Back to ${kept.threshold}`, () => (threshold.set(kept.threshold), threshold.input.focus()), "small")));
     refill(list,
-      h(".toolbar", h("h2", "Regions"), regions.length > 0 && h("span.hint", `${judged(review)} of ${regions.length} reviewed`)),
-      regions.length ? h("ol", shown.map((region) => regionRow(region, region.id === selected, jumpTo, judge))) : h("p.muted", "None at this threshold."),
+      h(".toolbar", h("h2", "Regions, strongest first"), found > 0 && h("span.hint", `${judged(review)} of ${found} reviewed`)),
+      regions.length ? h("ol", shown.map((region) => row(region))) : h("p.muted", "None at this threshold."),
       regions.length > shown.length && button("Show more", () => ((listed += LISTED), render()), "small", { id: "more" }));
   }
 
   function select(id) {
     selected = id;
     render();
-    document.getElementById(`region-${id}`).scrollIntoView({ block: "nearest" });
+    document.getElementById(`region-${id}`)?.parentElement.scrollIntoView({ block: "nearest" });
   }
 
   function jumpTo(id) {
@@ -63,36 +75,77 @@ export async function reviewPanel(path, slide, finding, query, signal) {
     drawn.jumpTo(region);
   }
 
+  function step(by) {
+    const ids = inOrder(review.regions).map(({ id }) => id);
+    jumpTo(ids[ids.indexOf(selected) + by]);
+  }
+
+  /** Show what the case holds now. A threshold that is being tried stays. */
+  function take(latest) {
+    const numbering = ({ threshold, regions }) => JSON.stringify([threshold, regions.filter(isDrawn)]);
+    const isTrying = wanted !== kept.threshold;
+    if (numbering(latest) !== numbering(kept)) numberedAt = latest.revision;
+    kept = latest;
+    if (!isTrying || wanted === kept.threshold) showing(kept);
+    threshold.set(isTrying ? wanted : kept.threshold);
+  }
+
+  function showing(found) {
+    if (found.threshold !== review.threshold && list.isConnected) selected = null;
+    review = found;
+    render();
+  }
+
   /** One at a time, so that quick verdicts reach the case in order. */
-  function save(verdicts) {
-    const seen = review.threshold;
-    const next = saving.then(async () => {
-      const loses = seen !== kept.threshold && judged(kept);
-      if (loses && !(await confirmed("Keep this threshold?", `It makes other regions, so ${count(loses, "verdict")} will be withdrawn.`, "Keep it"))) return;
-      try {
-        kept = await send("PATCH", `${path}/review`, { verdicts, threshold: seen, revision: kept.revision });
-      } catch (failure) {
-        if (failure.status === 409) kept = await get(`${path}/review`);
-        throw failure;
-      } finally {
-        if (wanted === seen) threshold.set(kept.threshold);
-      }
-    });
+  function inTurn(work) {
+    const next = saving.then(work);
     saving = next.catch(() => {});
     return next;
   }
 
-  function judge(id, verdict) {
-    const region = review.regions.find((one) => one.id === id);
-    return region && save({ [id]: region.verdict === verdict ? null : verdict });
+  function save(change) {
+    const [seen, numbering] = [review.threshold, numberedAt];
+    return inTurn(async () => {
+      if (numbering !== numberedAt && change.verdicts) return toast("The regions have just changed, so that verdict was not recorded.");
+      if (seen !== kept.threshold && !(await mayKeep(seen, change))) return;
+      await send("PATCH", `${path}/review`, { ...change, threshold: seen, revision: kept.revision }).then(take).finally(() => void poll());
+      return true;
+    });
   }
+
+  function mayKeep(tried, change) {
+    const [loses, isMeant] = [judged(kept), !Object.keys(change).length];
+    const text = [!isMeant && `You are only trying ${tried}. To record this, it has to replace the kept threshold of ${kept.threshold}.`,
+      loses && `It makes other regions, so ${count(loses, "verdict")} will be withdrawn.`].filter(Boolean).join(" ");
+    return !text || confirmed("Keep this threshold?", text, "Keep it");
+  }
+
+  async function judge(id, verdict) {
+    const region = review.regions.find((one) => one.id === id);
+    if (!region || (isDrawn(region) && verdict === "accept")) return;
+    if (!isDrawn(region)) return save({ verdicts: { [id]: region.verdict === verdict ? null : verdict } });
+    if (review !== kept) return toast("Keep the threshold that you are trying, or go back, before you erase a region.");
+    if (await confirmed(`Erase region ${id}?`, "You drew it. It will no longer be measured or exported.", "Erase")) await save({ verdicts: { [id]: "reject" } });
+  }
+
+  async function add(corners) {
+    if (await save({ draw: corners })) select(kept.regions.at(-1).id);
+  }
+
+  async function exportVerdicts() {
+    await saving;
+    const text = `You are only trying ${wanted}. The verdicts belong to the regions at the kept threshold of ${kept.threshold}.`;
+    if (wanted !== kept.threshold && !(await confirmed("Export the kept regions?", text, `Export at ${kept.threshold}`))) return;
+    threshold.set(kept.threshold);
+    await download(`${path}/verdicts.geojson`);
+  }
+
+  const update = (view, attachment) =>
+    inTurn(async () => view.revision > kept.revision && take(await get(`${path}/review`))).then(() => cells.update(view, attachment));
 
   const tryThreshold = latest(async (isStale) => {
     const found = wanted === kept.threshold ? kept : await get(`${path}/review`, { threshold: wanted });
-    if (isStale()) return;
-    if (found.threshold !== review.threshold && list.isConnected) selected = null;
-    review = found;
-    render();
+    if (!isStale()) showing(found);
   }, 30);
 
   const [strength, percent] = [draft("opacity"), (value) => `${Math.round(value * 100)}%`];
@@ -113,20 +166,23 @@ export async function reviewPanel(path, slide, finding, query, signal) {
   render();
 
   onKeys({
-    n: () => jumpTo((selected ?? 0) + 1),
-    p: () => jumpTo(selected - 1),
+    n: () => step(1),
+    p: () => step(-1),
     a: () => judge(selected, "accept"),
     r: () => judge(selected, "reject"),
+    c: cells.toggle,
     h: () => opacity.set(opacity.value() ? 0 : usual()),
   }, signal);
 
-  return [
+  const elements = [
     summary,
     h("section.stack.tight", h("h2", "Heat map"), opacity.element, threshold.element, trial),
+    cells.element,
     list,
     h("footer.stack.tight",
-      button([icon("download"), "Export verdicts as GeoJSON"], () => saving.then(() => download(`${path}/verdicts.geojson`))),
+      button([icon("download"), "Export verdicts as GeoJSON"], exportVerdicts),
       h("p.keys", KEYS.map(([key, text]) => h("span", h("kbd", key), text))),
       h("p.hint", `Model: ${finding.model}. Not a diagnosis.`)),
   ];
+  return { elements, update };
 }

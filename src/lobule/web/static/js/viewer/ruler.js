@@ -2,7 +2,7 @@
 
 import * as L from "/static/leaflet/leaflet-src.esm.js";
 import { h } from "../dom.js";
-import { iconButton } from "../parts.js";
+import { iconButton, toast } from "../parts.js";
 import { figure, length } from "../words.js";
 
 const INK = "#0b3d91";
@@ -11,7 +11,7 @@ export function ruler(map, [mppX, mppY], hasScale) {
   const drawing = L.layerGroup().addTo(map);
   const button = iconButton("ruler", "Ruler (M)", () => turn(!isOn()), { "aria-pressed": false });
   const isOn = () => button.ariaPressed === "true";
-  let start = null;
+  let [start, measured] = [null, null];
 
   function turn(on) {
     button.ariaPressed = on;
@@ -19,6 +19,9 @@ export function ruler(map, [mppX, mppY], hasScale) {
     map.doubleClickZoom[on ? "disable" : "enable"]();
     drawing.clearLayers();
     start = null;
+    measured?.();
+    measured = null;
+    if (on) map.fire("tool", { name: "ruler" });
   }
 
   function draw(end) {
@@ -38,9 +41,22 @@ export function ruler(map, [mppX, mppY], hasScale) {
     const isEnd = start !== null;
     start ??= at;
     draw(at);
-    if (isEnd) start = null;
+    if (!isEnd) return;
+    measured?.(Math.hypot(at.lng - start.lng, at.lat - start.lat));
+    [start, measured] = [null, null];
   }
 
+  /** The length in pixels of the next line, or nothing if the ruler is put down. */
+  async function measureOnce() {
+    turn(true);
+    map.getContainer().focus();
+    toast("Mark one end of the known length, then the other.");
+    const pixels = await new Promise((resolve) => (measured = resolve));
+    if (pixels !== undefined) turn(false);
+    return pixels;
+  }
+
+  map.on("tool", ({ name }) => name !== "ruler" && turn(false));
   map.on("click", ({ latlng }) => isOn() && mark(latlng));
   map.on("mousemove", ({ latlng }) => start && draw(latlng));
   function markCentre() {
@@ -48,5 +64,5 @@ export function ruler(map, [mppX, mppY], hasScale) {
     else turn(true);
     map.getContainer().focus();
   }
-  return { button, isOn, markCentre, stop: () => turn(false) };
+  return { button, isOn, markCentre, measureOnce, stop: () => turn(false) };
 }

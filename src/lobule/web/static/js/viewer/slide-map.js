@@ -11,13 +11,12 @@ import { scaleBar } from "./scale-bar.js";
 
 const BEYOND_FULL = 1; // levels of magnification past the scan's own
 
-/** Single keys, except while typing or in a dialog. */
+/** Single keys, except in a dialog. An action that gives false leaves the key its usual meaning. */
 export function onKeys(actions, signal) {
   document.addEventListener("keydown", (event) => {
     const action = actions[event.key.toLowerCase()];
-    if (!action || event.ctrlKey || event.metaKey || event.altKey || event.repeat || event.target.closest("dialog")) return;
-    event.preventDefault();
-    action();
+    if (!action || event.ctrlKey || event.metaKey || event.altKey || event.repeat || document.querySelector("dialog")) return;
+    if (action() !== false) event.preventDefault();
   }, { signal });
 }
 
@@ -56,7 +55,7 @@ export function slideMap(stage, path, image, query, signal) {
 
   const scale = image.mpp ?? [1, 1];
   const measure = ruler(map, scale, Boolean(image.mpp));
-  stage.append(h(".tools",
+  const tools = stage.appendChild(h(".tools",
     iconButton("plus", "Zoom in", () => map.zoomIn()),
     iconButton("minus", "Zoom out", () => map.zoomOut()),
     iconButton("fit", "Whole slide (0)", () => fit(true)),
@@ -70,5 +69,5 @@ export function slideMap(stage, path, image, query, signal) {
   });
   // Leaflet fails if it is removed in the middle of a zoom, so the last one may finish.
   signal.addEventListener("abort", () => setTimeout(() => map.remove(), 2000));
-  return { map, stage, bounds, origin: [left, top], topLevel: image.top_level, isMeasuring: measure.isOn };
+  return { map, stage, bounds, origin: [left, top], topLevel: image.top_level, tilePx: image.tile_px, mpp: scale[0], tools, isMeasuring: measure.isOn, measureOnce: measure.measureOnce };
 }

@@ -41,7 +41,7 @@ export async function caseOverview({ signal }, id) {
           view.synopsis.length > 0 && h(".synopsis", pairs(view.synopsis)),
           !assessment.by_pathologist && points(assessment.basis),
           view.next_steps.length > 0 && [h("h3", "Next"), points(view.next_steps)]),
-        await attachments(view, signal),
+        await attachments(view),
         Object.values(assessment.calculations).map((result) => card(null, calculation(result, { explained: false })))),
       card("Recorded", h(".stack", facts.length > 0 && pairs(facts),
         h(".actions", h("a.button", { href: `/cases/${id}/details` }, "Edit the details"))))));

@@ -45,7 +45,7 @@ export async function cytologyScores({ draft, signal }) {
     h(".split.wide-left", card(null, scores.element), result));
 }
 
-export async function cytologyTables({ signal }) {
+export async function cytologyTables() {
   const [about, tables] = await Promise.all([constant("/about"), get("/tables")]);
   return h(".page.stack", top(),
     dropzone({
@@ -53,8 +53,7 @@ export async function cytologyTables({ signal }) {
       hint: `CSV, Excel, ARFF or Parquet with the nine scores or WDBC's 30 measurements, up to ${size(about.max_table_bytes)}`,
       limit: about.max_table_bytes,
       take: (sendFile) => sendAsking(sendFile, "/tables", ["several_sheets", "header_mismatch"]),
-      done: (added) => (added.length === 1 ? go(`/cytology/tables/${added[0].id}`) : refresh()),
-      signal,
+      opened: (table) => go(`/cytology/tables/${table.id}`),
     }),
     tables.length > 0 && card("Kept tables", h(".rows", tables.map((table) =>
       h("a.button.row", { href: `/cytology/tables/${table.id}` },

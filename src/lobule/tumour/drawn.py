@@ -1,0 +1,69 @@
+"""Regions that a reviewer drew, where the model found none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from lobule.core.errors import InputError
+from lobule.tumour.probability_map import ProbabilityMap
+from lobule.tumour.regions import extent_mm
+
+Corners = Sequence[Sequence[float]]
+MOST_CORNERS = 5000
+_NO_AREA = "a drawn region needs three or more corners that enclose a part of the slide"
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """It has no score, which is a model's to give."""
+
+    id: int
+    outline: shapely.Polygon
+    area_mm2: float
+    extent_mm: float
+
+    @property
+    def is_suspicious(self) -> bool:
+        return True
+
+    @property
+    def corners(self) -> tuple[tuple[int, int], ...]:
+        return _corners(self.outline)
+
+    @property
+    def peak(self) -> tuple[int, int]:
+        inside = self.outline.point_on_surface()
+        return round(inside.x), round(inside.y)
+
+
+def tidied(corners: Corners, cells: ProbabilityMap) -> tuple[tuple[int, int], ...]:
+    """One simple ring on the slide, in whole pixels. A stroke may cross itself, or the edge."""
+    if len(corners) > MOST_CORNERS:
+        raise InputError(f"a drawn region has {MOST_CORNERS:,} corners at most")
+    if len(corners) < 3 or any(len(one) != 2 for one in corners) or not np.isfinite(corners).all():
+        raise InputError(_NO_AREA)
+    slide = shapely.box(cells.x_edges[0], cells.y_edges[0], cells.x_edges[-1], cells.y_edges[-1])
+    stroke = shapely.LinearRing(np.clip(corners, -1e8, 1e8))
+    enclosed = shapely.union_all(shapely.polygonize([shapely.node(stroke)]))
+    parts = shapely.get_parts(shapely.intersection(enclosed, slide, grid_size=1))
+    largest = max(parts, key=lambda part: part.area, default=None)
+    if largest is None or not largest.area:
+        raise InputError(_NO_AREA)
+    return _corners(largest)
+
+
+def _corners(outline: shapely.Polygon) -> tuple[tuple[int, int], ...]:
+    return tuple(map(tuple, shapely.get_coordinates(outline.exterior).astype(int).tolist()))
+
+
+def measured(rings: Sequence[Corners], first_id: int, cells: ProbabilityMap) -> tuple[Drawn, ...]:
+    return tuple(
+        Drawn(number, outline, area_mm2(outline, cells), extent_mm(outline, cells))
+        for number, outline in enumerate(map(shapely.Polygon, rings), first_id)
+    )
+
+
+def area_mm2(shape: shapely.Geometry, cells: ProbabilityMap) -> float:
+    return round(shape.area * cells.mpp_x * cells.mpp_y / 1e6, 6)

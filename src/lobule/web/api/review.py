@@ -1,0 +1,209 @@
+"""What was found on a slide, and the review of it: its map, its regions and its cells."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+import shapely
+from fastapi import APIRouter, Response
+
+from lobule.cases.case import Case, NotFoundError, Verdict
+from lobule.cases.details import as_label
+from lobule.cases.reports.cell_figures import CAVEATS, cell_remarks
+from lobule.cases.reviewed import under_review
+from lobule.cases.slide_review import verdicts_geojson
+from lobule.core.answers import Answer
+from lobule.tissue.status import Status
+from lobule.tumour.close_ups import close_up_side, square_around
+from lobule.tumour.colours import heat_rgba
+from lobule.tumour.drawn import Drawn
+from lobule.tumour.regions import Region
+from lobule.web.analyses import Analysis
+from lobule.web.api.slides import SLIDE
+from lobule.web.transfers import download
+from lobule.web.workbench import Bench, Workbench
+
+router = APIRouter(prefix=SLIDE, tags=["Slides"])
+
+
+@dataclass(frozen=True)
+class Heat:
+    """Each cell's probability, row by row; null on glass, and on the tissue that is `unseen`."""
+
+    x_edges: list[int]
+    y_edges: list[int]
+    values: list[float | None]
+    unseen: list[int]
+    palette: list[list[int]]
+
+
+@dataclass(frozen=True)
+class RegionView:
+    """`close_up` is x, y and side. A drawn region has no probability or score."""
+
+    id: int
+    area_mm2: float
+    extent_mm: float
+    mean_probability: float | None
+    score: float | None
+    verdict: Verdict | Literal["drawn"] | None
+    rings: list[list[list[float]]]
+    close_up: tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class Review:
+    """The measurements leave out rejected regions, and count drawn ones. `regions` holds all."""
+
+    revision: int
+    threshold: float
+    kept_threshold: float
+    signal: Answer
+    reason: str
+    finds: str
+    score: float | None
+    unseen: str | None
+    notes: tuple[str, ...]
+    tissue_area_mm2: float
+    tumour_area_mm2: float | None
+    largest_extent_mm: float | None
+    left_out_mm2: dict[str, float]
+    regions: list[RegionView]
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    verdicts: dict[int, Verdict | None] = field(default_factory=dict)
+    threshold: float | None = None
+    draw: list[tuple[float, float]] | None = None
+    revision: int | None = None
+
+
+@dataclass(frozen=True)
+class CellsView:
+    """`why` says why none were counted. `regions` has counts by class, at the kept threshold."""
+
+    revision: int
+    why: str | None
+    figures: dict[str, float]
+    regions: dict[int, dict[str, int]]
+    colours: dict[str, tuple[int, int, int]]
+    coarsest_um: float
+    is_outdated: bool
+    remarks: tuple[str, ...]
+
+
+def _review(bench: Workbench, case: Case, number: int, threshold: float | None = None) -> Review:
+    stored, one = bench.cases.slide_result(case, number, reviewed=False), case.attachment(number)
+    assert one.finding and one.finding.tissue
+    result = stored if threshold is None else stored.at_threshold(threshold)
+    verdicts = one.verdicts if result is stored else {}
+    kept = under_review(result, verdicts, [region.corners for region in one.drawn])
+    slide = result.provenance.slide
+    side = close_up_side(slide.bounds, slide.mpp_x)
+
+    def shown(region: Region | Drawn) -> RegionView:
+        return RegionView(
+            region.id,
+            region.area_mm2,
+            region.extent_mm,
+            getattr(region, "mean_probability", None),
+            getattr(region, "score", None),
+            "drawn" if isinstance(region, Drawn) else verdicts.get(region.id),
+            [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(region.outline)],
+            square_around(region.peak, side, slide.bounds),
+        )
+
+    return Review(
+        case.revision,
+        result.threshold,
+        stored.threshold,
+        kept.decision,
+        kept.why.words(as_label),
+        kept.finds,
+        kept.score,
+        kept.unseen,
+        one.finding.tissue.notes,
+        kept.tissue_area_mm2,
+        kept.tumour_area_mm2,
+        kept.largest_extent_mm,
+        one.finding.tissue.left_out_mm2,
+        [*map(shown, result.regions), *map(shown, kept.drawn)],
+    )
+
+
+@router.get("/map")
+def get_map(bench: Bench, case_id: str, number: int) -> Heat:
+    """The probability map, and the heat map's colours for probabilities from 0 to 1."""
+    cells = bench.cases.slide_result(case_id, number, reviewed=False).map
+    values = [value if value == value else None for value in cells.values.ravel().tolist()]
+    unseen = np.flatnonzero(cells.status > Status.TISSUE).tolist()
+    palette = heat_rgba(np.linspace(0, 1, 101)).tolist()
+    return Heat(cells.x_edges.tolist(), cells.y_edges.tolist(), values, unseen, palette)
+
+
+@router.get("/review")
+def get_review(bench: Bench, case_id: str, number: int, threshold: float | None = None) -> Review:
+    """Regions, verdicts and measurements. Another `threshold` is tried, and not kept."""
+    return _review(bench, bench.cases.get(case_id), number, threshold)
+
+
+@router.patch("/review")
+def give_verdicts(bench: Bench, case_id: str, number: int, given: Verdicts) -> Review:
+    """Accept or reject regions by id; null withdraws. A new threshold withdraws all verdicts.
+
+    `draw` adds a region by its corners. Rejecting a drawn region erases it.
+    """
+    return _review(bench, bench.cases.review(case_id, number, **vars(given)), number)
+
+
+@router.get("/verdicts.geojson")
+def export_verdicts(bench: Bench, case_id: str, number: int) -> Response:
+    """The verdicts as QuPath annotations. Put beside the slide, `lobule train` reads them."""
+    case = bench.cases.get(case_id)
+    content = msgspec.json.encode(verdicts_geojson(bench.cases, case, number))
+    name = f"{Path(case.attachment(number).name).stem}.geojson"
+    return download(content, name, "application/geo+json")
+
+
+@router.post("/cells", status_code=202)
+def start_cells(bench: Bench, case_id: str, number: int) -> Analysis:
+    """Find the slide's nuclei, as part of the case's analysis; or count them for new regions."""
+    case = bench.cases.get(case_id)
+    return bench.analyses.start(case, cells=(case.attachment(number).number,))
+
+
+@router.get("/cells")
+def get_cells(bench: Bench, case_id: str, number: int) -> CellsView:
+    """What the slide's nuclei add up to."""
+    from lobule.cells.exports import COLOURS
+    from lobule.cells.nuclei import CLASSES
+    from lobule.web.viewed_cells import COARSEST_UM
+
+    case = bench.cases.get(case_id)
+    if (cells := case.attachment(number).cells) is None:
+        raise NotFoundError("this slide's cells have not been counted")
+    regions = {}
+    if cells.results:
+        regions = bench.cells(case, number).by_region(bench.cases.slide_result(case, number))
+    return CellsView(
+        case.revision,
+        cells.why.words(as_label) if cells.why else None,
+        cells.figures,
+        regions,
+        dict(zip(CLASSES, COLOURS, strict=True)),
+        COARSEST_UM,
+        cells.is_outdated,
+        (*cell_remarks(replace(cells, is_outdated=False)), CAVEATS),
+    )
+
+
+@router.get("/cells/{level}/{column}_{row}.json")
+def get_cell_tile(
+    bench: Bench, case_id: str, number: int, level: int, column: int, row: int
+) -> Response:
+    """The outlines on a tile, by class. Each is x, y, x, y... in the tile's pixels."""
+    outlines = bench.cells(bench.cases.get(case_id), number).in_tile(level, column, row)
+    return Response(msgspec.json.encode(outlines), media_type="application/json")

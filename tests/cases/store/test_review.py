@@ -1,0 +1,134 @@
+"""Drawn regions, slides that move, and scales, in either store."""
+
+import json
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lobule import InputError, analyse_slide
+from lobule.cases.case import ConflictError
+from lobule.cases.microscopes import KnownScale, Microscopes
+from lobule.cases.reporting import render_report
+from lobule.cases.slide_review import rescale, verdicts_geojson
+from lobule.tissue.status import Status
+from lobule.tumour.drawn import tidied
+from lobule.tumour.probability_map import ProbabilityMap
+from tests.slide_kit import darkness_model, save, scene, stroma, write_svs
+
+SQUARE = [(350, 20), (475, 20), (475, 145), (350, 145)]  # a millimetre each way
+
+
+@pytest.fixture
+def dark(tmp_path):
+    return darkness_model(tmp_path / "model")
+
+
+@pytest.fixture
+def slide(tmp_path):
+    return write_svs(tmp_path / "a.svs", [scene()], 8)
+
+
+@pytest.fixture
+def case(cases, slide, dark):
+    return cases.assess(cases.add_with(slide, {"name": "A"}, link=True), model=dark)
+
+
+def tissue_of(case):
+    return case.attachment(1).finding.tissue
+
+
+def test_a_drawn_region_is_measured_reported_exported_and_erased(cases, case):
+    before = tissue_of(case)
+    drawn = cases.review(case, 1, {}, draw=SQUARE)
+    [region] = tissue_of(drawn).drawn
+    assert (region.id, region.area_mm2, region.extent_mm) == (2, 1, pytest.approx(2**0.5))
+    assert tissue_of(drawn).tumour_area_mm2 == pytest.approx(before.tumour_area_mm2 + 1)
+    assert tissue_of(drawn).score == before.score
+    assert b"<td>drawn</td>" in render_report(cases, drawn, "html")
+    features = verdicts_geojson(cases, drawn, 1)["features"]
+    assert [one["properties"]["classification"]["name"] for one in features] == ["Ignore*", "Tumor"]
+    assert shapely.from_geojson(json.dumps(features[1])).equals(shapely.Polygon(SQUARE))
+    with pytest.raises(ConflictError):  # its writer has not seen the drawing
+        cases.review(case, 1, {2: "reject"})
+    assert cases.assess(case.id, again=True).attachment(1).drawn == (region,)
+    moved = cases.review(case.id, 1, {}, threshold=0.99)
+    assert [one.corners for one in tissue_of(moved).drawn] == [region.corners]
+    cases.review(case.id, 1, {}, threshold=0.5)
+    assert tissue_of(cases.review(case.id, 1, {2: "reject"})) == before
+
+
+def test_an_overlap_counts_once_and_a_drawing_overrules_a_clear_slide(cases, case, dark, tmp_path):
+    everything = [(-9, -9), (900, -9), (900, 900), (-9, 900)]
+    height, width = scene().shape[:2]
+    covered = tissue_of(cases.review(case, 1, {}, draw=everything))
+    assert covered.tumour_area_mm2 == pytest.approx(height * width * 64e-6)
+
+    picture = save(tmp_path / "clear.png", stroma(500, 400))
+    clear = cases.assess(cases.add_with(picture, {"name": "B"}, mpp=8), model=dark)
+    drawn = cases.review(clear, 1, {}, draw=SQUARE)
+    assert (clear.assessment.outcome, drawn.assessment.outcome) == ("not_suspicious", "suspicious")
+    assert "drawn on review" in drawn.attachment(1).finding.reason
+    assert tissue_of(drawn).score < 0.5
+
+
+@given(st.lists(st.tuples(*[st.floats(-50, 150) | st.just(float("nan"))] * 2), max_size=12))
+@settings(max_examples=150, derandomize=True, deadline=None)
+def test_any_stroke_gives_a_simple_ring_on_the_slide_or_a_message(corners):
+    edges, status = np.array([0, 100]), np.full((1, 1), Status.TISSUE, np.uint8)
+    try:
+        ring = shapely.Polygon(
+            tidied(corners, ProbabilityMap(np.ones((1, 1)), status, edges, edges, 1, 1))
+        )
+    except InputError as error:
+        assert "three or more corners" in str(error)
+    else:
+        assert ring.is_valid and ring.area and shapely.box(0, 0, 100, 100).covers(ring)
+        assert shapely.MultiPoint(corners).convex_hull.buffer(1.5).covers(ring)
+
+
+@pytest.mark.parametrize("link", [True, False])
+def test_a_moved_slide_is_found_again_with_its_verdicts(cases, case, slide, tmp_path, link):
+    cases.review(case, 1, {1: "accept"})
+    cases.sign(cases.update(case.id, conclusion="malignant"))
+    (tmp_path / "new").mkdir()
+    moved = slide.rename(tmp_path / "new" / "b.svs")
+    with pytest.raises(InputError, match="content differs"):
+        cases.relink(case, 1, write_svs(tmp_path / "other.svs", [scene()[::-1]], 8))
+    found = cases.relink(case, 1, moved, link=link)
+    assert (found.attachment(1).verdicts, found.sign_off) == ({1: "accept"}, "signed")
+    with cases.local_path(case, 1) as path:
+        assert path.read_bytes() == moved.read_bytes() and (path == moved) == link
+
+
+def test_confirming_the_files_own_scale_changes_nothing(cases, case):
+    reviewed = cases.review(case, 1, {1: "accept"}, threshold=0.6)
+    assert rescale(cases, case, 1, 8) == reviewed
+    assert rescale(cases, case, 1, 4).attachment(1).finding is None
+
+
+def test_a_slide_is_attached_once(cases, case, slide):
+    with pytest.raises(InputError, match="in this case already, as slide 1"):
+        cases.attach(case, slide, name="copy.svs")
+    assert cases.get(case) == case
+
+
+@pytest.mark.parametrize(("mpp", "rows", "is_kept"), [(8, 1, True), (4, 1, False), (8, -1, False)])
+def test_a_ready_result_is_kept_only_for_its_own_file_and_scale(
+    cases, dark, tmp_path, mpp, rows, is_kept
+):
+    ready = analyse_slide(save(tmp_path / "a.png", scene()), mpp=8, model=dark, threshold=0.61)
+    case = cases.add_with(save(tmp_path / "a.png", scene()[::rows]), {"name": "A"}, mpp=mpp)
+    assert (tissue_of(cases.assess(case, model=dark, ready=ready)).threshold == 0.61) == is_kept
+
+
+def test_a_kept_pixel_size_holds_for_one_resolution_and_a_field_for_any(tmp_path):
+    kept = Microscopes(tmp_path / "microscopes.json")
+    kept.keep("Bench", KnownScale(mpp=1), (800, 600))
+    kept.keep(" bench ", KnownScale(mpp=0.5), (800, 600))
+    kept.keep("Phone", KnownScale(field_width="0.5 mm"), (800, 600))
+    bench, phone = Microscopes(tmp_path / "microscopes.json").list()
+    assert (bench.scale.mpp, bench.fits((600, 800)), bench.fits((400, 300))) == (0.5, True, False)
+    assert phone.fits((400, 300))
