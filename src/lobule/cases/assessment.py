@@ -117,7 +117,8 @@ def describe_finding(attachment: Attachment) -> str:
         )
     text, tissue = finding.signal.replace("_", " "), finding.tissue
     if tissue and tissue.tumour_area_mm2 and finding.signal == Answer.SUSPICIOUS:
-        text += f", {figure(tissue.tumour_area_mm2)} mm² mapped as {tissue.finds}"
+        how = "mapped or drawn" if tissue.drawn else "mapped"
+        text += f", {figure(tissue.tumour_area_mm2)} mm² {how} as {tissue.finds}"
     if tissue and tissue.score is not None:
         text += f", score {two_places(tissue.score)}"
     if tissue and (rejected := list(tissue.verdicts.values()).count("reject")):

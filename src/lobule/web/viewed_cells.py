@@ -6,6 +6,7 @@ from lobule.cells.cells import Cells
 from lobule.cells.in_tumour import Tumour
 from lobule.cells.nuclei import CLASSES
 from lobule.core.errors import InputError
+from lobule.tumour.provenance import SlideRecord
 from lobule.tumour.result import SlideResult
 from lobule.web.tiles import TILE_PX
 
@@ -15,8 +16,8 @@ _REACH_UM = 40
 
 
 class ViewedCells:
-    def __init__(self, cells: Cells, mapped: SlideResult) -> None:
-        self._cells, self._slide = cells, mapped.provenance.slide
+    def __init__(self, cells: Cells, slide: SlideRecord) -> None:
+        self._cells, self._slide = cells, slide
         self._downwards = np.argsort(cells.centres[:, 1])
         self._x, self._y = np.ascontiguousarray(cells.centres[self._downwards].T)
 

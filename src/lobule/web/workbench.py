@@ -51,11 +51,8 @@ class Workbench:
         with self._loading_cells:
             if not self._cells or self._cells[0] != key:
                 self._cells = None
-                cells, mapped = (
-                    self.cases.cells(case, number),
-                    self.cases.slide_result(case, number),
-                )
-                self._cells = (key, ViewedCells(cells, mapped))
+                slide = self.cases.slide_result(case, number).provenance.slide
+                self._cells = (key, ViewedCells(self.cases.cells(case, number), slide))
             return self._cells[1]
 
     async def let_go_of(self, case_id: str) -> None:

@@ -93,6 +93,7 @@ class CellsView:
     coarsest_um: float
     is_outdated: bool
     remarks: tuple[str, ...]
+    caveats: str
 
 
 def _review(bench: Workbench, case: Case, number: int, threshold: float | None = None) -> Review:
@@ -196,7 +197,8 @@ def get_cells(bench: Bench, case_id: str, number: int) -> CellsView:
         dict(zip(CLASSES, COLOURS, strict=True)),
         COARSEST_UM,
         cells.is_outdated,
-        (*cell_remarks(replace(cells, is_outdated=False)), CAVEATS),
+        cell_remarks(replace(cells, is_outdated=False)),
+        CAVEATS,
     )
 
 

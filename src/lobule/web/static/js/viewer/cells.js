@@ -70,7 +70,8 @@ export function cellsSection(path, slide, changed) {
       byClass(Object.fromEntries(Object.keys(colours).map((name) => [name, figures[`${name}_count`]]))),
       share !== undefined && h("p.hint", `Within tumour, ${Math.round(share * 100)}% of cells are epithelial`, density !== undefined && `, with ${figure(density)} lymphocytes per mm² of stroma`, "."),
       cells.is_outdated && notice("plain", h("span.grow", "The regions have changed, so the report has no figures within tumour."), measure("Update", "small")),
-      h("details.more", h("summary", "About these figures"), cells.remarks.map((text) => h("p.hint", text))));
+      cells.remarks.map((text) => h("p.hint", text)),
+      h("details.more", h("summary", "About these figures"), h("p.hint", cells.caveats)));
   }
 
   async function update(view, { finding }) {
