@@ -80,7 +80,9 @@ def rows() -> Iterator[Row]:
     for mm2, mpp in ((area_mm2 / 10, SCANNER_MPP), (area_mm2 / 10, MPP), (area_mm2, MPP)):
         with tempfile.TemporaryDirectory() as out:
             run, record = _cells_into(Path(out), patchwork(mm2 * 1e6 / mpp**2, mpp))
-            work = f"cells, {record['examined_mm2']:.0f} mm² at {mpp} µm ({record['cells']:,} nuclei)"
+            work = (
+                f"cells, {record['examined_mm2']:.0f} mm² at {mpp} µm ({record['cells']:,} nuclei)"
+            )
             rate = f"{record['examined_mm2'] / run.seconds:.2f} mm² a second"
             yield Row(work, f"{duration(run.seconds)}, {run.peak_mb:.0f} MB", rate)
             if mm2 == area_mm2:
