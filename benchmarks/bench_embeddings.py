@@ -11,7 +11,7 @@ tiles there are. The first run installs TIAToolbox and downloads the networks.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import h5py
@@ -36,11 +36,14 @@ def rows() -> Iterator[Row]:
     environments.install()
     contenders.prepare_home()
     slide = patchwork(int(setting("EMBEDDINGS", 750)) * TILE_PX**2, MPP)
+    worst = {}
     for name in chosen("ENCODERS", list(ENCODERS)):
-        yield from _race(name, slide, networks.encoder(ENCODERS[name]))
+        worst[name] = yield from _race(name, slide, networks.encoder(ENCODERS[name]))
+    assert min(worst.values()) >= 0.99, f"the worst tiles' cosines: {worst}"
 
 
-def _race(name: str, slide: Path, network: Path) -> Iterator[Row]:
+def _race(name: str, slide: Path, network: Path) -> Generator[Row, None, float]:
+    """Returns the worst tile's cosine."""
     corner = TILE_PX * (BLOCK_PX // TILE_PX + 2)
     one_tile = fresh("one-tile").with_suffix(".geojson")
     one_tile.write_text(shapely.to_geojson(shapely.box(*[corner] * 2, *[corner + TILE_PX] * 2)))
@@ -67,7 +70,7 @@ def _race(name: str, slide: Path, network: Path) -> Iterator[Row]:
     found = f"{alike.min():.4f} on the worst tile, {np.median(alike):.4f} on the median"
     yield Row(f"{work}, cosine", found, _PEER)
     assert np.median(cosines(features, np.roll(exact, 1, axis=0))) < 0.99, "the tiles are all alike"
-    assert alike.min() >= 0.99, f"{work}: {found}"
+    return float(alike.min())
 
 
 def _lobule(slide: Path, network: Path, *options: object) -> tuple[Run, np.ndarray, np.ndarray]:

@@ -169,6 +169,25 @@ def test_int8_is_faithful_on_other_tiles(
     assert np.median(cosines(reduced - exact.mean(0), exact - exact.mean(0))) > 0.95
 
 
+def test_the_last_layers_have_room_for_a_tile_unlike_any_seen(opened, tiles):
+    """Its one rare feature passes the first layers unnoticed, and the last amplifies it."""
+    layers = [nn.Conv2d(size, 4, 1) for size in (3, 4, 4, 4, 4, 4)]
+    with torch.no_grad():
+        for layer in layers:
+            nn.init.dirac_(layer.weight), nn.init.zeros_(layer.bias)
+        layers[-1].weight[3, :2, 0, 0] = torch.tensor([1.0, 1.0])
+        layers[-1].bias[3] = -0.8
+    stack = [part for layer in layers for part in (layer, nn.ReLU())]
+    network = opened(nn.Sequential(*stack, nn.AdaptiveAvgPool2d(1), nn.Flatten()))
+    seen = tiles(8)
+    seen[..., 1] = np.maximum(255 - seen[..., 0], 50) - 1
+    graph, _ = next(quantise_encoder.int8_copies(network, seen))
+    rare = np.full((1, 32, 32, 3), (165, 165, 100), np.uint8)
+    np.testing.assert_allclose(
+        network.with_graph(graph).embed(rare), network.embed(rare), atol=0.04
+    )
+
+
 def test_the_check_keeps_int8_from_tiles_that_it_fails_on(opened, tiles):
     network, sample = opened(Transformer()), tiles(32)
     sample[:3] = sample[:3] // 16 + 200

@@ -9,7 +9,7 @@ import numpy as np
 
 from lobule.inference.equalise import equalise
 from lobule.inference.feeding import FedNetwork, Tiles
-from lobule.inference.graphs import measure, simplified
+from lobule.inference.graphs import Channels, measure, simplified
 from lobule.inference.quantise import in_integers, integer_tensors, is_plain_convolution
 from lobule.inference.quantise_linear import is_linear, keep_first_token, linear_in_integers
 from lobule.inference.weight_range import exact_weight_range
@@ -17,6 +17,7 @@ from lobule.inference.weight_range import exact_weight_range
 # The first layers see faint patterns beside strong colours, so they lose most in 8 bits.
 _FLOAT_SHARES_OF_CONVOLUTIONS = (0.2, 0.45)
 _FLOAT_SHARES_OF_LINEAR_LAYERS = (0.0, 0.35)
+_ROOM_BY_DEPTH = {0.6: 1, 1.0: 3}
 
 
 def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, float]]:
@@ -43,12 +44,22 @@ def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, floa
         return
     results, done = [node.output[0] for node in layers], np.cumsum([0, *work]) / sum(work)
     if not is_transformer:
-        measured = equalise(graph, measured)
+        measured = _with_room(equalise(graph, measured))
     rewrite = linear_in_integers if is_transformer else in_integers
     shares = _FLOAT_SHARES_OF_LINEAR_LAYERS if is_transformer else _FLOAT_SHARES_OF_CONVOLUTIONS
     for count in dict.fromkeys(np.searchsorted(done, shares, side="right") - 1):
         copy = rewrite(deepcopy(model), measured, exact_weight_range(), set(results[:count]))
         yield copy, round(float(done[count]), 2)
+
+
+def _with_room(measured: dict[str, Channels]) -> dict[str, Channels]:
+    """The last layers answer to rare things, and far more loudly than a few tiles show."""
+    depths = np.linspace(0, 1, len(measured))
+    rooms = np.interp(depths, list(_ROOM_BY_DEPTH), list(_ROOM_BY_DEPTH.values())).tolist()
+    return {
+        name: seen._replace(low=seen.low * room, high=seen.high * room)
+        for (name, seen), room in zip(measured.items(), rooms, strict=True)
+    }
 
 
 def _stride(convolution: Any) -> int:

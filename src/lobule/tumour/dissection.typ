@@ -20,7 +20,7 @@
   if zoom > 1 {
     for (label, point) in guide.labels {
       let (x, y) = at(point)
-      place(dx: x + 0.5mm, dy: y - 2mm, box(
+      place(dx: x + 0.1mm, dy: y - 2mm, box(
         width: 4mm, height: 4mm, radius: 2mm, fill: white, align(center + horizon, text(7pt, strong(label))),
       ))
     }
