@@ -50,6 +50,7 @@ def use_every_command() -> None:
         subprocess.run([sys.executable, "-c", program], check=True)
     lobule(f"inspect {SLIDE}")
     lobule(f"map {SLIDE} patches/p0/0 --out maps", code=1, says="--mpp")
+    lobule(f"cells {SLIDE} --within tumour --out cells", says="nuclei")
     lobule("evaluate patches --out scores", says="AUC")
     lobule("train patches --out model", code=2, says="'train' extra")
     lobule("classify wdbc.csv --out calls.xlsx")

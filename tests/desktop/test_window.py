@@ -9,7 +9,10 @@ from urllib.parse import urlparse
 import pytest
 from PIL import ImageGrab
 
-from lobule import analyse_slide
+from lobule import analyse_slide, open_cases
+from lobule.cases.case import ConflictError
+from lobule.core.progress import silent
+from lobule.desktop.visit import Visit
 from lobule.inference import model
 from tests.slide_kit import darkness_model, save, scene, write_svs
 
@@ -154,3 +157,16 @@ def test_a_photographs_scale_is_drawn_or_typed_and_kept_and_it_is_analysed_once(
     user.press("Save case")
     [one] = window.visit.case.attachments
     assert one.mpp == 8 and one.finding.signal == "suspicious"
+
+
+def test_saving_again_never_overwrites_a_colleague_unasked():
+    with open_cases() as cases:
+        visit, form = Visit(cases), {"name": "Ada", "age": "50", "history": ""}
+        case = visit.save(form, None, None, None, silent)
+        cases.update(case.id, age=61, history="A colleague's")
+        for _ in range(2):
+            assert visit.save(form, None, None, None, silent).details["age"] == "61"
+        with pytest.raises(ConflictError, match="61 years"):
+            visit.save(form | {"age": "52"}, None, None, None, silent)
+        saved = visit.save(form | {"age": "52"}, None, None, None, silent)
+        assert (saved.details["age"], saved.details["history"]) == ("52", "A colleague's")

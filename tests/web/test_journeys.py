@@ -90,7 +90,7 @@ def test_a_dropped_picture_is_asked_its_scale_and_the_ruler_uses_it(visit, lab):
     expect(page.get_by_label("Microns per pixel")).to_have_value("0.5")
     page.get_by_label("Microns per pixel").fill("400")
     press(page, "Analyse")
-    expect(page.locator(".field .mistake")).to_contain_text("no microscope's scale")
+    expect(page.locator(".field .mistake").first).to_contain_text("no microscope's scale")
     page.get_by_label("Microns per pixel").fill("8,0")
     press(page, "Analyse")
     expect(page.locator(".region")).to_have_count(1)

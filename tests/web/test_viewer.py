@@ -12,6 +12,8 @@ from playwright.sync_api import expect
 
 from benchmarks.served import Client, serving
 from lobule import open_cases
+from lobule.core.spreadsheet import csv_text
+from lobule.cytology.layouts import WBC
 from tests import slide_kit
 from tests.slides.test_scanner_formats import write_mrxs
 from tests.tissue.pictures import blurred
@@ -237,6 +239,26 @@ def test_uploads_go_on_in_any_view_and_each_is_accounted_for(visit, api, lab):
     )
     drop(page, "c.scn", whole)
     expect(page.locator("#uploads .notice").last).to_contain_text("does not answer")
+
+
+def test_a_question_about_a_table_is_never_asked_over_another_patient(visit, api):
+    anna, beth = (
+        api.ok("POST", "/cases", {"name": name})["case"]["id"] for name in ("Anna", "Beth")
+    )
+    table = csv_text(["id", *WBC.features], [["ANNA", *[1] * 9], ["BETH", *[9] * 9]]).encode()
+    page, held = visit(f"/cases/{anna}"), []
+    drop(page, "all.csv", table)
+    expect(page.locator("dialog h2")).to_have_text("Anna: Whose rows?")
+    page.keyboard.press("Escape")
+    page.route("**/attachments?*", lambda route: held.append(route))
+    drop(page, "all.csv", table)
+    for name in ("Cases", "Beth", "Report"):
+        follow(page, name)
+    held.pop().continue_()
+    expect(page.locator("#uploads .notice")).to_contain_text("all.csv, for Anna")
+    expect(page.locator("dialog")).to_have_count(0)
+    api.ok("PATCH", f"/cases/{beth}", {"conclusion": "malignant"})
+    expect(page.frame_locator("iframe").locator("body")).to_contain_text("Malignant")
 
 
 @pytest.mark.parametrize("path", ["/slides?name=a.png", "/tables?name=a.csv"])

@@ -67,10 +67,16 @@ def _headline(outcome: Answer, attachments: Sequence[Attachment]) -> str:
 
 def _as_basis(one: Attachment) -> str:
     tissue = one.finding and one.finding.tissue
-    source = ", by the model" * one.is_analysed + " and on review" * bool(one.drawn)
+    source = f", {source_of(one)}" * one.is_analysed
     return (
         f"{one.label}{source}: {describe_finding(one)}. {(tissue and tissue.unseen) or ''}".strip()
     )
+
+
+def source_of(one: Attachment) -> str:
+    if one.is_flagged_on_review:
+        return "on review, and not by the model"
+    return "by the model" + " and on review" * bool(one.drawn)
 
 
 def is_overruled(attachment: Attachment, assessment: Assessment) -> bool:
@@ -120,7 +126,12 @@ def describe_finding(attachment: Attachment) -> str:
         how = "mapped or drawn" if tissue.drawn else "mapped"
         text += f", {figure(tissue.tumour_area_mm2)} mm² {how} as {tissue.finds}"
     if tissue and tissue.score is not None:
-        text += f", score {two_places(tissue.score)}"
+        whose = "the model's " * attachment.is_flagged_on_review
+        text += f", {whose}score {two_places(tissue.score)}"
+    if attachment.is_flagged_on_review and (
+        count := [*attachment.verdicts.values()].count("accept")
+    ):
+        text += f" ({count} accepted by the pathologist)"
     if tissue and (rejected := list(tissue.verdicts.values()).count("reject")):
         text += f" ({rejected} rejected by the pathologist)"
     if tissue and tissue.drawn:

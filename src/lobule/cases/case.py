@@ -243,6 +243,12 @@ class Attachment:
         return tissue.drawn if tissue else ()
 
     @property
+    def is_flagged_on_review(self) -> bool:
+        """Whether it is suspicious only by what the pathologist accepted or drew."""
+        why = self.finding and self.finding.why
+        return bool(why and why.code in ("accepted", "drawn"))
+
+    @property
     def is_reviewed(self) -> bool:
         return bool(self.verdicts or self.drawn)
 

@@ -41,12 +41,11 @@ def measure_cells(
     from lobule.cells.model import load_nucleus_model
 
     check_within(within)
-    mapped, network = stored_result(store, case_id, one), load_nucleus_model(model)
-    old = one.cells
-    is_whole = old and old.results and old.within == within == "tissue"
-    if old and is_whole and old.is_outdated and old.model_sha256 == network.record.sha256:
+    mapped, old = stored_result(store, case_id, one), one.cells
+    if old and old.results and old.is_outdated and model is None and within == "tissue":
         measures = _counted_again(store, case_id, old, mapped)
         return change(store, case_id, author, partial(_keep, one, measures))
+    network = load_nucleus_model(model)
     with folder_of(store, case_id, one) as folder:
         path = folder / next(iter(one.files.sizes))
         result = cells_of_mapped(path, one.mpp, mapped, network, within, progress)

@@ -70,7 +70,10 @@ def analysed(
                 finding = _classified(path)
             else:
                 attachment, result = _mapped(attachment, path, mpp, model, progress, ready)
-                finding = _slide_finding(result)
+                # Another map leaves the nuclei as they are.
+                cells = attachment.cells
+                cells = cells.without_regions() if cells and cells.results else None
+                finding = replace(_slide_finding(result), cells=cells)
     except InputError as error:
         if attachment.is_analysed:  # a second attempt that fails must not cost the first result
             raise
@@ -201,7 +204,7 @@ def _tumour(finding: Finding) -> tuple[object, ...]:
     tissue = finding.tissue
     assert tissue
     rejected = {id for id, one in tissue.verdicts.items() if one == "reject"}
-    return finding.signal, tissue.threshold, rejected, tissue.drawn
+    return finding.signal, tissue.threshold, rejected, tissue.drawn, tissue.tumour_area_mm2
 
 
 def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMeasures:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
+from pathlib import Path
 
 import shapely
 
@@ -60,6 +61,12 @@ class _Overruled(SlideResult):
     def largest_extent_mm(self) -> float:
         return max(extent_mm(piece, self.map) for piece in self._pieces)
 
+    def save(self, folder: Path | str) -> Path:
+        raise InputError(
+            "a result's folder cannot hold a review that overrules the model: save the result "
+            "with reviewed=False, or export the case"
+        )
+
 
 def under_review(
     result: SlideResult, verdicts: Mapping[int, Verdict], rings: Sequence[Corners]
@@ -73,12 +80,15 @@ def under_review(
     if not set(verdicts.values()) <= {"accept", "reject"}:
         raise InputError("a verdict is accept or reject")
     kept = result.keeping(one for one in ids if verdicts.get(one) != "reject")
-    accepted = list(verdicts.values()).count("accept")
-    if not rings and (not accepted or kept.decision is Answer.SUSPICIOUS):
+    accepted = [id for id, verdict in verdicts.items() if verdict == "accept"]
+    is_flagged = kept.decision is Answer.SUSPICIOUS
+    if not rings and (is_flagged or not accepted):
         return kept
+    # The weak regions of a slide that the model clears are tumour only if they are accepted.
+    counted = kept if is_flagged else result.keeping(accepted)
     return _Overruled(
-        **{one.name: getattr(kept, one.name) for one in fields(kept)},
+        **{one.name: getattr(counted, one.name) for one in fields(kept)},
         by_model=kept,
-        accepted=accepted,
+        accepted=len(accepted),
         added=measured(rings, len(ids) + 1, result.map),
     )

@@ -243,15 +243,11 @@ class Cases:
         """Analyse the attachments that have no result yet. Each finding is saved as it is made.
 
         `mpp` is for those whose files state no scale, and `model` for slides and pictures.
-        `again` repeats earlier analyses too, except where the pathologist has reviewed regions.
+        `again` repeats earlier analyses too, except those that a review or a count rests on.
         `ready` is a result that is kept, and not made again, for the file and scale that it is of.
         """
         latest = self.get(case)
-        waiting = [
-            one
-            for one in latest.attachments
-            if not one.is_analysed or (again and not one.is_reviewed)
-        ]
+        waiting = [one for one in latest.attachments if _is_due(one, again)]
         if not waiting and latest.run is None:
             return latest
         if any(one.kind != AttachmentKind.CYTOLOGY for one in waiting):
@@ -266,10 +262,8 @@ class Cases:
                         self.store, latest.id, one, mpp, model, progress, ready
                     ) as done:
                         kept = record(partial(_keep_finding, one, done))
-                    if one.cells and done in kept.attachments:
-                        self.measure_cells(
-                            kept, one.number, within=one.cells.within, progress=progress
-                        )
+                    if done.cells and done in kept.attachments:
+                        self.measure_cells(kept, one.number, progress=progress)
             except BaseException:
                 with suppress(LobuleError):
                     record(partial(_end, run, "analysis stopped"))
@@ -381,6 +375,11 @@ class Cases:
         imported = archive.read_archive(self.store, self.tables, Path(path), progress)
         renew_all(self.store)
         return imported
+
+
+def _is_due(one: Attachment, again: bool) -> bool:
+    is_built_on = one.is_reviewed or (one.cells and one.cells.within == "tumour")
+    return not one.is_analysed or (again and not is_built_on)
 
 
 def _require_identity(details: Mapping[str, str]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from PIL import Image
 
 from lobule.cases.case import Case
+from lobule.cases.changes import check_untouched
 from lobule.cases.microscopes import KnownScale, Microscope
 from lobule.cases.service import Cases
 from lobule.clinical.fields import Field, FieldError
@@ -76,6 +77,8 @@ class Visit:
     def __init__(self, cases: Cases) -> None:
         self.cases = cases
         self.case: Case | None = None
+        self._saved: dict[str, tuple[str, int]] = {}
+        """Each detail as the form last saved it, and at which revision."""
 
     def save(
         self,
@@ -87,14 +90,23 @@ class Visit:
     ) -> Case:
         is_new = not (self.case and self.case.attachments)
         mpp = picture.mpp(scale) if picture and is_new else None
-        if self.case is None:
-            self.case = self.cases.add(**details)
-        else:
-            # Only what was edited here, so that a colleague's edits to the rest stand.
-            known = self.case.details
-            edited = {name: text for name, text in details.items() if text != known.get(name, "")}
-            self.case = self.cases.update(self.case, revision=self.case.revision, **edited)
+        self.case = self._with_details(details)
         if picture and is_new:
             self.case = self.cases.attach(self.case, picture.path, mpp=mpp, progress=progress)
         self.case = self.cases.assess(self.case, ready=assessed, progress=progress)
         return self.case
+
+    def _with_details(self, details: Mapping[str, str]) -> Case:
+        """Only what was edited here, so that a colleague's edits to the rest stand."""
+        if self.case is None:
+            edited, case = dict(details), self.cases.add(**details)
+        else:
+            edited = {name: text for name, text in details.items() if text != self._saved[name][0]}
+            case = self.cases.get(self.case)
+            for name, text in edited.items():
+                old, seen = self._saved[name]
+                self._saved[name] = (old, case.revision)  # a clash is told once
+                check_untouched(case, seen, {name: (old, text or None)})
+            case = self.cases.update(case, revision=case.revision, **edited)
+        self._saved |= {name: (text, case.revision) for name, text in edited.items()}
+        return case

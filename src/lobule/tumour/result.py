@@ -146,7 +146,9 @@ class SlideResult:
     def tumour_share(self) -> float | None:
         """Of the examined tissue, by area."""
         area = self.tumour_area_mm2
-        return None if area is None else round(min(area / self.tissue_area_mm2, 1), 6)
+        if area is None or not self.tissue_area_mm2:
+            return None
+        return round(min(area / self.tissue_area_mm2, 1), 6)
 
     @property
     def largest_extent_mm(self) -> float | None:

@@ -82,11 +82,13 @@ class Analyses:
     def queued(self) -> list[Queued]:
         """What runs, what waits and what has failed, in the order of asking."""
         with self._lock:
-            return [
-                Queued(case_id, job.title, job.status)
-                for case_id, job in self._jobs.items()
-                if job.status.is_active or job.status.state == "failed"
-            ]
+            jobs = [Queued(case_id, job.title, job.status) for case_id, job in self._jobs.items()]
+        return [
+            job
+            for job in jobs
+            # A case that another program deleted leaves no name here.
+            if job.analysis.is_active or (job.analysis.state == "failed" and self._exists(job.case))
+        ]
 
     def status(self, case: Case) -> Analysis:
         job = self._jobs.get(case.id)
@@ -115,6 +117,11 @@ class Analyses:
             self._is_closed = True
         self._worker.close()
         self._queue.shutdown(cancel_futures=True)
+
+    def _exists(self, case_id: str) -> bool:
+        with suppress(InputError):
+            return self._store.find(case_id) is not None
+        return False
 
     def _enqueue(self, case: Case, order: Order) -> Analysis:
         if (leaving := self._jobs.get(case.id)) and leaving.cancelled.is_set():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lobule.cases.case import NotFoundError
 from lobule.cells.cells import Cells
 from lobule.cells.in_tumour import Tumour
 from lobule.cells.nuclei import CLASSES
@@ -28,6 +29,8 @@ class ViewedCells:
         if not -2 <= halvings <= np.log2(COARSEST_UM / slide.mpp_x):
             raise InputError(f"cells are drawn at levels of {COARSEST_UM} µm per pixel or finer")
         shrink, reach = 2.0**halvings, _REACH_UM / slide.mpp_x
+        if not 0 <= min(column, row) <= max(column, row) <= max(slide.bounds) / shrink / TILE_PX:
+            raise NotFoundError("the slide has no such tile")
         corner = np.array([column, row], float) * TILE_PX * shrink + slide.bounds[:2]
         low, high = corner - reach, corner + TILE_PX * shrink + reach
         band = slice(*self._y.searchsorted([low[1], high[1]]))

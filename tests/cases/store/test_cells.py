@@ -82,3 +82,5 @@ def test_the_command_and_assessing_again(lobule, cases, address, case, dark):
     done = lobule("case", "cells", case.id, "--store", address)
     assert done.code == 0 and "Epithelial share of cells within tumour" in done.out
     assert cases.assess(case.id, again=True, model=dark).attachment(1).cells.figures["cells"] > 500
+    measured = cases.get(case.id).attachment(1).cells
+    assert cases.assess(case.id, again=True, model=dark).attachment(1).cells == measured

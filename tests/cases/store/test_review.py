@@ -16,7 +16,7 @@ from lobule.cases.slide_review import rescale, verdicts_geojson
 from lobule.tissue.status import Status
 from lobule.tumour.drawn import tidied
 from lobule.tumour.probability_map import ProbabilityMap
-from tests.slide_kit import darkness_model, save, scene, stroma, write_svs
+from tests.slide_kit import darkness_model, mass, save, scene, stroma, write_svs
 
 SQUARE = [(350, 20), (475, 20), (475, 145), (350, 145)]  # a millimetre each way
 
@@ -72,6 +72,24 @@ def test_an_overlap_counts_once_and_a_drawing_overrules_a_clear_slide(cases, cas
     assert (clear.assessment.outcome, drawn.assessment.outcome) == ("not_suspicious", "suspicious")
     assert "drawn on review" in drawn.attachment(1).finding.reason
     assert tissue_of(drawn).score < 0.5
+
+
+def test_of_a_cleared_slide_only_what_the_pathologist_marked_is_measured(cases, dark, tmp_path):
+    rgb = stroma(1000, 800)
+    for left in (100, 700):
+        rgb[600:720, left : left + 120] = mass(120, 120)
+    card = json.loads((dark / "card.json").read_text()) | {"rule": {"least_mm2": 2}}
+    (dark / "card.json").write_text(json.dumps(card))
+    picture = save(tmp_path / "weak.png", rgb)
+    case = cases.assess(cases.add_with(picture, {"name": "B"}, mpp=8), model=dark)
+    weak = tissue_of(case).largest_regions
+    assert len(weak) == 2 and case.assessment.outcome == "not_suspicious"
+    case = cases.review(case, 1, {1: "accept"})
+    assert tissue_of(case).tumour_area_mm2 == pytest.approx(weak[0].area_mm2)
+    assert "on review, and not by the model" in case.assessment.basis[0]
+    assert tissue_of(cases.review(case, 1, {1: None}, draw=SQUARE)).tumour_area_mm2 == 1
+    with pytest.raises(InputError, match="reviewed=False"):
+        cases.slide_result(case.id, 1).save(tmp_path / "out")
 
 
 @given(st.lists(st.tuples(*[st.floats(-50, 150) | st.just(float("nan"))] * 2), max_size=12))

@@ -185,6 +185,8 @@ def _attachment(
     one: Attachment, finding: Finding, assessment: Assessment, naming: Naming
 ) -> Section:
     whose = "The model's output, not a diagnosis" if one.is_analysed else "Not analysed"
+    if one.is_flagged_on_review or one.drawn:
+        whose = "The model's output as the pathologist reviewed it"
     if is_overruled(one, assessment):
         whose = "The model's output, which the pathologist's conclusion overrules"
     section = Section(

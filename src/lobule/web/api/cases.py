@@ -9,7 +9,7 @@ from typing import Literal
 import anyio.to_thread
 from fastapi import APIRouter, Request, Response
 
-from lobule.cases.assessment import describe_finding, is_overruled
+from lobule.cases.assessment import describe_finding, is_overruled, source_of
 from lobule.cases.case import Attachment, Case, Change, SignOff
 from lobule.cases.details import FACT_GROUPS, TEXTS, as_label, label_of, labelled, shown_as_edited
 from lobule.cases.reporting import MEDIA_TYPES, SUFFIXES, render_report
@@ -44,6 +44,7 @@ _REPORT_POLICY = (
 @dataclass(frozen=True)
 class FindingWords:
     label: str
+    whose: str
     found: str
     why: str | None
     overruled: bool
@@ -96,7 +97,9 @@ def view_of(bench: Workbench, case: Case) -> CaseView:
 
 def _in_words(one: Attachment, case: Case) -> FindingWords:
     why = one.finding.why.words(as_label) if one.finding and one.finding.why else None
-    return FindingWords(one.label, describe_finding(one), why, is_overruled(one, case.assessment))
+    return FindingWords(
+        one.label, source_of(one), describe_finding(one), why, is_overruled(one, case.assessment)
+    )
 
 
 async def with_upload(
@@ -237,7 +240,7 @@ def get_analysis(bench: Bench, case_id: str) -> Analysis:
 @router.delete("/{case_id}/analysis")
 def cancel_analysis(bench: Bench, case_id: str) -> Analysis:
     """Cancel an analysis."""
-    bench.analyses.cancel(bench.cases.get(case_id).id)
+    bench.analyses.cancel(case_id.strip().upper())
     return get_analysis(bench, case_id)
 
 

@@ -1,5 +1,6 @@
 // A place to drop or choose a file.
 
+import { Failure } from "./api.js";
 import { h } from "./dom.js";
 import { askWithForm, field } from "./form.js";
 import { icon } from "./icons.js";
@@ -19,7 +20,10 @@ const QUESTIONS = {
 export function sendAsking(sendFile, path, codes, query = {}) {
   return sendFile(path, query).catch((failure) => {
     if (!codes.includes(failure.code)) throw failure;
-    const [title, input] = QUESTIONS[failure.code];
+    // Over another patient's page, the answer would be hers.
+    if (!sendFile.isInView()) throw new Failure(`${failure.message} Drop it there again, and you will be asked`);
+    const [question, input] = QUESTIONS[failure.code];
+    const title = sendFile.whose ? `${sendFile.whose}: ${question}` : question;
     const others = codes.filter((code) => QUESTIONS[code] !== QUESTIONS[failure.code]);
     return askWithForm(title, [h("p.muted", failure.message), field(input)], "Add", (given) => sendAsking(sendFile, path, others, { ...query, ...given }));
   });
@@ -27,19 +31,21 @@ export function sendAsking(sendFile, path, codes, query = {}) {
 
 /**
  * `take(send)` handles one file, and uploads it with `send(path, query)`. Of several, each is shown
- * as it arrives. `opened` gets a lone file's result, if the user has stayed.
+ * as it arrives. `opened` gets a lone file's result, if the user has stayed. `whose` names its case.
  */
-export function dropzone({ title, hint, limit, take, opened = refresh, compact = false }) {
+export function dropzone({ title, hint, limit, take, opened = refresh, whose, compact = false }) {
   const place = location.pathname;
+  const isInView = () => location.pathname === place;
   const input = h("input.unseen", { type: "file", multiple: true, onchange: () => receive([...input.files]) });
   const zone = h(`label.dropzone${compact ? ".compact" : ""}`, input, icon("upload"), h("div", h("strong", title), h("span", hint)));
 
   function receive(files) {
     input.value = "";
     for (const file of files) {
-      enqueue(file, limit, take).then((result) => {
+      const label = whose ? `${file.name}, for ${whose}` : file.name;
+      enqueue(file, label, limit, (sendFile) => take(Object.assign(sendFile, { whose, isInView }))).then((result) => {
         if (!result) return;
-        if (location.pathname !== place) toast(`Added ${file.name}.`);
+        if (!isInView()) toast(`Added ${label}.`);
         else if (files.length === 1) opened(result);
         else refresh();
       });

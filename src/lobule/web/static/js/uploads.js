@@ -9,19 +9,19 @@ const tray = document.getElementById("uploads");
 let turn = Promise.resolve();
 
 /** Gives what `take(send)` gave, or nothing. A failure stays on show until it is dismissed. */
-export function enqueue(file, limit, take) {
-  const [text, bar, cancel] = [h("span", `Waiting: ${file.name}`), h("progress", { "aria-label": "Upload", value: 0 }), new AbortController()];
+export function enqueue(file, label, limit, take) {
+  const [text, bar, cancel] = [h("span", `Waiting: ${label}`), h("progress", { "aria-label": "Upload", value: 0 }), new AbortController()];
   const row = tray.appendChild(h(".working", h("div", text, bar), button("Cancel", () => (cancel.abort(), row.remove()))));
   const onProgress = (share) => (share < 1 ? (bar.value = share) : bar.removeAttribute("value"));
 
   async function sendIt() {
     try {
       if (file.size > limit) throw new Failure(`It is over the limit of ${size(limit)}`);
-      fill(text, `Adding ${file.name}`);
+      fill(text, `Adding ${label}`);
       return await take((path, query) => upload(path, file, query, { onProgress, signal: cancel.signal }));
     } catch (failure) {
       if (!(failure instanceof Failure)) throw failure;
-      const words = [h("strong", `Not added: ${file.name}`), h("p", failure.message)];
+      const words = [h("strong", `Not added: ${label}`), h("p", failure.message)];
       const alert = notice("alert", h(".grow", words), button("Dismiss", () => alert.remove()));
       if (!cancel.signal.aborted) row.before(alert);
     } finally {

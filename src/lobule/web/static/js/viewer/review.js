@@ -103,8 +103,8 @@ export async function reviewPanel(path, slide, finding, query, signal) {
     return next;
   }
 
-  function save(change) {
-    const [seen, numbering] = [review.threshold, numberedAt];
+  function save(change, numbering = numberedAt) {
+    const seen = review.threshold;
     return inTurn(async () => {
       if (numbering !== numberedAt && change.verdicts) return toast("The regions have just changed, so that verdict was not recorded.");
       if (seen !== kept.threshold && !(await mayKeep(seen, change))) return;
@@ -125,7 +125,8 @@ export async function reviewPanel(path, slide, finding, query, signal) {
     if (!region || (isDrawn(region) && verdict === "accept")) return;
     if (!isDrawn(region)) return save({ verdicts: { [id]: region.verdict === verdict ? null : verdict } });
     if (review !== kept) return toast("Keep the threshold that you are trying, or go back, before you erase a region.");
-    if (await confirmed(`Erase region ${id}?`, "You drew it. It will no longer be measured or exported.", "Erase")) await save({ verdicts: { [id]: "reject" } });
+    const numbering = numberedAt;
+    if (await confirmed(`Erase region ${id}?`, "You drew it. It will no longer be measured or exported.", "Erase")) await save({ verdicts: { [id]: "reject" } }, numbering);
   }
 
   async function add(corners) {

@@ -12,9 +12,10 @@ import { refresh } from "../router.js";
 import { asNumbers, scoreInputs } from "../scores.js";
 import { thumbnail } from "../thumbnail.js";
 import { count, sentence } from "../words.js";
+import { titleOf } from "./case-frame.js";
 
 function line(view, one) {
-  const { label, found, why, overruled } = view.findings[one.number];
+  const { label, whose, found, why, overruled } = view.findings[one.number];
   const [href, isTissue] = [`/cases/${view.case.id}/slides/${one.number}`, one.kind !== "cytology"];
   const reasons = [one.finding?.signal === "cannot_assess" && !one.finding.needs_scale && why,
     one.finding?.tissue?.unseen,
@@ -30,7 +31,7 @@ function line(view, one) {
   return h(".attachment",
     isTissue ? thumbnail(href) : h(".thumbnail", icon("cells")),
     h(".grow", h("strong", one.name), " ", one.synthetic && synthetic(),
-      h("p", one.finding?.needs_scale ? "It states no scale." : one.finding?.model ? `By the model${one.finding.tissue?.drawn.length ? " and on review" : ""}: ${found}` : sentence(found)),
+      h("p", one.finding?.needs_scale ? "It states no scale." : one.finding?.model ? `${sentence(whose)}: ${found}` : sentence(found)),
       reasons.filter(Boolean).map((text) => h("p.hint", sentence(text)))),
     isTissue && h("a.button", { href }, one.finding?.needs_scale ? "Give its scale" : "View"),
     iconButton("bin", `Remove ${label.toLowerCase()}`, remove));
@@ -54,6 +55,6 @@ export async function attachments(view) {
 
   return card("Attachments", h(".stack",
     view.case.attachments.map((one) => line(view, one)),
-    dropzone({ title: "Drop a slide, picture or table", hint: "It is copied into the case.", limit: about.max_slide_bytes, take, compact: true }),
+    dropzone({ title: "Drop a slide, picture or table", hint: "It is copied into the case.", limit: about.max_slide_bytes, take, whose: titleOf(view.case), compact: true }),
     h(".actions", button([icon("cells"), "Enter cytology scores"], enterScores), about.folder && button([icon("folder"), "From the folder"], link))));
 }

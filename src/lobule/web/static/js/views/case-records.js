@@ -1,5 +1,6 @@
 // A case's history and its report.
 
+import { followCase } from "../analysis.js";
 import { get, source } from "../api.js";
 import { h } from "../dom.js";
 import { icon } from "../icons.js";
@@ -10,16 +11,18 @@ import { caseFrame, downloadReport, reportSettings } from "./case-frame.js";
 
 const FORMATS = [["pdf", "PDF"], ["html", "HTML"], ["fhir", "FHIR"]];
 
-export async function caseHistory(_, id) {
-  const [view, changes] = await Promise.all([get(`/cases/${id}`), get(`/cases/${id}/history`)]);
+export async function caseHistory({ signal }, id) {
+  const [view, changes] = [await get(`/cases/${id}`), await get(`/cases/${id}/history`)];
+  followCase(view, signal);
   const edit = ([label, [before, after]]) => [label, [before && h("del", before), before && after && " → ", after]];
   return caseFrame(view, card(null, h("ol.timeline", changes.map((change) =>
     h("li", h("p", h("strong", sentence(change.action)), h("span.muted", ` ${when(change.time)} · ${change.author}`)),
       pairs(Object.entries(change.edits).map(edit)))))));
 }
 
-export async function caseReport(_, id) {
+export async function caseReport({ signal }, id) {
   const view = await get(`/cases/${id}`);
+  followCase(view, signal);
   const { anonymous, signed } = reportSettings();
   const versions = view.case.signatures.map((one, index) => [`${index + 1}`, `Signed version ${index + 1}, ${when(one.time)}`]);
   const version = h("select", { id: "version", "aria-label": "Version", style: { width: "auto" }, onchange: (event) => (remember({ signed: event.target.value || null }), refresh()) },
