@@ -175,17 +175,15 @@ def test_the_last_layers_have_room_for_a_tile_unlike_any_seen(opened, tiles):
     with torch.no_grad():
         for layer in layers:
             nn.init.dirac_(layer.weight), nn.init.zeros_(layer.bias)
-        layers[-1].weight[3, :2, 0, 0] = torch.tensor([1.0, 1.0])
-        layers[-1].bias[3] = -0.8
+        layers[-1].weight[3, :2, 0, 0] = 10
+        layers[-1].bias[3] = -8
     stack = [part for layer in layers for part in (layer, nn.ReLU())]
     network = opened(nn.Sequential(*stack, nn.AdaptiveAvgPool2d(1), nn.Flatten()))
     seen = tiles(8)
     seen[..., 1] = np.maximum(255 - seen[..., 0], 50) - 1
     graph, _ = next(quantise_encoder.int8_copies(network, seen))
-    rare = np.full((1, 32, 32, 3), (165, 165, 100), np.uint8)
-    np.testing.assert_allclose(
-        network.with_graph(graph).embed(rare), network.embed(rare), atol=0.04
-    )
+    rare = np.full((1, 32, 32, 3), (190, 190, 100), np.uint8)
+    np.testing.assert_allclose(network.with_graph(graph).embed(rare), network.embed(rare), atol=0.3)
 
 
 def test_the_check_keeps_int8_from_tiles_that_it_fails_on(opened, tiles):
