@@ -29,6 +29,8 @@ from lobule.tumour.result import SlideResult
 
 COARSEST_MPP = 1.05
 _FINE_MPP = 0.75
+_SURVEY_MPP = 2
+_SMALL_FIELD_UM = 400
 _MOST_BLURRED = 0.75
 _UNSEEN = {Status.BLUR: "blurred", Status.INK: "under ink", Status.UNREAD: "unreadable"}
 _BLURRED = because("blurred", "too blurred: the outlines of nuclei cannot be made out")
@@ -74,6 +76,9 @@ def analyse_cells(
         opening = aside.submit(models.nuclei.warm_up)
         mapped, tissue = analyse_opened(slide, models.tumour, options, progress)
         opening.result()
+        # At the scale of a quick look, such a field is a few pixels, and passes for noise.
+        if min(slide.bounds[2:]) * slide.require_scale().mpp < _SMALL_FIELD_UM:
+            tissue = find_tissue(slide, _SURVEY_MPP, options.mask)
         return _analysed(
             mapped, tissue, models.nuclei, within, Effort(models.tumour.threads, progress)
         )
@@ -88,11 +93,9 @@ def cells_of_mapped(
     progress: Progress,
 ) -> CellResult:
     """For a slide whose map was made, and perhaps reviewed, earlier."""
-    effort, mapper = Effort(usable_cores(), progress), mapped.provenance.model
+    effort = Effort(usable_cores(), progress)
     with open_slide(path, mpp) as slide:
-        tissue = find_tissue(
-            slide, (mapper.close_look or mapper).mpp, None, effort.threads, progress
-        )
+        tissue = find_tissue(slide, _SURVEY_MPP, None, effort.threads, progress)
         return _analysed(mapped, tissue, model, within, effort)
 
 

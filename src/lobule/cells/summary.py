@@ -11,9 +11,8 @@ from lobule.cells.in_tumour import RegionCounts
 from lobule.cells.model import NucleusModelRecord
 from lobule.cells.nuclei import CLASSES
 from lobule.core.answers import Answer
-from lobule.core.errors import MissingFileError
 from lobule.core.notice import RESEARCH_USE
-from lobule.core.reasons import Reason, because
+from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.cytology.nuclear_columns import SUMMARY_COLUMNS
 from lobule.tumour.options import Settings
@@ -102,8 +101,4 @@ FORMAT = Format(StoredCells)
 
 
 def read_summary(folder: Path) -> StoredCells:
-    path = folder / CELLS.record_file
-    if not path.is_file():
-        template = "{folder} holds no finished result of lobule cells"
-        raise MissingFileError(because("missing_file", template, folder=str(folder)))
-    return FORMAT.read(path.read_bytes(), str(path))
+    return CELLS.read(folder, FORMAT)

@@ -12,7 +12,7 @@ from lobule.core.errors import InputError
 from lobule.core.files import replacing
 from lobule.core.progress import Progress
 from lobule.inference.model import PatchModel
-from lobule.inference.network import softmax
+from lobule.inference.odds import softmax
 from lobule.training import export
 from lobule.training.loop import TrainingRun, as_input, device, half_precision
 from lobule.training.networks import dinov2
