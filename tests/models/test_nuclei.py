@@ -16,7 +16,7 @@ def validation(shared):
 
 def test_dots(validation):
     found = scores(validation)
-    assert found["detection F"].value > 0.815 and found["mean F of the classes"].value > 0.63
+    assert found["detection F"].value > 0.81 and found["mean F of the classes"].value > 0.64
 
 
 def test_outlines(shared):

@@ -8,6 +8,7 @@ import pytest
 
 from lobule.cases.reporting import render_report
 from lobule.cases.service import open_cases
+from lobule.web.orders import Orders
 
 STORED = Path(__file__).parents[2] / "stored" / "cases-1"
 
@@ -78,6 +79,19 @@ def test_version_2(tmp_path, sample):
     assert b"Stage ypIIA" in render_report(cases, case, "html", signed=1)
     (table,) = cases.tables.list()
     assert len(cases.tables.read(table.id)) == table.rows == 60
+
+
+def test_version_3_with_cells_a_drawing_microscopes_and_a_queue(tmp_path):
+    shutil.unpack_archive(STORED.with_name("cases-3") / "sqlite.zip", tmp_path)
+    cases = open_cases(tmp_path)
+    case = cases.get("DVWP8-0HR18")
+    [drawn] = cases.slide_result(case, 1).drawn
+    assert drawn.area_mm2 == case.attachment(1).drawn[0].area_mm2 == 0.005
+    assert len(cases.cells(case, 1)) == 80 and b"80 nuclei" in render_report(cases, case, "html")
+    bench, phone = cases.microscopes.list()
+    assert (bench.name, bench.scale.mpp, phone.scale.objective) == ("Bench 20x", 0.5, 40)
+    [order] = Orders(tmp_path / "cases.db-queue").list()
+    assert (order.case_id, order.again, order.cells) == (case.id, True, (1,))
 
 
 def test_mongodb(mongo_address):
