@@ -55,7 +55,13 @@ def install_cell_peers() -> None:
         venv.create(CELL_PEERS, with_pip=True, symlinks=sys.platform != "win32")
         packages = folder(CELL_PEERS, "purelib")
         (packages / "shared-torch.pth").write_text(str(folder(WSINFER, "purelib")))
-        pip(CELL_PEERS, "--no-deps", "histomicstk==1.4.0", "instanseg-torch==0.1.2")
+        pip(
+            CELL_PEERS,
+            "--no-deps",
+            "histomicstk==1.4.0",
+            "instanseg-torch==0.1.2",
+            "girder-slicer-cli-web",
+        )
         pip(CELL_PEERS, *_CELL_PEERS_NEED)
         (CELL_PEERS / "ready").touch()
 

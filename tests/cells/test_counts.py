@@ -33,7 +33,7 @@ def left_half_as_tumour():
     status = np.full((50, 50), Status.TISSUE, np.uint8)
     values = np.where(EDGES[:-1] < 500, 0.9, 0.1) * np.ones((50, 1))
     cells = ProbabilityMap(values, status, EDGES, EDGES, 1, 1)
-    return Tumour(cells, find_regions(cells, 0.5), (values > 0.5).astype(int)), status
+    return Tumour(find_regions(cells, 0.5), (), (values > 0.5).astype(int), (EDGES, EDGES)), status
 
 
 def test_lymphocytes_are_counted_in_the_stroma_of_the_tumour_alone():

@@ -207,11 +207,11 @@ def test_cells_are_outlined_and_counted_for_the_selected_region(
     assert api.send("GET", f"{slide}/cells/3/0_0.json").status == 422
 
     page.keyboard.press("d")
-    for place in ((0.02, 0.02), (0.5, 0.02), (0.5, 0.98), (0.02, 0.98), (0.02, 0.02)):
+    for place in ((0.02, 0.2), (0.5, 0.2), (0.5, 0.98), (0.02, 0.98), (0.02, 0.2)):
         page.mouse.click(*at(page, *place))
     counts = page.locator(".region.drawn .counts dd:not(.muted)")
     expect(counts).to_have_count(3)
-    inside = ((cells.centres > 18) & (cells.centres < (448, 878))).all(axis=1).sum()
+    inside = ((cells.centres > (18, 179)) & (cells.centres < (448, 878))).all(axis=1).sum()
     assert sum(map(int, counts.all_inner_texts())) == pytest.approx(inside, rel=0.03)
     press(page, "Update")
     expect(page.locator(".cells")).to_contain_text("Within tumour")

@@ -24,7 +24,8 @@ from lobule.tissue.tissue import Tissue
 from lobule.tumour.passes import Effort
 
 SQUARE_PX = 64
-BLOCK_SQUARES = 14
+BLOCK_SQUARES = 10
+_MOST_THREADS = 4  # each holds 110 MB for its block
 _CONTEXT_PX = 32
 _SHARED_PX = 6
 """Two blocks may place one nucleus a little apart, so both keep those this near to their seam."""
@@ -66,12 +67,14 @@ class Search:
         parts = [self._measured(_no_nuclei(), np.zeros((1, 1, 3), np.uint8), 0, 0, self.canvas.box)]
         effort.progress("Finding nuclei", 0, len(blocks))
 
+        threads = min(effort.threads, _MOST_THREADS)
+
         def look(squares: Box) -> _Found:
             return self._look(model, squares, status)
 
         # The measurements' small products would wake BLAS's threads, which then spin.
         with threadpool_limits(1, "blas"):
-            for done, part in enumerate(read_ahead(look, blocks, effort.threads), 1):
+            for done, part in enumerate(read_ahead(look, blocks, threads), 1):
                 parts.append(part)
                 effort.progress("Finding nuclei", done, len(blocks))
         cells = Cells.joined([part.cells for part in parts])

@@ -84,7 +84,10 @@ class Table:
         if self.reason_name is None:
             return {}
         rows = np.flatnonzero(np.isnan(self.values).all(axis=1)).tolist()
-        reasons = self.sheet.text(self.reason_name).gather(rows).fill_null("no reason is given")
+        reasons = self.sheet.text(self.reason_name).gather(rows)
+        if notes := self.sheet.find("notes"):  # where too few nuclei are epithelial
+            reasons = reasons.fill_null(self.sheet.text(notes).gather(rows))
+        reasons = reasons.fill_null("no reason is given")
         return {row: why for row, why in zip(rows, reasons, strict=True) if row not in self.faults}
 
     @cached_property

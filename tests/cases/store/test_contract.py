@@ -257,7 +257,7 @@ def test_export_and_import_lose_nothing(cases, picture, tmp_path):
         with open_cases(tmp_path / "third.db") as third:
             third.import_(tmp_path / "partial.zip")
             assert (third.get(case), third.get(linked).attachments[0].lost) == (case, True)
-            with pytest.raises(InputError, match="attach it again"), third.local_path(linked, 1):
+            with pytest.raises(InputError, match="relink it"), third.local_path(linked, 1):
                 pass
 
 

@@ -78,6 +78,7 @@ export function cellsSection(path, slide, changed) {
     const mine = ++updates;
     const found = finding.cells && (await get(`${path}/cells`));
     if (mine !== updates) return;
+    const hadCells = Boolean(cells);
     [cells, isBusy] = [found, isActive(view.analysis)];
     if (finding.cells?.results?.id !== made) {
       layer?.remove();
@@ -86,7 +87,7 @@ export function cellsSection(path, slide, changed) {
     }
     if (cells && !cells.why && !layer) cells = { why: "no nucleus was found" };
     toggle(isShown);
-    changed();
+    if (cells || hadCells) changed();
   }
 
   slide.map.on("zoomend", () => layer && render());

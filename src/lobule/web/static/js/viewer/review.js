@@ -146,7 +146,7 @@ export async function reviewPanel(path, slide, finding, query, signal) {
 
   const tryThreshold = latest(async (isStale) => {
     const found = wanted === kept.threshold ? kept : await get(`${path}/review`, { threshold: wanted });
-    if (!isStale()) showing(found);
+    if (!isStale() && found !== review) showing(found); // a list that is drawn anew loses a tap
   }, 30);
 
   const [strength, percent] = [draft("opacity"), (value) => `${Math.round(value * 100)}%`];
