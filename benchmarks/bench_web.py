@@ -157,9 +157,9 @@ def _feature_rows(api: Client, cases: list[str]) -> Iterator[Row]:
 
     def report(slides: int):
         case = api.ok("POST", "/cases", DEMO_DETAILS)["case"]["id"]
-        path = big_slide(25_280, 18_976).relative_to(WORK).as_posix()
-        for _ in range(slides):
-            api.ok("POST", f"/cases/{case}/attachments/link", {"path": path})
+        content = big_slide(25_280, 18_976).read_bytes()
+        for number in range(1, slides + 1):  # a case refuses the very same file twice
+            api.ok("POST", f"/cases/{case}/attachments", content + b"x" * number, name="a.svs")
         api.analyse(case)
         return lambda: api.ok("GET", f"/cases/{case}/report")
 

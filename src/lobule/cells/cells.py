@@ -1,6 +1,5 @@
 """A slide's nuclei, measured, and the tissue in which they were looked for."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -36,17 +35,30 @@ class Cells:
     def __getitem__(self, chosen: Any) -> "Cells":
         return Cells(*(getattr(self, column.name)[chosen] for column in fields(self)))
 
-    @staticmethod
-    def joined(parts: Sequence["Cells"]) -> "Cells":
-        columns = ([getattr(part, column.name) for part in parts] for column in fields(Cells))
-        return Cells(*map(np.concatenate, columns))
-
     def measured(self, name: str) -> Floats:
         return self.measurements[:, MEASUREMENTS.index(name)]
 
     def outlines(self, mpp_x: float, mpp_y: float) -> NDArray[np.float64]:
         around_um = self.origins_um[:, None] + self.radii_um[..., None] * DIRECTIONS
         return self.centres[:, None] + around_um / (mpp_x, mpp_y)
+
+
+class Gathering:
+    """Joins parts as they come. Thousands of small arrays would hold their memory to the end."""
+
+    def __init__(self, first: Cells) -> None:
+        self._columns = [(like, bytearray(like.tobytes())) for like in vars(first).values()]
+
+    def add(self, part: Cells) -> None:
+        for (like, content), values in zip(self._columns, vars(part).values(), strict=True):
+            content += values.astype(like.dtype).tobytes()
+
+    def cells(self) -> Cells:
+        columns = (
+            np.frombuffer(content, like.dtype).reshape(-1, *like.shape[1:])
+            for like, content in self._columns
+        )
+        return Cells(*columns)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from lobule.cells.cells import Cells, Coverage, looked_up
+from lobule.cells.cells import Cells, Coverage, Gathering, looked_up
 from lobule.cells.geometry import area_and_centroid
 from lobule.cells.measures import measure
 from lobule.cells.model import NucleusModel
@@ -25,7 +25,7 @@ from lobule.tumour.passes import Effort
 
 SQUARE_PX = 64
 BLOCK_SQUARES = 10
-_MOST_THREADS = 4  # each holds 110 MB for its block
+_MOST_THREADS = 3  # each holds 110 MB, and a million cells are to fit in 1 GB
 _CONTEXT_PX = 32
 _SHARED_PX = 6
 """Two blocks may place one nucleus a little apart, so both keep those this near to their seam."""
@@ -64,7 +64,8 @@ class Search:
         if self.tissue.wanted is None:  # the edge of the tissue runs through squares of glass
             wanted = wanted | (grown(wanted, _FRINGE_SQUARES) & (status == Status.GLASS))
         blocks = _blocks(wanted)
-        parts = [self._measured(_no_nuclei(), np.zeros((1, 1, 3), np.uint8), 0, 0, self.canvas.box)]
+        none = self._measured(_no_nuclei(), np.zeros((1, 1, 3), np.uint8), 0, 0, self.canvas.box)
+        found, flags, near_seams = Gathering(none.cells), [none.is_near_seam], [none.near_seam]
         effort.progress("Finding nuclei", 0, len(blocks))
 
         threads = min(effort.threads, _MOST_THREADS)
@@ -75,12 +76,13 @@ class Search:
         # The measurements' small products would wake BLAS's threads, which then spin.
         with threadpool_limits(1, "blas"):
             for done, part in enumerate(read_ahead(look, blocks, threads), 1):
-                parts.append(part)
+                found.add(part.cells)
+                flags.append(part.is_near_seam)
+                near_seams.append(part.near_seam)
                 effort.progress("Finding nuclei", done, len(blocks))
-        cells = Cells.joined([part.cells for part in parts])
-        kept = ~np.concatenate([part.is_near_seam for part in parts])
-        kept[~kept] = unrivalled(Nuclei.joined([part.near_seam for part in parts]))
-        parts.clear()
+        cells, kept = found.cells(), ~np.concatenate(flags)
+        kept[~kept] = unrivalled(Nuclei.joined(near_seams))
+        near_seams.clear()
         coverage = replace(self.coverage, status=status)
         counted = wanted & (status <= Status.TISSUE)
         kept &= looked_up(counted, coverage.x_edges, coverage.y_edges, cells.centres)
