@@ -22,7 +22,7 @@ from lobule.tumour.regions import Region
 
 _CLOSE_UP_UM = 80
 _OUTLINED_UP_TO_MPP = 1.2
-_DOT_UM = 5
+_DOT_UM = 8
 _DRAWN_PX = 1000
 _GAP_PX = 16
 

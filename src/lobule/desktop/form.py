@@ -3,6 +3,7 @@
 import tkinter as tk
 from collections.abc import Callable
 from tkinter import ttk
+from typing import Any
 
 from lobule.desktop import style
 from lobule.desktop.style import em
@@ -10,10 +11,6 @@ from lobule.desktop.visit import USUAL_SCALES, ChosenPicture
 
 Action = Callable[[], None]
 _WIDTH_EM = 16
-_SCALE_HINT = (
-    "Microns per pixel; the field's width, as 0.55 mm; or a round view's objective and field "
-    "number, as 40x/20."
-)
 
 
 class EntryForm(ttk.Frame):
@@ -42,13 +39,13 @@ class EntryForm(ttk.Frame):
         group = self._group("mpp", "Scale")
         self.scale = ttk.Combobox(group, values=list(USUAL_SCALES))
         self.scale.grid(row=1, sticky="ew")
-        (hint := self._wrapped(group, "Muted.TLabel")).configure(text=_SCALE_HINT)
-        hint.grid(row=2, sticky="w")
-        (ways := ttk.Frame(group)).grid(row=4, sticky="ew", pady=(em(self, 0.3), 0))
-        self.measure = ttk.Button(ways, text="Draw a length", command=measure)
-        self.keep = ttk.Button(ways, text="Keep…", command=keep, width=6)
-        self.measure.pack(side="left", fill="x", expand=True, padx=(0, em(self, 0.3)))
-        self.keep.pack(side="left")
+        # Beside the label, as a laptop's screen has no room for another row.
+        (ways := ttk.Frame(group)).grid(row=0, sticky="e")
+        small: dict[str, Any] = {"padding": (em(self, 0.4), 0), "width": 0}
+        self.measure = ttk.Button(ways, text="Draw a length", command=measure, **small)
+        self.keep = ttk.Button(ways, text="Keep…", command=keep, **small)
+        for button in (self.measure, self.keep):
+            button.pack(side="left", padx=(em(self, 0.3), 0), pady=(0, em(self, 0.15)))
         self.assess = ttk.Button(self, text="Assess", style="Main.TButton", command=assess)
         self.assess.grid(sticky="ew", pady=(em(self), 0))
         self.scale.bind("<Return>", lambda _: self.assess.invoke())

@@ -34,6 +34,10 @@ from lobule.tumour.result import SlideResult
 
 _WELCOME = "Enter the patient's details, choose an H&E slide or picture, and press Assess."
 _MORE_FACTS = "Stage, prognosis and risk need more facts: add them to this case in lobule serve."
+_ASK_SCALE = (
+    "This picture states no scale. Give its microns per pixel; the field's width, as 0.55 mm; or a "
+    "round view's objective and field number, as 40x/20. Then press"
+)
 _FILE_TYPES = (
     ("Slides and pictures", [*SUFFIXES, *(suffix.upper() for suffix in SUFFIXES)]),
     ("All files", ["*"]),
@@ -168,9 +172,9 @@ class Window:
         bar.columnconfigure(0, weight=1)
         for column, widget in enumerate((self.status, self.meter, *self.buttons.values())):
             widget.grid(row=0, column=column, sticky="ew", padx=(gap * bool(column), 0))
-        height = min(em(root, 45), root.winfo_screenheight() * 9 // 10)
+        height = min(em(root, 41), root.winfo_screenheight() * 9 // 10)
         root.geometry(f"{min(em(root, 60), root.winfo_screenwidth())}x{height}")
-        root.minsize(em(root, 46), min(height, em(root, 40)))
+        root.minsize(em(root, 46), min(height, em(root, 36)))
 
     def _begin(self) -> None:
         self.visit = Visit(self.cases)
@@ -238,8 +242,7 @@ class Window:
     def _show_unassessed(self) -> None:
         self._assessed = None
         if self.picture:
-            ask = "This picture states no scale. Choose, type or draw it, then press"
-            words = f"{'Press' if self.picture.scale else ask} Assess."
+            words = f"{'Press' if self.picture.scale else _ASK_SCALE} Assess."
             words += f" {SYNTHETIC}" * self.picture.synthetic
             self.answer.show("Not assessed yet", words, self.picture.preview)
 
