@@ -132,6 +132,7 @@ def test_by_touch_a_slide_of_several_files_is_moved_measured_and_drawn_on(
         for kind, points in zip(["touchStart", *["touchMove"] * 99], moments, strict=False):
             touches = [{"x": x, "y": y, "id": n} for n, (x, y) in enumerate(points)]
             fingers.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": touches})
+        page.wait_for_timeout(300)  # or it is a fling, and the browser spends the next tap on it
         fingers.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     page.get_by_label("Ruler (M)").tap()
