@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lobule.cases.case import Attachment, AttachmentKind, Bundle, Case
 from lobule.cases.changes import Edit, with_attachment
-from lobule.cases.details import clean_text
+from lobule.cases.details import one_line
 from lobule.cases.intake import Material, examined
 from lobule.cases.store import files
 from lobule.cases.store.base import Store
@@ -26,7 +26,7 @@ def brought_in(
 
     paths = list(material.files.values())
     folder = str(paths[0].parent) if link and material.kind != AttachmentKind.CYTOLOGY else None
-    title, sha256 = " ".join(clean_text(material.name).split())[:255], whole_sha256(paths)
+    title, sha256 = one_line(material.name)[:255], whole_sha256(paths)
 
     def edit(case: Case) -> Edit:
         if len(case.attachments) >= MAX_ATTACHMENTS:

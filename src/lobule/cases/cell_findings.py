@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from lobule.cells.cells import Cells
     from lobule.cells.in_tumour import RegionCounts
     from lobule.cells.result import CellResult
-    from lobule.cells.summary import Within
+    from lobule.tumour.options import Within
     from lobule.tumour.result import SlideResult
 
 _CELLS_FILE, _PICTURE_FILE = "cells.npz", "cells.jpg"

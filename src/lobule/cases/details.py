@@ -95,6 +95,10 @@ def clean_text(text: str) -> str:
     return re.sub(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", "\ufffd", lines).strip()
 
 
+def one_line(text: str) -> str:
+    return " ".join(clean_text(text).split())
+
+
 def read_details(given: Mapping[str, object]) -> dict[str, str | None]:
     """Checked values as they are stored. None stands for a detail that is cleared."""
     details: dict[str, str | None] = {}

@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING
 import msgspec
 
 from lobule.cases.case import ID_PATTERN, Id, NotFoundError, new_id, now
-from lobule.cases.details import clean_text
+from lobule.cases.details import one_line
 from lobule.cases.store.locks import clear, guarded, is_guarded
 from lobule.core.errors import InputError
 from lobule.core.files import write_whole
@@ -51,7 +51,7 @@ def _read(kept: KeptTable, content: Path) -> "Table":
 
 def _recorded(kept: KeptTable, content: Path, columns: str | None) -> KeptTable:
     """Nothing is recorded unless the table can be read that way."""
-    kept = replace(kept, columns=" ".join(clean_text(columns or "").split()) or None)
+    kept = replace(kept, columns=one_line(columns or "") or None)
     kept = replace(kept, rows=len(_read(kept, content)))
     write_whole(content.with_name(RECORD), msgspec.json.encode(kept))
     return kept
@@ -81,7 +81,7 @@ class KeptTables:
     def keep(
         self, arrived: Path, name: str, sheet: str | None = None, columns: str | None = None
     ) -> KeptTable:
-        name = " ".join(clean_text(name).split())[:255] or "table"
+        name = one_line(name)[:255] or "table"
         return _recorded(KeptTable(arrived.parent.name, name, 0, now(), sheet), arrived, columns)
 
     def name_columns(self, table_id: str, columns: str | None) -> KeptTable:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from lobule.cases.details import clean_text
+from lobule.cases.details import one_line
 from lobule.core.errors import InputError
 from lobule.core.files import write_whole
 from lobule.core.versioned import Format
@@ -67,7 +67,7 @@ class Microscopes:
 
     def keep(self, name: str, scale: KnownScale, size: tuple[int, int]) -> None:
         """In place of any of that name. `size` is that of the picture on which it was set."""
-        name = " ".join(clean_text(name).split())[:80]
+        name = one_line(name)[:80]
         if not name:
             raise InputError("a microscope needs a name")
         self._replace(name, Microscope(name, scale, max(size)))

@@ -28,7 +28,7 @@ from lobule.cases.case import (
     now,
 )
 from lobule.cases.changes import Edit, applied, change, check_untouched, with_attachment
-from lobule.cases.details import clean_text, read_details
+from lobule.cases.details import clean_text, one_line, read_details
 from lobule.cases.intake import Source, examined
 from lobule.cases.kept_tables import KeptTables
 from lobule.cases.microscopes import Microscopes
@@ -44,7 +44,7 @@ from lobule.core.reasons import Reason, because
 
 if TYPE_CHECKING:
     from lobule.cells.cells import Cells
-    from lobule.cells.summary import Within
+    from lobule.tumour.options import Within
     from lobule.tumour.result import SlideResult
 
 MAX_PAGE = 1000
@@ -85,7 +85,7 @@ def _id(case: Case | str) -> str:
 
 
 def _as_name(author: str) -> str:
-    return " ".join(clean_text(author).split())[:200]
+    return one_line(author)[:200]
 
 
 def _seen(case: Case | str, revision: int | None) -> int | None:

@@ -13,7 +13,7 @@ from lobule.cells.model import NucleusModel, load_nucleus_model
 from lobule.cells.overlay import take_close_ups
 from lobule.cells.result import CellResult
 from lobule.cells.search import Search
-from lobule.cells.summary import CellProvenance, CellSummary, Within
+from lobule.cells.summary import CellProvenance, CellSummary
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
@@ -23,7 +23,7 @@ from lobule.slides.opening import open_slide
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.analysis import analyse_opened, open_as_asked
-from lobule.tumour.options import SlideOptions
+from lobule.tumour.options import SlideOptions, Within
 from lobule.tumour.passes import Effort
 from lobule.tumour.result import SlideResult
 

@@ -1,11 +1,9 @@
 """The network that finds nuclei, with its card."""
 
-import hashlib
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,7 +12,7 @@ from lobule.core.errors import InputError
 from lobule.core.files import existing, file_sha256
 from lobule.core.reasons import because
 from lobule.inference.card import NUCLEI, ModelCard
-from lobule.inference.card_file import read_card
+from lobule.inference.card_file import card_sha256, read_card
 from lobule.inference.model_files import external_weights, int8_file, locate
 from lobule.inference.network import Network
 from lobule.inference.precision import Precision
@@ -69,7 +67,7 @@ class NucleusModel:
         return NucleusModelRecord(
             name=self.card.name,
             sha256=file_sha256(self._file),
-            card_sha256=hashlib.sha256(msgspec.json.encode(self.card, order="sorted")).hexdigest(),
+            card_sha256=card_sha256(self.card),
             mpp=self.card.mpp,
             threshold=self.card.threshold,
             precision="int8" if self.is_int8 else "float32",

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -15,11 +15,10 @@ from lobule.core.notice import RESEARCH_USE
 from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.cytology.nuclear_columns import SUMMARY_COLUMNS
-from lobule.tumour.options import Settings
+from lobule.tumour.options import Settings, Within
 from lobule.tumour.provenance import ModelRecord, SlideRecord
 from lobule.tumour.result_files import CELLS
 
-Within = Literal["tissue", "tumour"]
 FIGURES = (
     "examined_mm2", "cells", *(f"{name}_count" for name in CLASSES),
     *(f"{name}_per_mm2" for name in CLASSES), "tumour_mm2", "epithelial_share_in_tumour",

@@ -27,6 +27,9 @@ Look = Annotated[Literal["full", "quick"], Option(help="'quick' leaves out the c
 Threshold = Annotated[float | None, Option(help="Probability from which tissue counts as tumour.")]
 Mask = Annotated[Path | None, Option(help="A picture (white to examine) or GeoJSON of the area.")]
 Precision = Annotated[Literal["auto", "full"], Option(help="'full' never uses 8-bit arithmetic.")]
+TumourModel = Annotated[
+    Path | None, Option(help="A model to map tumour with, in place of the shipped one.")
+]
 Within = Annotated[
     Literal["tissue", "tumour"], Option(help="'tumour' keeps to the mapped regions.")
 ]

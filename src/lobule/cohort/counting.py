@@ -8,14 +8,14 @@ from typing import Any
 from lobule.cells.analysis import CellModels, analyse_cells, check_within
 from lobule.cells.model import load_nucleus_model
 from lobule.cells.result import CellResult
-from lobule.cells.summary import FIGURES, StoredCells, Within, read_summary
+from lobule.cells.summary import FIGURES, StoredCells, read_summary
 from lobule.cohort.analysis import Analysis
 from lobule.cohort.mapping import Mapping
 from lobule.cohort.outcome import Cohort
 from lobule.cohort.running import Location, run_cohort
 from lobule.core.progress import Progress, silent
 from lobule.inference.precision import Precision
-from lobule.tumour.options import SlideOptions
+from lobule.tumour.options import SlideOptions, Within
 from lobule.tumour.provenance import model_record
 from lobule.tumour.result_files import CELLS
 

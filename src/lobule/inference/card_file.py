@@ -1,5 +1,6 @@
 """Reading a card, in Lobule's own form or as a WSInfer `config.json`."""
 
+import hashlib
 import json
 from dataclasses import fields
 from pathlib import Path
@@ -63,3 +64,8 @@ def _tumour_class(classes: list[str]) -> list[str]:
         f"cannot tell which of the classes {json.dumps(classes[:12], ensure_ascii=False)} "
         'are tumour: add "tumour_classes": [...] to this file'
     )
+
+
+def card_sha256(card: ModelCard) -> str:
+    """Of what the card says, however its file is laid out."""
+    return hashlib.sha256(msgspec.json.encode(card, order="sorted")).hexdigest()

@@ -8,10 +8,9 @@ from lobule.core.reasons import because
 from lobule.inference.card import MAX_TILE_PX
 from lobule.inference.encoder import Encoder
 from lobule.slides.scale import COARSEST_MPP, FINEST_MPP
-from lobule.tumour.options import MAX_OVERLAP
+from lobule.tumour.options import MAX_OVERLAP, Within
 
 PictureFormat = Literal["png", "jpeg"]
-Within = Literal["tissue", "tumour"]
 _SMALLEST_TILE_PX = 16
 _ENCODERS_TILE_PX = 224
 

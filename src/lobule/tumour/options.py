@@ -10,6 +10,7 @@ from lobule.core.reasons import because
 from lobule.inference.precision import Precision
 from lobule.tissue.photograph import check_scale_settings
 
+Within = Literal["tissue", "tumour"]
 MAX_OVERLAP = 0.875
 
 

@@ -1,12 +1,10 @@
 """What made a result: the slide, the model and the settings."""
 
-import hashlib
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import msgspec
-
 from lobule.core.reasons import Reason
+from lobule.inference.card_file import card_sha256
 from lobule.inference.model import PatchModel
 from lobule.slides.fingerprint import fingerprint
 from lobule.slides.reader import Scene
@@ -106,7 +104,7 @@ def model_record(model: PatchModel, with_close_look: bool = True) -> ModelRecord
     return ModelRecord(
         name=card.name,
         sha256=model.sha256,
-        card_sha256=hashlib.sha256(msgspec.json.encode(card, order="sorted")).hexdigest(),
+        card_sha256=card_sha256(card),
         mpp=card.mpp,
         tile_px=card.tile_px,
         threshold=card.threshold,

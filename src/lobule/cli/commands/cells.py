@@ -1,7 +1,7 @@
 """`lobule cells`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 
@@ -23,9 +23,7 @@ def cells(
     within: usual.Within = "tissue",
     mask: usual.Mask = None,
     model: usual.NucleusModel = None,
-    tumour_model: Annotated[
-        Path | None, typer.Option(help="A model to map tumour with, in place of the shipped one.")
-    ] = None,
+    tumour_model: usual.TumourModel = None,
     look: usual.Look = "full",
     threshold: usual.Threshold = None,
     precision: usual.Precision = "auto",

@@ -38,9 +38,7 @@ def tiles(
         Option(help="How the encoder's pixels are scaled, in place of its card's mean and std."),
     ] = None,
     precision: usual.Precision = "auto",
-    tumour_model: Annotated[
-        Path | None, Option(help="A model to map tumour with, in place of the shipped one.")
-    ] = None,
+    tumour_model: usual.TumourModel = None,
     look: usual.Look = "full",
     threshold: usual.Threshold = None,
     mpp: usual.Mpp = None,
