@@ -74,7 +74,7 @@ def test_a_damaged_tile_is_left_out_of_both_the_count_and_the_area(drawn, tmp_pa
     spoil_tile(path, 8)
     cells, coverage = searched(path, None, tmp_path, rgb.shape)
     examined = coverage.area_mm2(Status.TISSUE) / (0.384 * 0.256)
-    assert 0.6 < examined <= 23 / 24 and coverage.area_mm2(Status.UNREAD) > 0
+    assert 0.9 < examined <= 23 / 24 and coverage.area_mm2(Status.UNREAD) > 0
     assert len(cells) / len(places) == pytest.approx(examined, abs=0.03)
 
 

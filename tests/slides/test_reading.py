@@ -208,8 +208,20 @@ def test_a_bad_tile_costs_only_its_surroundings_on_any_thread(tmp_path, name):
     spoil_tile(path, 0)
     with open_slide(path) as slide, ThreadPoolExecutor(3) as pool:
         for pixels in pool.map(lambda _: slide.read(slide.bounds, (800, 750)), range(4)):
-            assert pixels.unread[:128, :128].all() and pixels.unread.mean() < 0.05
+            assert pixels.unread[:128, :128].all() and pixels.unread.sum() == 128**2
             np.testing.assert_array_equal(pixels.rgb[~pixels.unread], rgb[~pixels.unread])
+
+
+@pytest.mark.parametrize("factor", [1, 2, 3, 4, 8])
+def test_a_view_at_a_whole_factor_is_the_mean_of_the_pixels(tmp_path, factor):
+    rgb = np.random.default_rng(0).integers(0, 256, (1400, 1400, 3), np.uint8)
+    side = 1200 // factor
+    with open_slide(write_svs(tmp_path / "a.svs", [rgb], 0.5)) as slide:
+        shown = np.asarray(slide.display((101, 50, 1200, 1200), (side, side)))
+        beyond = np.asarray(slide.display((800, 0, 1200, 1200), (side, side)))
+    means = rgb[50:1250, 101:1301].reshape(side, factor, side, factor, 3).mean(axis=(1, 3))
+    assert np.abs(shown - means).max() <= 1
+    assert beyond[:, side // 2 :].min() == 255 > beyond[:, : side // 2].mean()
 
 
 def test_a_jpeg_tile_that_breaks_off_is_unread_and_not_grey(tmp_path):

@@ -3,9 +3,10 @@
 import io
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Self
 
@@ -22,13 +23,15 @@ SYNTHETIC_MARK = "Lobule synthetic phantom"
 SAME_SCALE = 0.05
 
 _BLOCK_PX = 1024
-_SMALLEST_RETRY_PX = 128
+_LARGEST_RETRY_PX, _SMALLEST_RETRY_PX = 512, 128
 # Scanners' levels miss round factors by a little; reading the next finer one costs 4 to 16 times.
 _LEVEL_TOLERANCE = 1.06
 _LANCZOS_RADIUS = 3
 
 Area = tuple[float, float, float, float]
 """x, y, width and height."""
+_Painted = tuple[Image.Image, Image.Image | None]
+"""The colours and, if there are any, the gaps: unscanned in red, unread in green."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +142,18 @@ class Slide:
         return pixels
 
     def display(self, area: Area, size: tuple[int, int]) -> Image.Image:
+        """For a screen. Where a level is a whole factor finer, its pixels are only averaged."""
+        level = self.level_for(min(area[2] / size[0], area[3] / size[1]))
+        level_width, level_height, downsample = self.levels[level]
+        x, y, width, height = (length / downsample for length in area)
+        factor = max(round(width / size[0]), 1)
+        box = Box(round(x), round(y), size[0] * factor, size[1] * factor)
+        is_whole_factor = abs(box.width - width) < 0.5 and abs(box.height - height) < 0.5
+        is_inside = (
+            0 <= box.x <= level_width - box.width and 0 <= box.y <= level_height - box.height
+        )
+        if is_whole_factor and is_inside:
+            return self.to_srgb(self._reduced(level, box, factor)[0])
         return self.to_srgb(Image.fromarray(self.read(area, size).rgb))
 
     def to_srgb(self, image: Image.Image) -> Image.Image:
@@ -177,39 +192,56 @@ class Slide:
             None if gaps is None else np.asarray(gaps.resize(size, Image.Resampling.BILINEAR, box)),
         )
 
-    def _reduced(self, level: int, box: Box, factor: int) -> tuple[Image.Image, Image.Image | None]:
-        """The colours and, if there are any, the gaps: unscanned in red, unread in green."""
-        size = (math.ceil(box.width / factor), math.ceil(box.height / factor))
-        rgb, gaps = Image.new("RGB", size, "white"), None
+    def _reduced(self, level: int, box: Box, factor: int) -> _Painted:
         side = factor * max(1, round((_BLOCK_PX + 64) / factor))
-        for part, image in self._pieces(level, box, side, factor):
-            corner = ((part.x - box.x) // factor, (part.y - box.y) // factor)
-            if image is not None:
-                is_opaque = image.mode == "RGB" or np.asarray(image.getchannel("A")).min() == 255
-                colours = image.convert("RGB") if is_opaque else on_white(image)
-                rgb.paste(colours.reduce(factor) if factor > 1 else colours, corner)
-                if is_opaque:
-                    continue
-            gap = Image.new("RGB", part[2:], "lime" if image is None else "red")
-            if image is not None:
-                gap.paste("black", mask=image)
-            gaps = gaps or Image.new("RGB", size)
-            gaps.paste(gap.reduce(factor), corner)
-        return rgb, gaps
+        return _joined(box, blocks(box, side), partial(self._block, level), factor)
 
-    def _pieces(
-        self, level: int, box: Box, side: int, factor: int
-    ) -> Iterator[tuple[Box, Image.Image | None]]:
-        """Blocks of the level. One that fails is split, so that a bad tile costs little more."""
-        for part in blocks(box, side):
-            try:
-                yield part, self._reader.read(level, part)
-            except UnreadableAreaError:
-                half = factor * math.ceil(side / 2 / factor)
-                if _SMALLEST_RETRY_PX <= half < side:
-                    yield from self._pieces(level, part, half, factor)
-                else:
-                    yield part, None
+    def _block(self, level: int, box: Box, retry_px: int = _LARGEST_RETRY_PX) -> _Painted:
+        """One that fails is cut where files cut their tiles, so a bad tile costs little more."""
+        try:
+            image = self._reader.read(level, box)
+        except UnreadableAreaError:
+            if retry_px < _SMALLEST_RETRY_PX:
+                return Image.new("RGB", box[2:], "white"), Image.new("RGB", box[2:], "lime")
+            smaller = partial(self._block, level, retry_px=retry_px // 2)
+            return _joined(box, _cut_on_grid(box, retry_px), smaller)
+        if image.mode == "RGB":
+            return image, None
+        if np.asarray(image.getchannel("A")).min() == 255:
+            return image.convert("RGB"), None
+        gaps = Image.new("RGB", box[2:], "red")
+        gaps.paste("black", mask=image)
+        return on_white(image), gaps
+
+
+def _joined(
+    box: Box, parts: Iterable[Box], paint: Callable[[Box], _Painted], factor: int = 1
+) -> _Painted:
+    """The parts of a box side by side, `factor` times smaller."""
+    size = (math.ceil(box.width / factor), math.ceil(box.height / factor))
+    rgb, gaps = None, None
+    for part in parts:
+        colours, gap = paint(part)
+        if factor > 1:
+            colours, gap = colours.reduce(factor), gap and gap.reduce(factor)
+        if part == box:
+            return colours, gap
+        corner = ((part.x - box.x) // factor, (part.y - box.y) // factor)
+        rgb = rgb or Image.new("RGB", size)
+        rgb.paste(colours, corner)
+        if gap:
+            gaps = gaps or Image.new("RGB", size)
+            gaps.paste(gap, corner)
+    return rgb or Image.new("RGB", size), gaps
+
+
+def _cut_on_grid(box: Box, side: int) -> Iterator[Box]:
+    across, down = (
+        pairwise([start, *range(start - start % side + side, start + length, side), start + length])
+        for start, length in (box[::2], box[1::2])
+    )
+    for (top, bottom), (left, right) in product(down, across):
+        yield Box(left, top, right - left, bottom - top)
 
 
 def _inside(start: float, step: float, count: int, limit: int) -> tuple[int, int]:

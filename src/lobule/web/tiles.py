@@ -32,12 +32,15 @@ class SlideImage:
     top_level: int
 
 
-class Pyramid:
-    """The top level has the slide's full resolution, and each one below has half the last's."""
+def top_level_of(bounds: tuple[int, int, int, int]) -> int:
+    """It has the slide's full resolution, and each level below has half the last's."""
+    return (max(bounds[2:]) - 1).bit_length()
 
+
+class Pyramid:
     def __init__(self, slide: Slide) -> None:
         self.slide = slide
-        self.top_level = (max(slide.bounds[2:]) - 1).bit_length()
+        self.top_level = top_level_of(slide.bounds)
 
     def tile(self, level: int, column: int, row: int) -> bytes:
         bounds = self.slide.bounds
