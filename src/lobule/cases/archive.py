@@ -4,6 +4,7 @@ lobule.json                  {"format": "lobule-cases", "format_version": 2}
 cases/CASE.json              one case
 files/CASE/BUNDLE/NAME       its files
 tables/TABLE/table.json      a kept table's record, and beside it its content
+microscopes.json             the kept scales
 """
 
 import shutil
@@ -17,9 +18,11 @@ from typing import IO
 
 import msgspec
 
+from lobule.cases import microscopes
 from lobule.cases.case import Attachment, Case, Change, ConflictError
 from lobule.cases.details import read_details
 from lobule.cases.kept_tables import CONTENT, RECORD, KeptTable, KeptTables, read_record
+from lobule.cases.microscopes import Microscope, Microscopes
 from lobule.cases.renewal import RENEWED
 from lobule.cases.store.base import CHUNK_BYTES, Store, chunks_of
 from lobule.cases.store.files import LostFileError, kept_if_recorded, linked_folder
@@ -33,7 +36,7 @@ from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 
 MAX_INFLATION = 200
-_MANIFEST = "lobule.json"
+_MANIFEST, _MICROSCOPES = "lobule.json", "microscopes.json"
 _BATCH = 200  # cases without files that share one write
 
 
@@ -43,7 +46,7 @@ class _Manifest:
     format_version: int
 
 
-_FORMAT = Format(_Manifest, [dict])  # version 2 adds kept tables, and changes nothing else
+_FORMAT = Format(_Manifest, [dict])  # version 2 only adds kept tables and microscopes
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Imported:
     conflicts: list[str] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     """The kept tables that were added."""
+    microscopes: list[str] = field(default_factory=list)
+    """The names of those that were added."""
 
 
 @contextmanager
@@ -103,12 +108,18 @@ def write_table(archive: zipfile.ZipFile, tables: KeptTables, table: KeptTable) 
     archive.writestr(f"tables/{table.id}/{RECORD}", msgspec.json.encode(table))
 
 
+def write_microscopes(archive: zipfile.ZipFile, kept: tuple[Microscope, ...]) -> None:
+    archive.writestr(_MICROSCOPES, microscopes.encode(kept))
+
+
 def _unlinked(case: Case) -> Case:
     """An archive holds every file itself, and may not point at one on the reader's machine."""
     return replace(case, attachments=tuple(replace(one, link=None) for one in case.attachments))
 
 
-def read_archive(store: Store, tables: KeptTables, path: Path, progress: Progress) -> Imported:
+def read_archive(
+    store: Store, tables: KeptTables, scales: Microscopes, path: Path, progress: Progress
+) -> Imported:
     try:
         with zipfile.ZipFile(existing(path)) as archive:
             _FORMAT.read(_small(archive, _MANIFEST), path.name)
@@ -123,7 +134,11 @@ def read_archive(store: Store, tables: KeptTables, path: Path, progress: Progres
                 )
                 for name in records
             }
+            brought: tuple[Microscope, ...] = ()
+            if _MICROSCOPES in entries:
+                brought = microscopes.decode(_small(archive, _MICROSCOPES), path.name)
             result = _merge(store, archive, names, progress)
+            result.microscopes.extend(one.name for one in brought if scales.restore(one))
             for table, entry in kept.items():
                 if table.id not in tables:
                     with archive.open(entry) as content:

@@ -45,9 +45,9 @@ class Microscope:
     scale: KnownScale
     longer_side_px: int
 
-    def fits(self, size: tuple[int, int]) -> bool:
+    def fits(self, longer_side_px: int) -> bool:
         """A pixel's size holds for one resolution of the camera; the field's, for any."""
-        return self.scale.mpp is None or max(size) == self.longer_side_px
+        return self.scale.mpp is None or longer_side_px == self.longer_side_px
 
 
 @dataclass(frozen=True)
@@ -56,21 +56,34 @@ class _Stored:
     format_version: int = 1
 
 
+def encode(microscopes: tuple[Microscope, ...]) -> bytes:
+    return msgspec.json.encode(_Stored(microscopes))
+
+
+def decode(content: bytes, name: str) -> tuple[Microscope, ...]:
+    return Format(_Stored).read(content, name).microscopes
+
+
 class Microscopes:
     def __init__(self, file: Path) -> None:
         self._file, self._lock = file, threading.Lock()
 
     def list(self) -> tuple[Microscope, ...]:
-        if not self._file.exists():
-            return ()
-        return Format(_Stored).read(self._file.read_bytes(), str(self._file)).microscopes
+        return decode(self._file.read_bytes(), str(self._file)) if self._file.exists() else ()
 
-    def keep(self, name: str, scale: KnownScale, size: tuple[int, int]) -> None:
-        """In place of any of that name. `size` is that of the picture on which it was set."""
+    def keep(self, name: str, scale: KnownScale, longer_side_px: int) -> None:
+        """In place of any of that name. The side is that of the picture on which it was set."""
         name = one_line(name)[:80]
         if not name:
             raise InputError("a microscope needs a name")
-        self._replace(name, Microscope(name, scale, max(size)))
+        self._replace(name, Microscope(name, scale, longer_side_px))
+
+    def restore(self, one: Microscope) -> bool:
+        """Unless one of that name is kept already, or there is no room."""
+        names = {kept.name.casefold() for kept in self.list()}
+        if is_new := one.name.casefold() not in names and len(names) < MOST_MICROSCOPES:
+            self.keep(one.name, one.scale, one.longer_side_px)
+        return is_new
 
     def forget(self, name: str) -> None:
         self._replace(name)
@@ -80,4 +93,4 @@ class Microscopes:
             kept = (*(one for one in self.list() if one.name.casefold() != name.casefold()), *new)
             if len(kept) > MOST_MICROSCOPES:
                 raise InputError(f"{MOST_MICROSCOPES} microscopes are kept at most: forget one")
-            write_whole(self._file, msgspec.json.encode(_Stored(kept)))
+            write_whole(self._file, encode(kept))

@@ -350,15 +350,18 @@ class Cases:
         progress: Progress = silent,
         left_out: Callable[[Reason], None] = _warn,
     ) -> int:
-        """Write these cases, or all and the kept tables, with history and files, as a ZIP archive.
+        """Write these cases, with history and files, as a ZIP archive.
 
+        Without `cases` it holds all, with the kept tables and microscopes.
         `left_out` is told of each linked slide that has moved. Its case is exported without it.
         """
         if Path(path).suffix.lower() != ".zip":
             raise InputError(f"{Path(path).name}: an export's name must end in .zip")
         ids = [*(self.store.ids() if cases is None else dict.fromkeys(map(_id, cases)))]
-        tables = self.tables.list() if cases is None else ()
-        if not (ids or tables):
+        tables, scales = (
+            (self.tables.list(), self.microscopes.list()) if cases is None else ((), ())
+        )
+        if not (ids or tables or scales):
             template = "there is nothing to export from {store}"
             raise InputError(because("empty_store", template, store=self.store.where))
         with archive.writing(Path(path)) as export:
@@ -367,12 +370,16 @@ class Cases:
                 archive.write_case(export, self.store, self.store.get(case_id), left_out)
             for table in tables:
                 archive.write_table(export, self.tables, table)
+            if scales:
+                archive.write_microscopes(export, scales)
         return len(ids)
 
     def import_(
         self, path: str | os.PathLike[str], progress: Progress = silent
     ) -> archive.Imported:
-        imported = archive.read_archive(self.store, self.tables, Path(path), progress)
+        imported = archive.read_archive(
+            self.store, self.tables, self.microscopes, Path(path), progress
+        )
         renew_all(self.store)
         return imported
 

@@ -45,7 +45,7 @@ class ChosenPicture:
         if not (typed := typed.strip()):
             raise FieldError("mpp", "choose or type a scale")
         for one in microscopes:
-            if one.name.casefold() == typed.casefold() and one.fits(self.size):
+            if one.name.casefold() == typed.casefold() and one.fits(max(self.size)):
                 return one.scale
         if optics := _OPTICS.fullmatch(typed):
             objective, field_number = (float(part.replace(",", ".")) for part in optics.groups())
@@ -80,6 +80,10 @@ class Visit:
         self._saved: dict[str, tuple[str, int]] = {}
         """Each detail as the form last saved it, and at which revision."""
 
+    @property
+    def has_picture(self) -> bool:
+        return bool(self.case and self.case.attachments)
+
     def save(
         self,
         details: Mapping[str, str],
@@ -88,7 +92,7 @@ class Visit:
         assessed: SlideResult | None,
         progress: Progress,
     ) -> Case:
-        is_new = not (self.case and self.case.attachments)
+        is_new = not self.has_picture
         mpp = picture.mpp(scale) if picture and is_new else None
         self.case = self._with_details(details)
         if picture and is_new:

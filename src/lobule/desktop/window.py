@@ -96,13 +96,13 @@ class Window:
         picture.mpp(scale)  # one that cannot be true is not kept
         question = "Keep this scale for which microscope and objective?"
         if name := simpledialog.askstring("Lobule", question, parent=self.root):
-            self.cases.microscopes.keep(name, scale, picture.size)
+            self.cases.microscopes.keep(name, scale, max(picture.size))
             self._offer_scales(picture)
             self._say(f"Kept the scale of {name}.")
 
     def save(self, then: Callable[[Case], None] = lambda _: None) -> None:
         details, picture, assessed = self.form.details(), self.picture, self._assessed
-        scale = None if self.visit.case and self.visit.case.attachments else self._scale()
+        scale = None if self.visit.has_picture else self._scale()
 
         def work(progress: Progress) -> tuple[Case, Image.Image | None]:
             case = self.visit.save(details, picture, scale, assessed, progress)
@@ -146,7 +146,7 @@ class Window:
 
     def _offer_scales(self, picture: ChosenPicture) -> None:
         kept = self.cases.microscopes.list()
-        self.form.offer_scales([one.name for one in kept if one.fits(picture.size)])
+        self.form.offer_scales([one.name for one in kept if one.fits(max(picture.size))])
 
     def _lay_out(self) -> None:
         root, gap = self.root, em(self.root, 0.5)

@@ -15,6 +15,7 @@ import pytest
 from PIL import Image
 
 from lobule.cases.case import ConflictError, NotFoundError
+from lobule.cases.microscopes import KnownScale
 from lobule.cases.service import open_cases
 from lobule.cases.store.base import StoreError
 from lobule.core.errors import InputError
@@ -159,6 +160,19 @@ def test_kept_tables_travel_with_a_whole_export(cases, tmp_path):
     assert cases.import_(tmp_path / "out.zip").tables == [table.id]
     assert cases.import_(tmp_path / "out.zip").tables == []
     assert (cases.tables.list(), len(cases.tables.read(table.id))) == ((table,), 2)
+
+
+def test_microscopes_travel_with_a_whole_export_and_replace_none(cases, tmp_path):
+    with open_cases(tmp_path / "home.db") as home:
+        for name in ("Bench", "Phone"):
+            home.microscopes.keep(name, KnownScale(mpp=0.5), 800)
+        home.export(tmp_path / "one.zip", [home.add(name="A")])
+        home.export(tmp_path / "all.zip")
+    cases.microscopes.keep("bench", KnownScale(mpp=2), 800)
+    assert cases.import_(tmp_path / "one.zip").microscopes == []
+    assert cases.import_(tmp_path / "all.zip").microscopes == ["Phone"]
+    kept = [(one.name, one.scale.mpp, one.longer_side_px) for one in cases.microscopes.list()]
+    assert kept == [("bench", 2, 800), ("Phone", 0.5, 800)]
 
 
 def test_a_command_that_reads_makes_no_store_and_spares_the_backup(address, lobule, tmp_path):

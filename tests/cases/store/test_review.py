@@ -144,9 +144,9 @@ def test_a_ready_result_is_kept_only_for_its_own_file_and_scale(
 
 def test_a_kept_pixel_size_holds_for_one_resolution_and_a_field_for_any(tmp_path):
     kept = Microscopes(tmp_path / "microscopes.json")
-    kept.keep("Bench", KnownScale(mpp=1), (800, 600))
-    kept.keep(" bench ", KnownScale(mpp=0.5), (800, 600))
-    kept.keep("Phone", KnownScale(field_width="0.5 mm"), (800, 600))
+    kept.keep("Bench", KnownScale(mpp=1), 800)
+    kept.keep(" bench ", KnownScale(mpp=0.5), 800)
+    kept.keep("Phone", KnownScale(field_width="0.5 mm"), 800)
     bench, phone = Microscopes(tmp_path / "microscopes.json").list()
-    assert (bench.scale.mpp, bench.fits((600, 800)), bench.fits((400, 300))) == (0.5, True, False)
-    assert phone.fits((400, 300))
+    assert (bench.scale.mpp, bench.fits(800), bench.fits(400)) == (0.5, True, False)
+    assert phone.fits(400)

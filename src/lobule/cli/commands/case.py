@@ -323,7 +323,7 @@ def export(
     ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Write cases, with their history and files, to an archive. All includes the kept tables."""
+    """Write cases, with history and files, to an archive. All includes tables and microscopes."""
     lost: list[object] = []
     with _open(store) as cases, progress_bar() as progress:
         count = cases.export(out, ids or None, progress, lost.append)

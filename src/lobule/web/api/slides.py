@@ -164,7 +164,7 @@ async def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) ->
 
     def record() -> None:
         if scale.microscope:
-            bench.cases.microscopes.keep(scale.microscope, known, size)
+            bench.cases.microscopes.keep(scale.microscope, known, max(size))
         case = rescale(bench.cases, case_id, number, mpp)
         if bench.analyses.status(case).is_active:  # it may be at the old scale
             bench.analyses.start(case)
@@ -175,7 +175,7 @@ async def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) ->
 @router.get("/microscopes")
 def list_microscopes(bench: Bench, side_px: int | None = None) -> list[Microscope]:
     """The kept scales; with `side_px`, those that hold for a picture with that longer side."""
-    return [one for one in bench.cases.microscopes.list() if not side_px or one.fits((side_px, 0))]
+    return [one for one in bench.cases.microscopes.list() if not side_px or one.fits(side_px)]
 
 
 @router.delete("/microscopes", status_code=204)
