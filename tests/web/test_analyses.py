@@ -11,10 +11,13 @@ import pytest
 
 from benchmarks.served import Client, serving
 from lobule import InputError, open_cases
+from lobule.cases.case import now
+from lobule.cases.store.address import place_beside
 from lobule.core.reasons import because
 from lobule.core.worker import Worker
 from lobule.web.analyses import Analyses
 from lobule.web.decoders import Decoders
+from lobule.web.orders import Order, Orders
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
 
@@ -156,3 +159,23 @@ def test_a_failure_names_a_setting_by_its_label(monkeypatch):
         while analyses.status(case).is_active:
             time.sleep(0.01)
         assert analyses.status(case).message == "give Microns per pixel"
+
+
+def test_a_deleted_case_leaves_no_failed_row(monkeypatch):
+    monkeypatch.setattr(Worker, "call", lambda *_, **__: because("damaged", "it is damaged"))
+    with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
+        analyses.start(case := cases.add(name="A"))
+        while analyses.status(case).is_active:
+            time.sleep(0.01)
+        assert [(row.title, row.analysis.state) for row in analyses.queued()] == [("A", "failed")]
+        cases.delete(case)
+        assert analyses.queued() == []
+
+
+def test_a_case_that_was_deleted_while_the_server_was_off_leaves_the_queue():
+    with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
+        orders = Orders(place_beside(cases.store, "queue"))
+        orders.keep(Order("AAAAA-AAAAA", now(), store=cases.store.where))
+        orders.keep(another_stores := Order("BBBBB-BBBBB", now(), store="mongodb://localhost/b"))
+        analyses.resume()
+        assert (orders.list(), analyses.queued()) == ([another_stores], [])

@@ -73,11 +73,14 @@ class Analyses:
 
     def resume(self) -> None:
         for order in self._orders.list():
-            with suppress(InputError):  # the folder may serve several MongoDB stores
-                self._enqueue(self._store.get(order.case_id), order)
+            with suppress(InputError):  # a damaged case
+                if case := self._store.find(order.case_id):
+                    self._enqueue(case, order)
+                elif order.store == self._store.where:
+                    self._orders.drop(order.case_id)
 
     def start(self, case: Case, again: bool = False, cells: tuple[int, ...] = ()) -> Analysis:
-        return self._enqueue(case, Order(case.id, now(), again, cells))
+        return self._enqueue(case, Order(case.id, now(), again, cells, self._store.where))
 
     def queued(self) -> list[Queued]:
         """What runs, what waits and what has failed, in the order of asking."""

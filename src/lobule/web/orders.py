@@ -20,6 +20,8 @@ class Order:
     again: bool = False
     cells: tuple[int, ...] = ()
     """The attachments whose cells are wanted."""
+    store: str = ""
+    """One folder may serve several MongoDB stores."""
     format_version: int = 1
 
     def with_later(self, later: "Order") -> "Order":
