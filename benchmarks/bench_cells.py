@@ -14,7 +14,6 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from benchmarks.peers import environments
@@ -33,12 +32,8 @@ from benchmarks.timing import (
 )
 from lobule import find_cells, open_slide
 from lobule.cells.model import load_nucleus_model
-from lobule.cells.result import read_cells
-from lobule.cells.summary import read_summary
 from lobule.inference.threads import map_on_threads, usable_cores
 from lobule.slides.slide import blocks
-from lobule.web.tiles import TILE_PX
-from lobule.web.viewed_cells import ViewedCells
 
 MPP = 0.5
 _TILE_PX = 1024
@@ -78,39 +73,16 @@ def rows() -> Iterator[Row]:
     )
     area_mm2 = float(setting("CELLS_MM2", 300))
     for mm2, mpp in ((area_mm2 / 10, SCANNER_MPP), (area_mm2 / 10, MPP), (area_mm2, MPP)):
-        with tempfile.TemporaryDirectory() as out:
-            run, record = _cells_into(Path(out), patchwork(mm2 * 1e6 / mpp**2, mpp))
-            work = (
-                f"cells, {record['examined_mm2']:.0f} mm² at {mpp} µm ({record['cells']:,} nuclei)"
-            )
-            rate = f"{record['examined_mm2'] / run.seconds:.2f} mm² a second"
-            yield Row(work, f"{duration(run.seconds)}, {run.peak_mb:.0f} MB", rate)
-            if mm2 == area_mm2:
-                yield _in_the_viewer(next(Path(out).glob("*/cells.json")).parent)
-
-
-def _in_the_viewer(result: Path) -> Row:
-    """The tiles of the coarsest level that shows outlines, which hold the most."""
-    cells, slide = read_cells(result), read_summary(result).provenance.slide
-    viewed, level = ViewedCells(cells, slide), (max(slide.bounds[2:]) - 1).bit_length() - 2
-    places = (cells.centres[:: len(cells) // 50] // (4 * TILE_PX)).astype(int).tolist()
-    taking_up, drawing = side_by_side(
-        lambda: ViewedCells(read_cells(result), slide),
-        lambda: [msgspec.json.encode(viewed.in_tile(level, *place)) for place in places],
-        repeats=3,
-    )
-    work = "the same nuclei in the viewer, a tile of 1 mm²"
-    return Row(work, duration(drawing / len(places)), f"after {duration(taking_up)} to load them")
+        run, record = _cells(patchwork(mm2 * 1e6 / mpp**2, mpp))
+        work = f"cells, {record['examined_mm2']:.0f} mm² at {mpp} µm ({record['cells']:,} nuclei)"
+        rate = f"{record['examined_mm2'] / run.seconds:.2f} mm² a second"
+        yield Row(work, f"{duration(run.seconds)}, {run.peak_mb:.0f} MB", rate)
 
 
 def _cells(slide: Path, *options: str) -> tuple[Run, dict]:
     with tempfile.TemporaryDirectory() as out:
-        return _cells_into(Path(out), slide, *options)
-
-
-def _cells_into(out: Path, slide: Path, *options: str) -> tuple[Run, dict]:
-    run = measure(LOBULE, "cells", slide, "--out", out, *options)
-    return run, json.loads(next(out.glob("*/cells.json")).read_bytes())
+        run = measure(LOBULE, "cells", slide, "--out", out, *options)
+        return run, json.loads(next(Path(out).glob("*/cells.json")).read_bytes())
 
 
 def _tissue_tiles(path: Path) -> list[np.ndarray]:

@@ -20,6 +20,7 @@ from tests.tissue.pictures import blurred
 from tests.web.page_kit import downloaded, drop, follow, press
 from tests.web.test_analyses import hanging, upload
 
+SOFT_PX = 3.75
 TABLET = {"viewport": {"width": 1180, "height": 820}, "has_touch": True, "is_mobile": True}
 INKED = """([selector, side]) => [...document.querySelectorAll(selector)].reduce((sum, tile) => {
     const { data } = tile.getContext("2d").getImageData(0, 0, tile.width, tile.height);
@@ -216,6 +217,38 @@ def test_cells_are_outlined_and_counted_for_the_selected_region(
     assert sum(map(int, counts.all_inner_texts())) == pytest.approx(inside, rel=0.03)
     press(page, "Update")
     expect(page.locator(".cells")).to_contain_text("Within tumour")
+
+
+def test_what_is_too_soft_for_nuclei_but_was_mapped_is_hatched(visit, api, carcinoma, tmp_path):
+    rgb = carcinoma[:896, :896].copy()
+    rgb[:, 512:] = blurred(rgb[:, 512:], SOFT_PX)
+    slide = mapped(api, slide_kit.save(tmp_path / "a.png", rgb), 0.5)
+    assert api.ok("GET", f"{slide}/map")["unseen"] == []
+    page = visit(slide)
+    press(page, "Count the cells")
+    expect(page.locator(".cells")).to_contain_text("is blurred")
+    expect(page.locator(".nuclei .leaflet-tile-loaded").last).to_be_visible()
+    sharp, soft = (api.ok("GET", f"{slide}/cells/10/{column}_0.json") for column in (0, 1))
+    assert not [square for square in sharp["unseen"] if square[0] < 512]
+    hatched = sum((right - x) * (bottom - y) for x, y, right, bottom in soft["unseen"] if y < 512)
+    assert hatched > 0.8 * 384 * 512
+    # The whole picture is one tile, at half its size. Outlines would ink a tenth of this.
+    assert page.evaluate(INKED, [".nuclei canvas", 1]) > 0.8 * 192 * 448
+
+
+def test_erasing_spares_a_region_that_took_its_number_meanwhile(visit, api, lab):
+    slide = mapped(api, lab / "outside.png", 8)
+    for left in (10, 100):
+        api.ok("PATCH", f"{slide}/review", {"draw": [(left, 10), (left + 50, 10), (left, 60)]})
+    page = visit(slide)
+    page.get_by_label("Erase region 2").click()
+    expect(page.locator("dialog")).to_contain_text("Erase region 2?")
+    theirs = api.ok("PATCH", f"{slide}/review", {"verdicts": {2: "reject"}})["regions"]
+    expect(page.locator(".region.drawn")).to_have_count(1)
+    press(page, "Erase")
+    expect(page.locator(".toast")).to_contain_text("not recorded")
+    assert api.ok("GET", f"{slide}/review")["regions"] == theirs
+    assert [(one["id"], one["verdict"]) for one in theirs] == [(1, None), (2, "drawn")]
 
 
 def test_uploads_go_on_in_any_view_and_each_is_accounted_for(visit, api, lab):

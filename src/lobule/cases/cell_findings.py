@@ -18,7 +18,7 @@ from lobule.core.errors import InputError
 from lobule.core.progress import Progress
 
 if TYPE_CHECKING:
-    from lobule.cells.cells import Cells
+    from lobule.cells.cells import Cells, Coverage
     from lobule.cells.in_tumour import RegionCounts
     from lobule.cells.result import CellResult
     from lobule.tumour.options import Within
@@ -43,7 +43,7 @@ def measure_cells(
     check_within(within)
     mapped, old = stored_result(store, case_id, one), one.cells
     if old and old.results and old.is_outdated and model is None and within == "tissue":
-        measures = _counted_again(store, case_id, old, mapped)
+        measures = _counted_again(old, *stored_search(store, case_id, one, mapped), mapped)
         return change(store, case_id, author, partial(_keep, one, measures))
     network = load_nucleus_model(model)
     with folder_of(store, case_id, one) as folder:
@@ -54,17 +54,12 @@ def measure_cells(
 
 
 def _counted_again(
-    store: Store, case_id: str, old: CellMeasures, mapped: "SlideResult"
+    old: CellMeasures, cells: "Cells", coverage: "Coverage", mapped: "SlideResult"
 ) -> CellMeasures:
     """Other regions hold the same nuclei, so the network has nothing to add."""
     from lobule.cells.in_tumour import Tumour
-    from lobule.cells.result import unpack_cells, unpack_coverage
     from lobule.cells.summary import figures_within
 
-    assert old.results
-    with store.folder(case_id, old.results) as folder:
-        cells = unpack_cells(folder / _CELLS_FILE)
-        coverage = unpack_coverage(folder / _CELLS_FILE, mapped.map.mpp_x, mapped.map.mpp_y)
     whole, regions = Tumour.of(mapped).counts(cells, coverage)
     figures = old.figures | _known(figures_within(whole))
     return replace(old, figures=figures, regions=_listed(regions), is_outdated=False)
@@ -86,10 +81,26 @@ def _listed(regions: Iterable["RegionCounts"]) -> tuple[RegionCells, ...]:
 def stored_cells(store: Store, case_id: str, one: Attachment) -> "Cells":
     from lobule.cells.result import unpack_cells
 
+    with _packed(store, case_id, one) as path:
+        return unpack_cells(path)
+
+
+def stored_search(
+    store: Store, case_id: str, one: Attachment, mapped: "SlideResult"
+) -> tuple["Cells", "Coverage"]:
+    """The nuclei, and where they were looked for."""
+    from lobule.cells.result import unpack_cells, unpack_coverage
+
+    with _packed(store, case_id, one) as path:
+        return unpack_cells(path), unpack_coverage(path, mapped.map.mpp_x, mapped.map.mpp_y)
+
+
+@contextmanager
+def _packed(store: Store, case_id: str, one: Attachment) -> Iterator[Path]:
     if not (one.cells and one.cells.results):
         raise InputError(f"{one.label} has no cells: measure them first")
     with store.folder(case_id, one.cells.results) as folder:
-        return unpack_cells(folder / _CELLS_FILE)
+        yield folder / _CELLS_FILE
 
 
 def close_ups(store: Store, case_id: str, one: Attachment) -> bytes | None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from fastapi import Depends, Request
 
 from lobule.cases.case import Case, NotFoundError
+from lobule.cases.cell_findings import stored_search
 from lobule.cases.service import open_cases
 from lobule.inference.model import load_model
 from lobule.web.analyses import Analyses
@@ -46,13 +47,14 @@ class Workbench:
         """Those of one slide are held at a time."""
         from lobule.web.viewed_cells import ViewedCells
 
-        measures = case.attachment(number).cells
-        key = (case.id, measures and measures.results)
+        one = case.attachment(number)
+        key = (case.id, one.cells and one.cells.results, one.finding and one.finding.results)
         with self._loading_cells:
             if not self._cells or self._cells[0] != key:
                 self._cells = None
-                slide = self.cases.slide_result(case, number).provenance.slide
-                self._cells = (key, ViewedCells(self.cases.cells(case, number), slide))
+                mapped = self.cases.slide_result(case, number, reviewed=False)
+                found = stored_search(self.cases.store, case.id, one, mapped)
+                self._cells = (key, ViewedCells(*found, mapped))
             return self._cells[1]
 
     async def let_go_of(self, case_id: str) -> None:

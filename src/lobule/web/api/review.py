@@ -206,6 +206,9 @@ def get_cells(bench: Bench, case_id: str, number: int) -> CellsView:
 def get_cell_tile(
     bench: Bench, case_id: str, number: int, level: int, column: int, row: int
 ) -> Response:
-    """The outlines on a tile, by class. Each is x, y, x, y... in the tile's pixels."""
+    """The outlines on a tile, by class. Each is x, y, x, y... in the tile's pixels.
+
+    `unseen` has two corners of each square that the map examined, but where no cell was sought.
+    """
     outlines = bench.cells(bench.cases.get(case_id), number).in_tile(level, column, row)
     return Response(msgspec.json.encode(outlines), media_type="application/json")

@@ -7,6 +7,7 @@ import { h, refill } from "../dom.js";
 import { icon } from "../icons.js";
 import { button, notice } from "../parts.js";
 import { figure, named, sentence } from "../words.js";
+import { hatchPattern } from "./heat-layer.js";
 
 const whole = (number) => number.toLocaleString("en");
 
@@ -19,7 +20,9 @@ function outlineLayer({ map, bounds, topLevel, tilePx, mpp }, path, { colours, c
     const canvas = h("canvas", { width: tilePx * density, height: tilePx * density });
     const pen = Object.assign(canvas.getContext("2d"), { lineWidth: z > coarsest ? 1.5 : 1, lineJoin: "round" });
     pen.scale(density, density);
-    get(`${path}/cells/${z}/${x}_${y}.json`).then((classes) => {
+    get(`${path}/cells/${z}/${x}_${y}.json`).then(({ unseen, ...classes }) => {
+      if (unseen.length) pen.fillStyle = hatchPattern(pen);
+      for (const [left, top, right, bottom] of unseen) pen.fillRect(left, top, right - left, bottom - top);
       for (const [name, outlines] of Object.entries(classes)) {
         pen.strokeStyle = `rgb(${colours[name]})`;
         for (const points of outlines) {

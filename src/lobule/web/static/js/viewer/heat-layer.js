@@ -43,11 +43,23 @@ function cellLayer({ map, bounds, origin, topLevel }, { x_edges, y_edges }, opti
 
 const packed = (colours) => new Uint32Array(Uint8Array.from(colours.flat()).buffer);
 
+const [STRIPE, VEIL] = packed([[40, 36, 48, 190], [235, 235, 235, 90]]);
+const HATCH_PX = 16;
+const hatching = (x, y) => ((x + y) % HATCH_PX < 3 ? STRIPE : VEIL);
+
+/** The same hatching, for a canvas's pen. */
+export function hatchPattern(pen) {
+  const pixels = Uint32Array.from({ length: HATCH_PX ** 2 }, (_, at) => hatching(at % HATCH_PX, Math.floor(at / HATCH_PX)));
+  const swatch = h("canvas", { width: HATCH_PX, height: HATCH_PX });
+  swatch.getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(pixels.buffer), HATCH_PX), 0, 0);
+  return pen.createPattern(swatch, "repeat");
+}
+
 /** It stays when the heat map is hidden, or the tissue would pass for cleared. */
 export function hatchLayer(slide, cells) {
-  const [isUnseen, [stripe, veil]] = [new Uint8Array(cells.values.length), packed([[40, 36, 48, 190], [235, 235, 235, 90]])];
+  const isUnseen = new Uint8Array(cells.values.length);
   for (const cell of cells.unseen) isUnseen[cell] = 1;
-  cellLayer(slide, cells, { zIndex: 3, className: "hatch" }, (cell, x, y) => isUnseen[cell] && ((x + y) % 16 < 3 ? stripe : veil));
+  cellLayer(slide, cells, { zIndex: 3, className: "hatch" }, (cell, x, y) => isUnseen[cell] && hatching(x, y));
 }
 
 export function heatLayer(slide, cells, threshold) {
