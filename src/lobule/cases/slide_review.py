@@ -6,6 +6,7 @@ from typing import Any
 
 from lobule.cases.case import AttachmentKind, Case
 from lobule.cases.changes import Edit, change, with_attachment
+from lobule.cases.reviewed import under_review
 from lobule.cases.service import Cases
 from lobule.core.errors import InputError
 from lobule.slides.scale import given_scale
@@ -42,7 +43,7 @@ def verdicts_geojson(cases: Cases, case: Case, number: int) -> dict[str, Any]:
     one, result = case.attachment(number), cases.slide_result(case, number, reviewed=False)
     if not one.is_reviewed:
         raise InputError("there are no verdicts to export: accept, reject or draw a region first")
-    drawn = cases.slide_result(case, number).drawn
+    drawn = under_review(result, one.verdicts, [region.corners for region in one.drawn]).drawn
     verdicts = [one.verdicts.get(region.id) for region in result.regions] + ["accept"] * len(drawn)
     collection = qupath_geojson((*result.regions, *drawn), result.provenance.slide)
     for verdict, feature in zip(verdicts, collection["features"], strict=True):

@@ -23,6 +23,7 @@ from lobule.slides.opening import open_slide
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.analysis import analyse_opened, open_as_asked
+from lobule.tumour.decision import UNSEEN
 from lobule.tumour.options import SlideOptions, Within
 from lobule.tumour.passes import Effort
 from lobule.tumour.result import SlideResult
@@ -32,7 +33,7 @@ _FINE_MPP = 0.75
 _SURVEY_MPP = 2
 _SMALL_FIELD_UM = 400
 _MOST_BLURRED = 0.75
-_UNSEEN = {Status.BLUR: "blurred", Status.INK: "under ink", Status.UNREAD: "unreadable"}
+_HIDDEN = (Status.BLUR, Status.INK, Status.UNREAD)
 _BLURRED = because("blurred", "too blurred: the outlines of nuclei cannot be made out")
 
 
@@ -158,8 +159,10 @@ def _counted(summary: CellSummary, cells: Cells, coverage: Coverage, tumour: Tum
         area_mm2 = in_tumour.area_mm2  # the squares along its edge reach beyond it
     nuclei = nuclear_statistics(cells)
     remarks = [
-        because("not_examined", "Not examined: {mm2:.2g} mm² is {what}", mm2=mm2, what=what)
-        for status, what in _UNSEEN.items()
+        because(
+            "not_examined", "Not examined: {mm2:.2g} mm² is {what}", mm2=mm2, what=UNSEEN[status]
+        )
+        for status in _HIDDEN
         if (mm2 := coverage.area_mm2(status))
     ]
     if nuclei is None:

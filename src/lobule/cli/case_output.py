@@ -77,9 +77,10 @@ def print_regions(regions: Sequence["Region"], slide: Attachment, json: bool) ->
     measures = ("id", "area_mm2", "extent_mm", "mean_probability", "score")
     verdicts = slide.verdicts | {one.id: "drawn" for one in slide.drawn}
     rows: list[dict[str, Any]] = [
-        {name: getattr(one, name, None) for name in measures} for one in (*regions, *slide.drawn)
+        {name: getattr(one, name, None) for name in measures} | {"verdict": verdicts.get(one.id)}
+        for group in (regions, slide.drawn)
+        for one in group
     ]
-    rows = [row | {"verdict": verdicts.get(row["id"])} for row in rows]
     if json:
         print_json(rows)
         return
