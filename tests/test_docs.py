@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.served import serving
 from scripts.write_reference import PAGES
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +35,16 @@ def run_blocks(page, folder):
     )
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["sh", "-ec", script], cwd=folder, env=os.environ | {"PATH": path}, check=True)
+
+
+def test_the_api_example_runs(tmp_path, monkeypatch, capsys):
+    [code] = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/workbench.md").read_text("utf-8"), re.S
+    )
+    monkeypatch.setenv("LOBULE_TOKEN", "a" * 20)
+    with serving("--store", tmp_path) as served:
+        exec(code.replace("http://127.0.0.1:8000", served.origin), {})
+    assert capsys.readouterr().out.startswith("malignant 0.9")
 
 
 @pytest.mark.parametrize("page", PAGES)

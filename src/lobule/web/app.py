@@ -9,6 +9,8 @@ from typing import Any
 from fastapi import FastAPI, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Receive, Scope, Send
 from xstatic.pkg import leaflet
 
 from lobule import __version__
@@ -20,6 +22,17 @@ from lobule.web.transfers import MAX_JSON_BYTES
 from lobule.web.workbench import Workbench
 
 STATIC = Path(__file__).with_name("static")
+
+
+def _taking_bodies_for_json(app: ASGIApp) -> ASGIApp:
+    """`curl -d` and urllib call their JSON a form. No route takes one, and uploads are read raw."""
+
+    async def relabelled(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
+        await app(scope, receive, send)
+
+    return relabelled
 
 
 def build_app(workbench: Workbench) -> FastAPI:
@@ -47,6 +60,7 @@ def build_app(workbench: Workbench) -> FastAPI:
     )
     app.state.workbench = workbench
     handle_failures(app)
+    app.add_middleware(_taking_bodies_for_json)
     for routes in (cytology, start, slides, review, tables, calculators, cases):
         app.include_router(routes.router, prefix="/api")
     add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and stop the page
