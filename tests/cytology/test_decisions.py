@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from lobule import InputError, classify, evaluate_table, fit
-from lobule.cytology.layouts import WBC
+from lobule.cytology.layouts import WBC, WDBC
 from lobule.cytology.model import load_model
 from tests.table_kit import two_clouds, wdbc
 
@@ -30,6 +30,16 @@ def test_nor_is_one_that_comes_alone():
     call = classify(smaller.row(lowest, named=True))[0]
     assert call.probability < 0.01
     assert (call.decision, call.reason_code) == ("indeterminate", "rests_on_size")
+
+
+@pytest.mark.parametrize("scale", [1.2, 1.3, 1.5])
+def test_benign_cases_on_a_larger_scale_are_not_called_malignant(scale):
+    cases = wdbc()
+    benign = cases.join(CANCERS, on=list(WDBC.features), how="anti")
+    calls = classify(rescaled(benign, scale))
+    assert len(calls) == 357 and (calls.results["probability"] > 0.81).sum() > 15
+    assert calls.counts().get("malignant", 0) <= 3
+    assert classify(CANCERS).counts()["malignant"] > 190
 
 
 def test_a_users_own_model_of_these_columns_is_as_careful():

@@ -90,9 +90,9 @@ class Predictor(msgspec.Struct, frozen=True):
     positive_above: float
     """Between these two probabilities a case gets no decision."""
     scale_free: "Predictor | None" = None
-    """A second opinion from proportions alone, without which no WDBC case is cleared.
+    """A second opinion from proportions alone, without which no WDBC case is decided.
 
-    Smaller nuclei look more benign, and one row cannot show that its unit of length is smaller.
+    Smaller nuclei look more benign and larger ones less, and one row cannot show its unit of length.
     """
 
     def accepting(self, error: float | None) -> "Predictor":
@@ -131,12 +131,18 @@ class Predictor(msgspec.Struct, frozen=True):
             Ruling.LIKELY_POSITIVE: probability >= LIKELY,
         }
         outcomes = np.select(list(conditions.values()), list(conditions), Ruling.TOO_CLOSE)
-        low = np.flatnonzero(np.isin(outcomes, (Ruling.NEGATIVE, Ruling.LIKELY_NEGATIVE)))
-        if self.scale_free and len(low):
-            is_cleared = outcomes[low] == Ruling.NEGATIVE
-            limit = np.where(is_cleared, self.scale_free.negative_below, 1 - LIKELY)
-            agrees = self.scale_free.probability(proportions(values[low])) < limit
-            outcomes[low[~agrees]] = Ruling.RESTS_ON_SIZE
+        leaning = np.flatnonzero(outcomes < Ruling.TOO_CLOSE)
+        if self.scale_free and len(leaning):
+            first, second = (
+                outcomes[leaning],
+                self.scale_free.probability(proportions(values[leaning])),
+            )
+            agrees = np.select(
+                [first == Ruling.NEGATIVE, first == Ruling.LIKELY_NEGATIVE],
+                [second < self.scale_free.negative_below, second < 1 - LIKELY],
+                second > 0.5,
+            )
+            outcomes[leaning[~agrees]] = Ruling.RESTS_ON_SIZE
         return outcomes
 
 

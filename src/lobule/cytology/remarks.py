@@ -61,8 +61,8 @@ def _undecided(outcome: Ruling, model: TableModel, predictor: Predictor) -> Reas
         Ruling.LIKELY_POSITIVE: "likely {positive}, but the model answers only over {above}",
         Ruling.TOO_CLOSE: "too close to call: the model answers under {below} and over {above}",
         Ruling.RESTS_ON_SIZE: (
-            "the low probability rests on the nuclei's size, which depends on the unit of length; "
-            "their shapes and proportions alone do not clear the case"
+            "the probability rests on the nuclei's size, which depends on the unit of length; "
+            "their shapes and proportions alone do not bear it out"
         ),
     }
     if outcome not in templates:
