@@ -130,3 +130,10 @@ def test_a_scale_for_the_run_spares_a_stated_one_unless_it_can_only_be_a_correct
     ran = run_map(tmp_path / "in", "--workers", 1)
     assert [row["tissue_area_mm2"] for row in summary(out)] == ["0.64", "0.64"]
     assert "Read at its own 4 µm" in ran.out and "own 4 µm" in summary(out)[0]["notes"]
+
+
+def test_one_scale_corrects_no_files_that_state_different_ones(run_map, tmp_path, out):
+    for name, dpi in (("a.png", 6350), ("b.png", 12700)):
+        save(tmp_path / "in" / name, mass(200, 200), dpi=(dpi, dpi))
+    ran = run_map(tmp_path / "in", "--workers", 1)
+    assert (ran.code, out.exists()) == (2, False) and "from 2 to 4 µm" in ran.err

@@ -76,9 +76,10 @@ def analyse_one(job: Job, progress: Progress, models: Any = None) -> Outcome:
         return failure(job.slide, because("fault", template, name=job.slide.name, cause=cause))
 
 
-def states_scale(slide: Path, progress: Progress) -> bool | None:
+def stated_mpp(slide: Path, progress: Progress) -> float | None:
+    """0 if it states no scale, and None if it does not open."""
     try:
-        return usable_scale(slide) is not None
+        return scale.mpp if (scale := usable_scale(slide)) else 0.0
     except Exception:  # analysing it will give the reason
         return None
 

@@ -12,7 +12,7 @@ from lobule import __version__
 from lobule.cohort.analysis import Analysis
 from lobule.cohort.folders import assign_folders, remove_abandoned
 from lobule.cohort.inputs import Entry, list_entries
-from lobule.cohort.job import Job, SharedWork, analyse_one, content_checksum, states_scale
+from lobule.cohort.job import Job, SharedWork, analyse_one, content_checksum, stated_mpp
 from lobule.cohort.outcome import Cohort, Outcome, failure
 from lobule.cohort.overviews import Overviews
 from lobule.core.errors import InputError
@@ -66,14 +66,18 @@ def run_cohort(
         if is_lone
         else _workers(min(cores, len(slides)), scheduler, timeout or TIMEOUT_S, progress)
     ) as run:
+        unlisted = [slide for slide, one in zip(slides, distinct, strict=True) if one.mpp is None]
+        has_scale = bool(asked.mpp or asked.field_width or asked.objective)
+        yields = (
+            has_scale
+            and len(unlisted) > 1
+            and not is_correction(_stating(run, unlisted), bool(asked.mpp))
+        )
         mode = mode_for(out, sources)  # the folders in it are named after the slides
         out.mkdir(mode | (mode & 0o444) >> 2, parents=True, exist_ok=True)
         remove_abandoned(out)
         checksums = partial(_checksums, run, slides)
         folders = assign_folders(analysis, slides, out.absolute(), checksums)
-        unlisted = [slide for slide, one in zip(slides, distinct, strict=True) if one.mpp is None]
-        has_scale = bool(asked.mpp or asked.field_width or asked.objective)
-        yields = has_scale and len(unlisted) > 1 and not is_correction(_stating(run, unlisted))
         jobs = [
             Job(slide, folder, asked.at_scale(entry.mpp), recipe, yields and entry.mpp is None)
             for slide, folder, entry in zip(slides, folders, distinct, strict=True)
@@ -130,12 +134,12 @@ def _checksums(run: "Run", slides: Sequence[Path], places: list[int]) -> list[st
     return [answer if isinstance(answer, str) else None for _, answer in sorted(answers.items())]
 
 
-def _stating(run: "Run", slides: Sequence[Path]) -> Iterator[bool]:
-    """Whether each that opens states a scale, in growing batches, as the first often settles it."""
+def _stating(run: "Run", slides: Sequence[Path]) -> Iterator[float]:
+    """The scale of each that opens, or 0; in growing batches, as the first often settles it."""
     start = 0
     while batch := slides[start : 2 * start + 1]:
-        answers = dict(run(states_scale, batch))
-        yield from (answer for answer in answers.values() if isinstance(answer, bool))
+        answers = dict(run(stated_mpp, batch))
+        yield from (answer for answer in answers.values() if isinstance(answer, int | float))
         start += len(batch)
 
 

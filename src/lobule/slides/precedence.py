@@ -4,8 +4,13 @@ A manifest's row comes first, then what the file states, then a scale given for 
 Where no file needs the run's scale it can only be a correction, and comes before the files'.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from lobule.core.reasons import because
+from lobule.slides.scale import ScaleError
+from lobule.slides.slide import SAME_SCALE
 
 
 @dataclass(frozen=True)
@@ -22,10 +27,24 @@ class RunScale:
         return self.mpp if self.is_correction or not states_scale else None
 
 
-def is_correction(states_scale: Iterable[bool]) -> bool:
-    """`states_scale` is of the files that open and have no scale in a manifest's row."""
-    return all(states_scale)
+def is_correction(stated: Iterable[float | None], is_per_pixel: bool = True) -> bool:
+    """`stated` is of the files that open and have no scale in a manifest's row.
+
+    A field's width may correct pictures of any resolution, but one pixel size cannot.
+    """
+    scales = []
+    for mpp in stated:
+        if not mpp:
+            return False
+        scales.append(mpp)
+    if is_per_pixel and scales and not math.isclose(min(scales), max(scales), rel_tol=SAME_SCALE):
+        template = (
+            "these files state scales from {least:.3g} to {most:.3g} µm per pixel, so one {@mpp} "
+            "cannot correct them all: leave it out, or give each its own in a manifest"
+        )
+        raise ScaleError(because("scales_differ", template, least=min(scales), most=max(scales)))
+    return True
 
 
-def run_scale(mpp: float | None, states_scale: Iterable[bool]) -> RunScale:
-    return RunScale(mpp, mpp is not None and is_correction(states_scale))
+def run_scale(mpp: float | None, stated: Iterable[float | None]) -> RunScale:
+    return RunScale(mpp, mpp is not None and is_correction(stated))

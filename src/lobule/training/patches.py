@@ -89,7 +89,7 @@ def choose_geometry(
         return Geometry(
             PUBLIC_TILE_PX if tile_px is None else tile_px, model_mpp or PUBLIC_MPP, mpp
         )
-    run = run_scale(mpp, (bool(s) for item, _, s in _sizes(source, pictures) if item.mpp is None))
+    run = run_scale(mpp, (s for item, _, s in _sizes(source, pictures) if item.mpp is None))
     step = max(1, len(pictures) // 25)
     if not (sample := list(_sizes(source, pictures[::step]))):
         _refuse_unreadable(source.folder / pictures[0].file)
