@@ -1,4 +1,8 @@
+import json
+
 import pytest
+
+from tests.slide_kit import save, scene
 
 
 @pytest.mark.parametrize(
@@ -19,3 +23,16 @@ def test_a_misused_command_gets_one_plain_line(lobule, words, line):
 
 def test_a_bare_group_shows_its_help(lobule):
     assert "\nCommands:\n" in lobule("case").err
+
+
+def test_each_command_that_asks_for_a_scale_takes_the_ways_that_it_names(lobule, tmp_path):
+    picture = save(tmp_path / "a.png", scene())
+    width = ("--field-width", f"{scene().shape[1] * 8}um")
+    assert json.loads(lobule("inspect", picture, *width, "--json").out)["mpp"] == 8
+    assert "--field-width" in lobule("demo", picture, "--out", tmp_path / "demo").err
+    assert lobule("demo", picture, *width, "--out", tmp_path / "demo").code == 0
+    for at_attach, at_assess in ((width, ()), ((), width)):
+        case = lobule("case", "add", "--name", "A").out.strip()
+        assert lobule("case", "attach", case, picture, *at_attach).code == 0
+        [one] = json.loads(lobule("case", "assess", case, *at_assess, "--json").out)["attachments"]
+        assert one["mpp"] == one["finding"]["settings"]["mpp"] == 8

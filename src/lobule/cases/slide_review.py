@@ -1,7 +1,9 @@
 """Correcting a slide's scale, and handing a pathologist's verdicts on to training."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from lobule.cases.case import AttachmentKind, Case
@@ -9,6 +11,7 @@ from lobule.cases.changes import Edit, change, with_attachment
 from lobule.cases.reviewed import under_review
 from lobule.cases.service import Cases
 from lobule.core.errors import InputError
+from lobule.slides.opening import usable_scale
 from lobule.slides.scale import given_scale
 from lobule.tumour.exports import qupath_geojson
 
@@ -36,6 +39,18 @@ def rescale(cases: Cases, case: Case | str, number: int, mpp: float) -> Case:
         return Edit(rescaled, "scale set", {f"{one.label} microns per pixel": (old, f"{mpp:g}")})
 
     return change(cases.store, cases.get(case).id, cases.author, edit)
+
+
+def scale_the_unscaled(
+    cases: Cases, case: Case | str, mpp_of: Callable[[Path], float | None]
+) -> None:
+    """Give its own scale to each slide or picture that is not analysed, and that states none."""
+    for one in cases.get(case).attachments:
+        if one.kind != AttachmentKind.CYTOLOGY and not one.is_analysed:
+            with cases.local_path(case, one.number) as path:
+                mpp = None if usable_scale(path) else mpp_of(path)
+            if mpp:
+                rescale(cases, case, one.number, mpp)
 
 
 def verdicts_geojson(cases: Cases, case: Case, number: int) -> dict[str, Any]:

@@ -45,3 +45,21 @@ Timeout = Annotated[
     Option(help="Seconds without progress that stop a slide: 300 by default in a batch."),
 ]
 Again = Annotated[bool, Option("--again", help="Do finished slides again too.")]
+
+
+def mpp_from(
+    picture: Path,
+    mpp: float | None,
+    field_width: str | None,
+    objective: float | None,
+    field_number: float | None,
+) -> float | None:
+    """For a command that takes the four ways to give a scale, and hands on the first."""
+    if (field_width, objective, field_number) == (None, None, None):
+        return mpp
+    from lobule.cases.microscopes import KnownScale
+
+    known = KnownScale(
+        mpp=mpp, field_width=field_width, objective=objective, field_number=field_number
+    )
+    return known.mpp_of(picture)

@@ -8,7 +8,14 @@ import typer
 
 from lobule.cli.case_options import Author, CaseId, StoreOption, with_details
 from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_bar
-from lobule.cli.slide_options import NucleusModel, Within
+from lobule.cli.slide_options import (
+    FieldNumber,
+    FieldWidth,
+    NucleusModel,
+    Objective,
+    Within,
+    mpp_from,
+)
 from lobule.core.errors import InputError, describe
 from lobule.core.files import existing
 
@@ -98,6 +105,9 @@ def attach(
     mpp: Annotated[
         float | None, typer.Option(help="Microns per pixel, instead of the file's.")
     ] = None,
+    field_width: FieldWidth = None,
+    objective: Objective = None,
+    field_number: FieldNumber = None,
     row: Annotated[
         str | None, typer.Option(help="This patient's id or name in a table of many.")
     ] = None,
@@ -111,7 +121,9 @@ def attach(
     json: JsonFlag = False,
 ) -> None:
     """Copy files into a case."""
-    attached = []
+    from lobule.cases.intake import names_a_table
+
+    attached, scale = [], (mpp, field_width, objective, field_number)
     with _open(store, author) as cases, progress_bar() as progress:
         changed = cases.get(case)
         for file in files:
@@ -119,7 +131,7 @@ def attach(
                 changed = cases.attach(
                     case,
                     file,
-                    mpp=mpp,
+                    mpp=None if names_a_table(file.name) else mpp_from(file, *scale),
                     row=row,
                     sheet=sheet,
                     columns=columns,
@@ -166,6 +178,9 @@ def assess(
     mpp: Annotated[
         float | None, typer.Option(help="Microns per pixel, for files with no scale.")
     ] = None,
+    field_width: FieldWidth = None,
+    objective: Objective = None,
+    field_number: FieldNumber = None,
     again: Annotated[bool, typer.Option("--again", help="Repeat earlier analyses too.")] = False,
     model: Annotated[Path | None, typer.Option(help="Your own model for slides.")] = None,
     store: StoreOption = None,
@@ -173,7 +188,13 @@ def assess(
     json: JsonFlag = False,
 ) -> None:
     """Analyse what is attached, then stage the case or estimate risk."""
+    from lobule.cases.slide_review import scale_the_unscaled
+
     with _open(store, author) as cases, progress_bar() as progress:
+        if (field_width, objective, field_number) != (None, None, None):
+            scale_the_unscaled(
+                cases, case, lambda file: mpp_from(file, mpp, field_width, objective, field_number)
+            )
         assessed = cases.assess(case, mpp=mpp, again=again, model=model, progress=progress)
     _show(assessed, json)
 

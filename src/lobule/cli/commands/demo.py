@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lobule.cli.output import print_table, progress_bar
+from lobule.cli.slide_options import FieldNumber, FieldWidth, Objective, mpp_from
 from lobule.core.notice import RESEARCH_USE
 
 
@@ -21,11 +22,16 @@ def demo(
     mpp: Annotated[
         float | None, typer.Option(help="Microns per pixel, if your slide states none.")
     ] = None,
+    field_width: FieldWidth = None,
+    objective: Objective = None,
+    field_number: FieldNumber = None,
 ) -> None:
     """Map a slide, classify cytology and write a report, offline."""
     from lobule.cli.commands.map import describe_result
     from lobule.demo.tour import run_demo
 
+    if slide:
+        mpp = mpp_from(slide, mpp, field_width, objective, field_number)
     with progress_bar() as progress:
         made = run_demo(out, slide, mpp, progress)
     typer.secho("1. A slide", bold=True)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lobule.cli.output import JsonFlag, print_json
+from lobule.cli.slide_options import FieldNumber, FieldWidth, Objective, mpp_from
 
 
 def register(app: typer.Typer) -> None:
@@ -17,12 +18,15 @@ def inspect_command(
     mpp: Annotated[
         float | None, typer.Option(help="Microns per pixel; overrides what the file states.")
     ] = None,
+    field_width: FieldWidth = None,
+    objective: Objective = None,
+    field_number: FieldNumber = None,
     json: JsonFlag = False,
 ) -> None:
-    """Show a slide's size, levels and scale, and where the scale came from."""
+    """Show a slide's size, levels, scale and the scale's source."""
     from lobule.slides.facts import inspect_slide
 
-    facts = inspect_slide(file, mpp)
+    facts = inspect_slide(file, mpp_from(file, mpp, field_width, objective, field_number))
     if json:
         print_json(facts)
         return
