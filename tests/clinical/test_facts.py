@@ -162,6 +162,10 @@ def test_no_personal_risk_is_headlined_without_the_risk_factors():
     assert f"{alone['five_year_risk_pct']:.1f}%" not in alone.headline
     assert f"average woman {alone['five_year_average_pct']:.1f}%" in alone.headline
     assert f"Five-year risk {whole['five_year_risk_pct']:.1f}%" in whole.headline
+    assert (
+        "higher" not in alone.headline
+        and "looks higher" in gail_risk(age=45, n_relatives=1).headline
+    )
 
 
 def n_group(count, macro, mammary, above):

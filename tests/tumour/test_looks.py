@@ -129,6 +129,21 @@ def test_a_picture_without_nuclei_has_the_first_look_alone(tmp_path, tissue):
         assert (result.decision, result.looks) == ("suspicious", ("first",))
 
 
+def test_a_field_that_is_out_of_focus_may_be_flagged_but_is_never_cleared(tmp_path, carcinoma):
+    model, sharp = two_looks(tmp_path, verdict=0), Image.fromarray(carcinoma)
+
+    def answer(picture, threshold):
+        path = save(tmp_path / "a.png", np.asarray(picture))
+        result = analyse_slide(path, mpp=0.5, model=model, threshold=threshold)
+        return result.decision, result.why.code
+
+    soft = sharp.filter(ImageFilter.GaussianBlur(6))
+    assert answer(soft, 0.5) == ("suspicious", "regions")
+    model = two_looks(tmp_path / "blind", verdict=0, tumour_classes=["other"])
+    assert answer(sharp, 0.99) == ("not_suspicious", "clear")
+    assert answer(soft, 0.99) == ("cannot_assess", "too_blurred")
+
+
 @pytest.mark.parametrize(("verdict", "decision"), [(2, "suspicious"), (-2, "not_suspicious")])
 def test_a_high_power_field_has_the_close_look_alone(tmp_path, tissue, verdict, decision):
     field, model = tissue(LARGE)[:100, :130], two_looks(tmp_path, verdict)

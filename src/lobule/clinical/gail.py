@@ -190,7 +190,9 @@ def _explain(given: Values, result: Values) -> Explanation:
     whose = "With unknowns at their lowest" if unknown else "This woman"
     headline = "Five-year risk {1} (average woman {2}); lifetime risk {4} (average {5})"
     if unknown:
-        headline = "Five-year risk of the average woman {2}; her own needs " + ", ".join(unknown)
+        is_raised = result["five_year_risk_pct"] > result["five_year_average_pct"]
+        headline = "Five-year risk of the average woman {2}; her own "
+        headline += "looks higher, and " * bool(is_raised) + "needs " + ", ".join(unknown)
     notes = {
         "This is a future risk for a woman without cancer. It does not rule out cancer now.": True,
         f"The five-year risk reaches {ELEVATED_5Y_PCT}%, the customary mark of elevated risk.": (

@@ -108,9 +108,7 @@ def _explain(given: Values, result: Values) -> Explanation:
     steps = {
         f"{t} overrides the size of {size:g} mm.": size > 0 and group_of(t) == "T4",
         f"{size:g} mm{rounded} is {t}.": (size > 0 and group_of(t) != "T4"),
-        f"Positive axillary nodes: {np.ceil(nodes):g}. With any other nodes, that is {n}.": (
-            nodes >= 0
-        ),
+        f"Positive axillary nodes: {np.ceil(nodes):g}. The N category is {n}.": (nodes >= 0),
         f"N does not rest on a count, as {uncounted}.": uncounted,
         f"{group_of(t)}, {group_of(n)} and {group_of(m)} make stage {stage}.": (
             stage != COMPLETE_RESPONSE

@@ -1,5 +1,6 @@
 """Optional dependencies."""
 
+import sys
 from importlib.util import find_spec
 
 from lobule.core.errors import MissingExtraError
@@ -17,7 +18,10 @@ def is_installed(extra: str) -> bool:
 
 
 def how_to_install(extra: str) -> str:
-    return f'run pip install ".[{extra}]" in your copy of Lobule'
+    advice = f'run pip install ".[{extra}]" in your copy of Lobule'
+    if extra == "train" and sys.platform == "linux":  # or pip takes gigabytes of CUDA
+        advice += ", after installing PyTorch's CPU build"
+    return advice
 
 
 def require(extra: str, purpose: str) -> None:

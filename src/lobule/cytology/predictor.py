@@ -92,7 +92,7 @@ class Predictor(msgspec.Struct, frozen=True):
     scale_free: "Predictor | None" = None
     """A second opinion from proportions alone, without which no WDBC case is decided.
 
-    Smaller nuclei look more benign and larger ones less, and one row cannot show its unit of length.
+    Smaller nuclei look more benign and larger ones less, and one row cannot show its unit.
     """
 
     def accepting(self, error: float | None) -> "Predictor":

@@ -101,7 +101,7 @@ def larger_pictures(model: PatchModel, source: Source, mpp: float | None) -> _Sc
     opened = []
     for item in (item for item in source.items if not item.annotations):
         with suppress(InputError, OSError), open_slide(source.folder / item.file) as picture:
-            opened.append((item, picture.bounds[2:], picture.scale and picture.scale.mpp))
+            opened.append((item, picture.bounds[2:], picture.scale.mpp if picture.scale else None))
     run = run_scale(mpp, (stated for item, _, stated in opened if item.mpp is None))
     larger = []
     for item, size, stated in opened:

@@ -49,8 +49,8 @@ def look_closely(
     first: Pass | None,
     threshold: float,
     effort: Effort,
-) -> tuple[Pass, NDArray[np.float64]]:
-    """The pass, and each tile's log-odds above the model's threshold, or NaN for no opinion.
+) -> tuple[Pass, NDArray[np.float64], NDArray[np.bool_]]:
+    """The pass; each tile's log-odds above the threshold, or NaN for no opinion; those it tried.
 
     A tile that was not seen takes the mean of its candidate's sample, unless that could clear a
     slide.
@@ -105,7 +105,9 @@ def look_closely(
         raised=len(windows),
         out_of_focus=int(tried.sum()) - scored,
     )
-    return Pass.of("close", model, layout, sampling, by_class), opinions
+    was_tried = np.zeros_like(wanted)
+    was_tried[wanted] = tried
+    return Pass.of("close", model, layout, sampling, by_class), opinions, was_tried
 
 
 def _sample(tiles: NDArray[np.intp], strengths: NDArray) -> NDArray[np.intp]:

@@ -1,6 +1,6 @@
 """From a slide's tissue to its probability map: a first look, a close look, and the two joined."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,8 @@ from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.windowed import look_through_windows
 
 _NO_NUCLEI = because("too_blurred", "too blurred: its nuclei are not in focus")
+_SHOWS_NUCLEI_MPP = 1.05
+_FEWEST_SOFT_TILES, _MOST_SOFT = 4, 0.75
 
 
 class Looks(NamedTuple):
@@ -40,6 +42,8 @@ class Mapped:
     cells: ProbabilityMap
     passes: tuple[Pass, ...] = ()
     refusal: Reason | None = None
+    unless_suspicious: "Mapped | None" = None
+    """For a picture that is out of focus, on which carcinoma may be found but not ruled out."""
 
 
 def map_tissue(
@@ -57,24 +61,51 @@ def map_tissue(
 
     first = None if against_first else _look_first(tissue, layout, model, settings, effort)
     passes = [first] if first else []
-    values = first.tumour if first else None
+    values, soft = first.tumour if first else None, None
     if close and not against_close:
         tiles = close_look.close_layout(tissue, close, layout)
         raising = min(model.card.threshold, settings.threshold or 1)
-        second, opinions = close_look.look_closely(tissue, tiles, close, first, raising, effort)
+        second, opinions, tried = close_look.look_closely(
+            tissue, tiles, close, first, raising, effort
+        )
         if second.record.sampling.windows:
             evidence = _on_cells(opinions, tiles.edges, layout, alone=first is None)
             passes.append(second)
             values = _joined(values, evidence, close)
+        if first and _is_out_of_focus(tissue, second):
+            soft = regridded(tried & np.isnan(opinions), tiles.edges, layout.edges) > 0.5
     if values is None:
         return _refused(layout, _NO_NUCLEI)
 
     status = layout.status.copy()
     status[(status == Status.TISSUE) & np.isnan(values)] = Status.UNREAD if first else Status.BLUR
     _refuse_if_damaged(layout, status)
-    return Mapped(
-        _map_of(layout, np.where(status == Status.TISSUE, values, np.nan), status), tuple(passes)
+    mapped = _examined(layout, values, status, passes)
+    if soft is None:
+        return mapped
+    status = np.where(soft & (status == Status.TISSUE), np.uint8(Status.BLUR), status)
+    is_any_left = (status == Status.TISSUE).any()
+    doubted = (
+        _examined(layout, values, status, passes) if is_any_left else _refused(layout, _NO_NUCLEI)
     )
+    return replace(mapped, unless_suspicious=doubted)
+
+
+def _is_out_of_focus(tissue: Tissue, close: Pass) -> bool:
+    """Its pixels are fine enough for nuclei, and yet hardly a tile shows any.
+
+    A few tiles that show none may be fat or stroma.
+    """
+    seen, missed = close.record.sampling.windows or 0, close.record.sampling.out_of_focus or 0
+    is_fine = tissue.slide.require_scale().mpp <= _SHOWS_NUCLEI_MPP
+    return is_fine and missed >= _FEWEST_SOFT_TILES and missed > _MOST_SOFT * (seen + missed)
+
+
+def _examined(
+    layout: MapLayout, values: NDArray, status: NDArray[np.uint8], passes: list[Pass]
+) -> Mapped:
+    cells = _map_of(layout, np.where(status == Status.TISSUE, values, np.nan), status)
+    return Mapped(cells, tuple(passes))
 
 
 def _objection(tissue: Tissue, layout: MapLayout, model: PatchModel, needs: Needs) -> Reason | None:

@@ -196,7 +196,7 @@ def _attachment(
         small_print=(f"{sentence(finding.why.words(naming))}.",) if finding.why else (),
     )
     if finding.tissue:
-        return _with_measurements(section, finding.tissue)
+        return _with_measurements(section, finding.tissue, finding.signal)
     if not finding.aspirates:
         return section
     rows = [
@@ -218,13 +218,13 @@ def _attachment(
     )
 
 
-def _with_measurements(section: Section, tissue: SlideMeasures) -> Section:
+def _with_measurements(section: Section, tissue: SlideMeasures, signal: Answer) -> Section:
+    flagged = f"Mapped{' or drawn' * bool(tissue.drawn)} as {tissue.finds}"
+    if tissue.tumour_area_mm2 and signal is not Answer.SUSPICIOUS:
+        flagged = "Regions too weak to be suspicious"
     measurements = {
         "Tissue examined": (tissue.tissue_area_mm2, "mm²"),
-        f"Mapped{' or drawn' * bool(tissue.drawn)} as {tissue.finds}": (
-            tissue.tumour_area_mm2,
-            "mm²",
-        ),
+        flagged: (tissue.tumour_area_mm2, "mm²"),
         "Largest region's extent": (tissue.largest_extent_mm or None, "mm, on this section"),
         **{
             f"Left out: {why.replace('_', ' ')}": (mm2, "mm²")

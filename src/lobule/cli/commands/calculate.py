@@ -51,7 +51,7 @@ def _cohort(
     else:
         title = f"{form.title} {result.version}".strip()
         refused = f", {result.refused:,} refused (see `reason`)" if result.refused else ""
-        typer.echo(f"{title}: {rows - result.refused:,} rows answered{refused}, in {out}")
+        typer.echo(f"{title}: {rows - result.refused:,} of {rows:,} answered{refused}, in {out}")
         typer.echo(f"Source: {form.source}\n{RESEARCH_USE}")
     if result.refused:
         raise typer.Exit(1)

@@ -44,7 +44,7 @@ def classify(
     group: Group = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give each case of a cytology table a probability of malignancy and a decision."""
+    """Give cytology cases a probability of malignancy."""
     from lobule.cytology.calls import CALLS_KIND
     from lobule.cytology.classify import classify as classify_table
     from lobule.cytology.reading import read_table

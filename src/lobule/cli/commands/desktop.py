@@ -10,7 +10,7 @@ def register(app: typer.Typer) -> None:
 
 
 def desktop_command(store: StoreOption = None, author: Author = None) -> None:
-    """Open a window to assess a picture, save the case and read its report."""
+    """Open a window to assess a picture and save its case."""
     from lobule.desktop.launch import open_window
 
     open_window(store, author)

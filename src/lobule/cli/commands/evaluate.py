@@ -113,7 +113,7 @@ def evaluate(
     accept_error: AcceptError = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Score mapped slides against the truth, or a model on labelled pictures or a table."""
+    """Score against the truth. It takes mapped slides, labelled pictures or a table."""
     existing(path)  # a mistyped path is reported as that, whatever the options
     is_for_images = bool(mpp or splits or tumour or (model and not fit)) and not (label or truth)
     kind = _kind(path, is_for_images, method, model)

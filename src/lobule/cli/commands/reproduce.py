@@ -45,7 +45,7 @@ def reproduce(
         Path | None, typer.Option(metavar="FOLDER", help="densenet: the ImageNet weights.")
     ] = None,
 ) -> None:
-    """Recompute a paper's results, and show them beside the published ones."""
+    """Recompute a paper's results, beside the published ones."""
     from lobule.papers import catalogue
 
     with progress_bar() as progress:
