@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterator
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import typer
 from lobule.cli.main import build_app
 
 DOCS = Path(__file__).parents[1] / "docs"
+_COMPUTED = (property, cached_property)
 GENERATED = "Generated from the code by `make docs`."
 
 
@@ -63,6 +65,7 @@ RESULTS = (
     "cells.counts.Counts",
     "cells.cells.Cells",
     "tumour.result.SlideResult",
+    "tumour.regions.Region",
     "tiles.tile_set.TileSet",
     "validation.evaluate.ResultsEvaluation",
     "validation.operating_point.OperatingPoint",
@@ -71,6 +74,9 @@ RESULTS = (
     "training.evaluate.PatchEvaluation",
     "tables.table.Table",
     "cytology.calls.Calls",
+    "cytology.calls.Call",
+    "cytology.cluster.Clusters",
+    "clinical.calculation.Calculation",
     "cytology.outside_test.ModelValidation",
     "cytology.model.TableModel",
     "cytology.comparison.TableEvaluation",
@@ -110,7 +116,7 @@ def _result(name: str, kind: type) -> list[str]:
     lines = [f"### {name}\n", *([f"Fields: {', '.join(fields)}.\n"] if fields else [])]
     for member, value in vars(kind).items():
         value = getattr(value, "__func__", value)
-        if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):
+        if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, _COMPUTED)):
             call = _signature(value).replace("cls, ", "") if inspect.isfunction(value) else ""
             summary = (inspect.getdoc(value) or "").partition("\n")[0]
             lines.append(f"- `{member}{call}` {summary}".rstrip())

@@ -55,20 +55,25 @@ def calculate_table(
 
 
 def anatomic_stage(t: Any = None, n: Any = None, m: Any = None, **inputs: Any) -> "Calculation":
+    """The AJCC anatomic stage. The inputs are the options of `lobule calculate stage`."""
     return calculate("stage", t=t, n=n, m=m, **inputs)
 
 
 def nottingham_grade(**inputs: Any) -> "Calculation":
+    """The Nottingham grade. The inputs are the options of `lobule calculate grade`."""
     return calculate("grade", **inputs)
 
 
 def nottingham_prognostic_index(**inputs: Any) -> "Calculation":
+    """The Nottingham Prognostic Index. The inputs are the options of `lobule calculate npi`."""
     return calculate("npi", **inputs)
 
 
 def gail_risk(**inputs: Any) -> "Calculation":
+    """The Gail risk. The inputs are the options of `lobule calculate gail`."""
     return calculate("gail", **inputs)
 
 
 def predict_survival(**inputs: Any) -> "Calculation":
+    """PREDICT's survival. The inputs are the options of `lobule calculate predict`."""
     return calculate("predict", **inputs)

@@ -16,7 +16,7 @@ from PIL import Image, ImageCms
 
 from lobule.core.reasons import Reason, because
 from lobule.slides.fingerprint import stamp
-from lobule.slides.reader import Box, Reader, UnreadableAreaError
+from lobule.slides.reader import Box, Level, Reader, Scene, UnreadableAreaError
 from lobule.slides.scale import Scale, scale_needed
 
 SYNTHETIC_MARK = "Lobule synthetic phantom"
@@ -64,6 +64,14 @@ def on_white(image: Image.Image) -> Image.Image:
 
 class Slide:
     """Coordinates are (x, y) in level-0 pixels. Several threads may read at once."""
+
+    name: str
+    width: int
+    height: int
+    bounds: Box
+    levels: tuple[Level, ...]
+    scale: Scale | None
+    scenes: tuple[Scene, ...]
 
     def __init__(self, path: Path, reader: Reader, given: Scale | None = None) -> None:
         self._reader = reader
