@@ -14,9 +14,11 @@ from lobule import InputError, analyse_slide, open_slide
 from lobule.inference.model import load_model
 from lobule.inference.odds import log_odds
 from lobule.slides.phantom import write_phantom
+from lobule.tissue.status import Status
 from lobule.tumour import close_look, dense
 from lobule.tumour.result import SlideResult
 from tests.slide_kit import save
+from tests.tissue.pictures import blurred
 
 GAIN = 40
 
@@ -129,19 +131,21 @@ def test_a_picture_without_nuclei_has_the_first_look_alone(tmp_path, tissue):
         assert (result.decision, result.looks) == ("suspicious", ("first",))
 
 
-def test_a_field_that_is_out_of_focus_may_be_flagged_but_is_never_cleared(tmp_path, carcinoma):
-    model, sharp = two_looks(tmp_path, verdict=0), Image.fromarray(carcinoma)
-
-    def answer(picture, threshold):
-        path = save(tmp_path / "a.png", np.asarray(picture))
-        result = analyse_slide(path, mpp=0.5, model=model, threshold=threshold)
-        return result.decision, result.why.code
-
-    soft = sharp.filter(ImageFilter.GaussianBlur(6))
-    assert answer(soft, 0.5) == ("suspicious", "regions")
-    model = two_looks(tmp_path / "blind", verdict=0, tumour_classes=["other"])
-    assert answer(sharp, 0.99) == ("not_suspicious", "clear")
-    assert answer(soft, 0.99) == ("cannot_assess", "too_blurred")
+@pytest.mark.parametrize("soft_px", [0, 672, 1344])
+def test_what_is_out_of_focus_may_be_flagged_but_is_never_cleared(tmp_path, carcinoma, soft_px):
+    rgb = carcinoma.copy()
+    rgb[:, :soft_px] = blurred(rgb, 6)[:, :soft_px]
+    path = save(tmp_path / "a.png", rgb)
+    flagged = analyse_slide(path, mpp=0.5, model=two_looks(tmp_path, verdict=0))
+    blind = two_looks(tmp_path / "blind", verdict=0, tumour_classes=["other"])
+    unflagged = analyse_slide(path, mpp=0.5, model=blind, threshold=0.99)
+    rejected = SlideResult.load(flagged.save(tmp_path / "result")).keeping([])
+    assert flagged.decision == "suspicious"
+    otherwise = "cannot_assess" if soft_px else "not_suspicious"
+    assert (unflagged.decision, rejected.decision) == (otherwise, otherwise)
+    if soft_px == 672:
+        hatched = unflagged.map.status == Status.BLUR
+        assert hatched[:, :3].all() and not hatched[:, -4:].any()
 
 
 @pytest.mark.parametrize(("verdict", "decision"), [(2, "suspicious"), (-2, "not_suspicious")])

@@ -73,6 +73,16 @@ def test_a_damaged_tile_leaves_the_rest_in_view(tmp_path):
     assert np.abs(tile - rgb)[270:].mean() < 3
 
 
+def test_a_pictures_comment_reaches_no_tile_or_result(tmp_path):
+    Image.fromarray(slide_kit.scene()).save(path := tmp_path / "a.jpg", comment=b"Jane Roe")
+    with open_slide(path) as slide:
+        pyramid = Pyramid(slide)
+        tiles = [pyramid.tile(pyramid.top_level - n, 0, 0) for n in range(3)]
+    saved = analyse_slide(path, mpp=2).save(tmp_path / "result")
+    made = [*tiles, *(file.read_bytes() for file in saved.iterdir())]
+    assert b"Jane Roe" in path.read_bytes() and not any(b"Jane Roe" in one for one in made)
+
+
 def test_the_label_is_never_served(api, tmp_path):
     path = write_phantom(tmp_path / "labelled.svs", 600, 500, mpp=8)
     green = np.full((500, 500, 3), (0, 255, 0), np.uint8)

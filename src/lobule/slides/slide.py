@@ -161,7 +161,9 @@ class Slide:
             0 <= box.x <= level_width - box.width and 0 <= box.y <= level_height - box.height
         )
         if is_whole_factor and is_inside:
-            return self.to_srgb(self._reduced(level, box, factor)[0])
+            image = self._reduced(level, box, factor)[0]
+            image.info = {}  # Pillow would write a picture's comment, which may be a name, back out
+            return self.to_srgb(image)
         return self.to_srgb(Image.fromarray(self.read(area, size).rgb))
 
     def to_srgb(self, image: Image.Image) -> Image.Image:

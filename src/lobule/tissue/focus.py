@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,22 +21,18 @@ _LEAST_NOISE = 0.8
 _MOST_STEPPING = 0.45
 
 
-def in_focus(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
+class Focus(NamedTuple):
+    is_sharp: NDArray[np.bool_]
+    is_soft: NDArray[np.bool_]
+    """It shows something, but without fine detail."""
+
+
+def focus_of(tiles: NDArray[np.uint8], mpp: float, least_ratio: float = _LEAST_RATIO) -> Focus:
     """For each of N x height x width x RGB tiles, whether it holds detail finer than a nucleus.
 
     That detail is set against the tile's own coarser detail, so the depth of the stain does not
-    matter. A tile that shows nothing, as bare glass does, is not in focus.
+    matter. A tile that shows nothing, as bare glass does, is neither sharp nor soft.
     """
-    return _judged(tiles, mpp, _LEAST_RATIO)[0]
-
-
-def blurs_outlines(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
-    """Whether each tile shows something, but too softly to outline nuclei. Glass does not."""
-    is_sharp, coarse_detail = _judged(tiles, mpp, _LEAST_RATIO_FOR_OUTLINES)
-    return ~is_sharp & (coarse_detail > _LEAST_COARSE_DETAIL**2)
-
-
-def _judged(tiles: NDArray[np.uint8], mpp: float, least_ratio: float) -> tuple[NDArray, NDArray]:
     green = tiles[..., 1].astype(np.float32)  # both stains absorb green most
     down, across, bands = _spectrum(*green.shape[1:], mpp)
     power = np.square(down @ green @ across.T).reshape(len(green), bands.shape[0])
@@ -43,7 +40,17 @@ def _judged(tiles: NDArray[np.uint8], mpp: float, least_ratio: float) -> tuple[N
     outlines -= np.maximum(noise, _LEAST_NOISE**2)
     is_stepped = np.minimum(_stepping(green), _stepping(green.swapaxes(1, 2))) > _MOST_STEPPING
     has_detail = (outlines > least_ratio**2 * nuclei) & (slanted > _LEAST_SLANTED_RATIO**2 * nuclei)
-    return has_detail & ~is_stepped, nuclei
+    is_sharp = has_detail & ~is_stepped
+    return Focus(is_sharp, ~is_sharp & (nuclei > _LEAST_COARSE_DETAIL**2))
+
+
+def in_focus(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
+    return focus_of(tiles, mpp).is_sharp
+
+
+def blurs_outlines(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
+    """Whether each tile is too soft to outline nuclei."""
+    return focus_of(tiles, mpp, _LEAST_RATIO_FOR_OUTLINES).is_soft
 
 
 @lru_cache(maxsize=8)

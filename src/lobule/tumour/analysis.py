@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from lobule import __version__
-from lobule.core.answers import Answer
 from lobule.core.progress import Progress, silent
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.rule import Rule
@@ -14,9 +13,9 @@ from lobule.slides.slide import Slide
 from lobule.tissue.photograph import open_scaled
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.close_ups import picture_of, take_close_ups
-from lobule.tumour.decision import is_patch
+from lobule.tumour.decision import Remainder, is_patch
 from lobule.tumour.layout import MapLayout, first_grid
-from lobule.tumour.mapping import Looks, Mapped, map_tissue
+from lobule.tumour.mapping import Looks, map_tissue
 from lobule.tumour.options import SlideOptions
 from lobule.tumour.passes import Effort
 from lobule.tumour.provenance import Provenance, Sampling, model_record, slide_record
@@ -80,34 +79,27 @@ def analyse_opened(
         for each in opening:
             each.result()
         mapped = map_tissue(tissue, MapLayout.of(tissue, canvas, grid), looks, used, effort)
-
-        def result_of(mapped: Mapped) -> SlideResult:
-            leading = mapped.passes[0].record if mapped.passes else None
-            provenance = Provenance(
-                lobule_version=__version__,
-                slide=records.result()[0],
-                model=records.result()[1],
-                settings=settings,
-                sampling=leading.sampling if leading else Sampling(level=canvas.level, overlap=0),
-                runtime=leading.runtime if leading else None,
-            )
-            card = (
-                looks.close if looks.close and leading and leading.look == "close" else model
-            ).card
-            rule = Rule() if one_tile else card.rule
-            return SlideResult(
-                mapped.cells,
-                options.threshold or card.threshold,
-                provenance,
-                picture.result(),
-                mapped.refusal,
-                passes=mapped.passes,
-                rule=replace(rule, operating_point=model.card.rule.operating_point),
-            )
-
-        result = result_of(mapped)
-        if mapped.unless_suspicious and result.decision is not Answer.SUSPICIOUS:
-            result = result_of(mapped.unless_suspicious)
+        leading = mapped.passes[0].record if mapped.passes else None
+        provenance = Provenance(
+            lobule_version=__version__,
+            slide=records.result()[0],
+            model=records.result()[1],
+            settings=settings,
+            sampling=leading.sampling if leading else Sampling(level=canvas.level, overlap=0),
+            runtime=leading.runtime if leading else None,
+        )
+        card = (looks.close if looks.close and leading and leading.look == "close" else model).card
+        rule = Rule() if one_tile else card.rule
+        result = SlideResult(
+            mapped.cells,
+            options.threshold or card.threshold,
+            provenance,
+            picture.result(),
+            mapped.refusal,
+            passes=mapped.passes,
+            rule=replace(rule, operating_point=model.card.rule.operating_point),
+            remainder=Remainder(soft_mm2=mapped.soft_mm2),
+        )
         return result.showing(take_close_ups(slide, result.map, result.regions)), tissue
 
 

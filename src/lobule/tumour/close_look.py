@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import log_odds
 from lobule.tissue.canvas import Canvas, read_ahead
-from lobule.tissue.focus import in_focus
+from lobule.tissue.focus import focus_of
 from lobule.tissue.grid import Grid
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
@@ -50,7 +50,7 @@ def look_closely(
     threshold: float,
     effort: Effort,
 ) -> tuple[Pass, NDArray[np.float64], NDArray[np.bool_]]:
-    """The pass; each tile's log-odds above the threshold, or NaN for no opinion; those it tried.
+    """The pass; each tile's log-odds above the threshold, or NaN for no opinion; the soft tiles.
 
     A tile that was not seen takes the mean of its candidate's sample, unless that could clear a
     slide.
@@ -71,13 +71,13 @@ def look_closely(
     while views > 1 and not (is_whole and len(windows) * views <= ALL_VIEWS_UP_TO_RUNS):
         views //= 2
     values = np.full((len(windows), len(card.classes)), np.nan, np.float32)
-    tried = np.zeros(len(windows), bool)
+    tried, is_soft = np.zeros((2, len(windows)), bool)
 
     def look_at(parts: list[NDArray[np.intp]]) -> NDArray[np.float64]:
         chosen = np.zeros_like(tried)
         chosen[np.concatenate([rows[:0], *parts])[: BUDGET_TILES - tried.sum()]] = True
         if chosen.any():
-            values[chosen] = _score(windows.only(chosen), model, views, effort)
+            values[chosen], is_soft[chosen] = _score(windows.only(chosen), model, views, effort)
         tried[chosen] = True
         return log_odds(card.tumour_probability(values)) - log_odds(card.threshold)
 
@@ -105,9 +105,9 @@ def look_closely(
         raised=len(windows),
         out_of_focus=int(tried.sum()) - scored,
     )
-    was_tried = np.zeros_like(wanted)
-    was_tried[wanted] = tried
-    return Pass.of("close", model, layout, sampling, by_class), opinions, was_tried
+    soft = np.zeros_like(wanted)
+    soft[wanted] = is_soft
+    return Pass.of("close", model, layout, sampling, by_class), opinions, soft
 
 
 def _sample(tiles: NDArray[np.intp], strengths: NDArray) -> NDArray[np.intp]:
@@ -122,12 +122,16 @@ def _confirms(joined: NDArray) -> bool:
     return bool(len(seen) >= CONFIRMING_TILES and seen.mean() > CONFIRMING_LOG_ODDS)
 
 
-def _score(windows: Windows, model: PatchModel, views: int, effort: Effort) -> NDArray[np.float32]:
-    """Probabilities by window and class; NaN for a tile that is unreadable or out of focus."""
+def _score(
+    windows: Windows, model: PatchModel, views: int, effort: Effort
+) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+    """Probabilities by window and class, NaN unless it is read and sharp; and which are soft."""
+    is_soft = np.zeros(len(windows), bool)
 
     def cut(indices: NDArray) -> tuple[NDArray, NDArray]:
         tiles, is_read = windows.cut(indices)
-        is_fit = is_read & in_focus(tiles, model.card.mpp)
+        focus = focus_of(tiles, model.card.mpp)
+        is_soft[indices], is_fit = is_read & focus.is_soft, is_read & focus.is_sharp
         return indices[is_fit], tiles[is_fit]
 
     values = np.full((len(windows), len(model.card.classes)), np.nan, np.float32)
@@ -140,4 +144,4 @@ def _score(windows: Windows, model: PatchModel, views: int, effort: Effort) -> N
             values[indices] = model.predict(tiles, views)
             done += len(indices)
             effort.progress("Looking closely", done, len(windows))
-    return values
+    return values, is_soft

@@ -32,6 +32,8 @@ class Remainder:
     patch_mm2: float | None = 0.4
     """In one piece: about the smallest focus that is reliably found."""
     statuses: tuple[Status, ...] = (Status.INK, Status.BLUR, Status.UNREAD)
+    soft_mm2: float = 0
+    """Tissue that was flagged through a blur. Once it is not, it counts as unseen."""
 
 
 def is_patch(size_px: tuple[int, int], mpp: float, model: PatchModel) -> bool:
@@ -79,13 +81,14 @@ def decide(
             "regions", template, count=count, all=len(regions), test=test
         )
     if _hides_too_much(cells, remainder):
-        area = sum(cells.area_mm2(status) for status in remainder.statuses)
+        area, soft = sum(map(cells.area_mm2, remainder.statuses)), remainder.soft_mm2
+        parts = unseen_parts(cells, remainder.statuses), f"{_mm2(soft)} out of focus" * bool(soft)
         return Answer.CANNOT_ASSESS, because(
             "unseen",
             "{share:.0%} of the tissue could not be examined ({parts}); "
             "the rest has no region {test}",
-            share=area / (examined + area),
-            parts=unseen_parts(cells, remainder.statuses),
+            share=(area + soft) / (examined + area),
+            parts=", ".join(filter(None, parts)),
             test=test,
         )
     return Answer.NOT_SUSPICIOUS, because(
@@ -96,18 +99,20 @@ def decide(
 def unseen_parts(cells: ProbabilityMap, statuses: Sequence[Status] = tuple(UNSEEN)) -> str:
     """Such as "1.2 mm² under ink, 0.3 mm² blurred"."""
     areas = {UNSEEN[status]: cells.area_mm2(status) for status in statuses}
-    return ", ".join(
-        f"{area:,.0f} mm² {why}" if area >= 10 else f"{area:.2g} mm² {why}"
-        for why, area in areas.items()
-        if area
-    )
+    return ", ".join(f"{_mm2(area)} {why}" for why, area in areas.items() if area)
+
+
+def _mm2(area: float) -> str:
+    return f"{area:,.0f} mm²" if area >= 10 else f"{area:.2g} mm²"
 
 
 def _hides_too_much(cells: ProbabilityMap, remainder: Remainder) -> bool:
     unseen = np.isin(cells.status, remainder.statuses)
     areas = cells.cell_areas_mm2[unseen]
-    if areas.sum() > remainder.share * (areas.sum() + cells.area_mm2(Status.TISSUE)):
+    whole = areas.sum() + cells.area_mm2(Status.TISSUE)
+    if areas.sum() + remainder.soft_mm2 > remainder.share * whole:
         return True
-    if remainder.patch_mm2 is None or not len(areas):
+    if remainder.patch_mm2 is None:
         return False
-    return bool(np.bincount(components(unseen), areas).max() >= remainder.patch_mm2)
+    largest = np.bincount(components(unseen), areas).max() if len(areas) else 0
+    return bool(max(largest, remainder.soft_mm2) >= remainder.patch_mm2)

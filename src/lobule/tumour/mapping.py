@@ -1,6 +1,6 @@
 """From a slide's tissue to its probability map: a first look, a close look, and the two joined."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from lobule.tumour.windowed import look_through_windows
 
 _NO_NUCLEI = because("too_blurred", "too blurred: its nuclei are not in focus")
 _SHOWS_NUCLEI_MPP = 1.05
-_FEWEST_SOFT_TILES, _MOST_SOFT = 4, 0.75
+_FEWEST_SOFT_TILES, _LEAST_SOFT_SHARE = 2, 0.15
 
 
 class Looks(NamedTuple):
@@ -42,8 +42,8 @@ class Mapped:
     cells: ProbabilityMap
     passes: tuple[Pass, ...] = ()
     refusal: Reason | None = None
-    unless_suspicious: "Mapped | None" = None
-    """For a picture that is out of focus, on which carcinoma may be found but not ruled out."""
+    soft_mm2: float = 0
+    """Of the cells that reach the threshold where the picture is out of focus."""
 
 
 def map_tissue(
@@ -61,51 +61,40 @@ def map_tissue(
 
     first = None if against_first else _look_first(tissue, layout, model, settings, effort)
     passes = [first] if first else []
-    values, soft = first.tumour if first else None, None
+    values, status = first.tumour if first else None, layout.status.copy()
+    is_blurred = np.zeros(status.shape, bool)
     if close and not against_close:
         tiles = close_look.close_layout(tissue, close, layout)
         raising = min(model.card.threshold, settings.threshold or 1)
-        second, opinions, tried = close_look.look_closely(
+        second, opinions, soft = close_look.look_closely(
             tissue, tiles, close, first, raising, effort
         )
         if second.record.sampling.windows:
             evidence = _on_cells(opinions, tiles.edges, layout, alone=first is None)
             passes.append(second)
             values = _joined(values, evidence, close)
-        if first and _is_out_of_focus(tissue, second):
-            soft = regridded(tried & np.isnan(opinions), tiles.edges, layout.edges) > 0.5
+        if first and values is not None and _is_out_of_focus(tissue, second, int(soft.sum())):
+            # Carcinoma may show through a blur that hides the nuclei, but its absence does not.
+            is_blurred = regridded(soft, tiles.edges, layout.edges) > 0.5
+            is_low = values < (settings.threshold or model.card.threshold)
+            status[is_blurred & is_low & (status == Status.TISSUE)] = Status.BLUR
+            values = values if (status == Status.TISSUE).any() else None
     if values is None:
         return _refused(layout, _NO_NUCLEI)
 
-    status = layout.status.copy()
     status[(status == Status.TISSUE) & np.isnan(values)] = Status.UNREAD if first else Status.BLUR
     _refuse_if_damaged(layout, status)
-    mapped = _examined(layout, values, status, passes)
-    if soft is None:
-        return mapped
-    status = np.where(soft & (status == Status.TISSUE), np.uint8(Status.BLUR), status)
-    is_any_left = (status == Status.TISSUE).any()
-    doubted = (
-        _examined(layout, values, status, passes) if is_any_left else _refused(layout, _NO_NUCLEI)
-    )
-    return replace(mapped, unless_suspicious=doubted)
-
-
-def _is_out_of_focus(tissue: Tissue, close: Pass) -> bool:
-    """Its pixels are fine enough for nuclei, and yet hardly a tile shows any.
-
-    A few tiles that show none may be fat or stroma.
-    """
-    seen, missed = close.record.sampling.windows or 0, close.record.sampling.out_of_focus or 0
-    is_fine = tissue.slide.require_scale().mpp <= _SHOWS_NUCLEI_MPP
-    return is_fine and missed >= _FEWEST_SOFT_TILES and missed > _MOST_SOFT * (seen + missed)
-
-
-def _examined(
-    layout: MapLayout, values: NDArray, status: NDArray[np.uint8], passes: list[Pass]
-) -> Mapped:
     cells = _map_of(layout, np.where(status == Status.TISSUE, values, np.nan), status)
-    return Mapped(cells, tuple(passes))
+    soft_mm2 = round(float(cells.cell_areas_mm2[is_blurred & cells.examined].sum()), 6)
+    return Mapped(cells, tuple(passes), soft_mm2=soft_mm2)
+
+
+def _is_out_of_focus(tissue: Tissue, close: Pass, soft_tiles: int) -> bool:
+    """Its pixels are fine enough for nuclei, and more tiles are soft than in any sharp picture."""
+    sampling = close.record.sampling
+    tried = (sampling.windows or 0) + (sampling.out_of_focus or 0)
+    is_fine = tissue.slide.require_scale().mpp <= _SHOWS_NUCLEI_MPP
+    return is_fine and soft_tiles >= max(_FEWEST_SOFT_TILES, _LEAST_SOFT_SHARE * tried)
 
 
 def _objection(tissue: Tissue, layout: MapLayout, model: PatchModel, needs: Needs) -> Reason | None:
