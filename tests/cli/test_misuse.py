@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.slide_kit import save, scene
+from tests.slide_kit import save, scene, write_svs
 
 
 @pytest.mark.parametrize(
@@ -36,3 +36,11 @@ def test_each_command_that_asks_for_a_scale_takes_the_ways_that_it_names(lobule,
         assert lobule("case", "attach", case, picture, *at_attach).code == 0
         [one] = json.loads(lobule("case", "assess", case, *at_assess, "--json").out)["attachments"]
         assert one["mpp"] == one["finding"]["settings"]["mpp"] == 8
+
+
+def test_a_photographs_scale_spares_the_slide_that_is_attached_with_it(lobule, tmp_path):
+    files = write_svs(tmp_path / "a.svs", [scene()], 4), save(tmp_path / "b.png", scene())
+    case = lobule("case", "add", "--name", "A").out.strip()
+    attached = json.loads(lobule("case", "attach", case, *files, "--mpp", 8, "--json").out)
+    assert [one["mpp"] for one in attached["attachments"]] == [None, 8]
+    assert lobule("case", "assess", case, "--field-width", "banana").code == 2

@@ -137,6 +137,8 @@ def read_archive(
             brought: tuple[Microscope, ...] = ()
             if _MICROSCOPES in entries:
                 brought = microscopes.decode(_small(archive, _MICROSCOPES), path.name)
+            for one in brought:
+                one.check()
             result = _merge(store, archive, names, progress)
             result.microscopes.extend(one.name for one in brought if scales.restore(one))
             for table, entry in kept.items():

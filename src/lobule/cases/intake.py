@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +61,19 @@ def examined(
 
 def names_a_table(name: str) -> bool:
     return Path(name).suffix.lower() in _TABLES
+
+
+def taking_the_scale(files: Iterable[Path], is_per_pixel: bool) -> list[Path]:
+    """Those to which one scale, given for all of them, applies."""
+    from lobule.slides.opening import usable_scale
+    from lobule.slides.precedence import is_correction
+
+    stated = {}
+    for file in (file for file in files if not names_a_table(file.name)):
+        with suppress(InputError, OSError):  # attaching it will give the reason
+            stated[file] = scale.mpp if (scale := usable_scale(file)) else None
+    corrects = is_correction(stated.values(), is_per_pixel)
+    return [file for file, mpp in stated.items() if corrects or mpp is None]
 
 
 def _tissue(path: Path, name: str, mpp: float | None) -> Material:

@@ -45,6 +45,14 @@ class Microscope:
     scale: KnownScale
     longer_side_px: int
 
+    def check(self) -> None:
+        """For one that comes from elsewhere."""
+        from lobule.tissue.photograph import check_scale_settings
+
+        check_scale_settings(**vars(self.scale))
+        if not (one_line(self.name) and self.longer_side_px > 0 and self.scale != KnownScale()):
+            raise InputError("a microscope needs a name, a scale and the size of its pictures")
+
     def fits(self, longer_side_px: int) -> bool:
         """A pixel's size holds for one resolution of the camera; the field's, for any."""
         return self.scale.mpp is None or longer_side_px == self.longer_side_px

@@ -175,6 +175,26 @@ def test_microscopes_travel_with_a_whole_export_and_replace_none(cases, tmp_path
     assert kept == [("bench", 2, 800), ("Phone", 0.5, 800)]
 
 
+@pytest.mark.parametrize("fault", [(b'"Bench"', b'" "'), (b"0.5", b"-3"), (b"0.5", b"null")])
+def test_an_export_with_an_impossible_microscope_brings_nothing(tmp_path, fault):
+    with open_cases(tmp_path / "home.db") as home:
+        home.microscopes.keep("Bench", KnownScale(mpp=0.5), 800)
+        home.add(name="A")
+        home.export(tmp_path / "all.zip")
+    with (
+        zipfile.ZipFile(tmp_path / "all.zip") as old,
+        zipfile.ZipFile(tmp_path / "b.zip", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(
+                name, old.read(name).replace(*fault) if "micro" in name else old.read(name)
+            )
+    with open_cases(tmp_path / "away.db") as away:
+        with pytest.raises(InputError):
+            away.import_(tmp_path / "b.zip")
+        assert (away.list().cases, away.microscopes.list()) == ((), ())
+
+
 def test_a_command_that_reads_makes_no_store_and_spares_the_backup(address, lobule, tmp_path):
     backup = tmp_path / "backup.zip"
     case = lobule("case", "add", "--name", "A").out.strip()

@@ -11,6 +11,7 @@ from lobule.cli.output import JsonFlag, note, print_json, print_table, progress_
 from lobule.cli.slide_options import (
     FieldNumber,
     FieldWidth,
+    Mpp,
     NucleusModel,
     Objective,
     Within,
@@ -102,9 +103,7 @@ def update(
 def attach(
     case: CaseId,
     files: Annotated[list[Path], typer.Argument(help="Slides, pictures or cytology tables.")],
-    mpp: Annotated[
-        float | None, typer.Option(help="Microns per pixel, instead of the file's.")
-    ] = None,
+    mpp: Mpp = None,
     field_width: FieldWidth = None,
     objective: Objective = None,
     field_number: FieldNumber = None,
@@ -121,9 +120,10 @@ def attach(
     json: JsonFlag = False,
 ) -> None:
     """Copy files into a case."""
-    from lobule.cases.intake import names_a_table
+    from lobule.cases.intake import taking_the_scale
 
     attached, scale = [], (mpp, field_width, objective, field_number)
+    scaled = taking_the_scale(files, mpp is not None) if set(scale) != {None} else []
     with _open(store, author) as cases, progress_bar() as progress:
         changed = cases.get(case)
         for file in files:
@@ -131,7 +131,7 @@ def attach(
                 changed = cases.attach(
                     case,
                     file,
-                    mpp=None if names_a_table(file.name) else mpp_from(file, *scale),
+                    mpp=mpp_from(file, *scale) if file in scaled else None,
                     row=row,
                     sheet=sheet,
                     columns=columns,
@@ -188,10 +188,12 @@ def assess(
     json: JsonFlag = False,
 ) -> None:
     """Analyse what is attached, then stage the case or estimate risk."""
-    from lobule.cases.slide_review import scale_the_unscaled
-
     with _open(store, author) as cases, progress_bar() as progress:
         if (field_width, objective, field_number) != (None, None, None):
+            from lobule.cases.slide_review import scale_the_unscaled
+            from lobule.tissue.photograph import check_scale_settings
+
+            check_scale_settings(mpp, field_width, objective, field_number)
             scale_the_unscaled(
                 cases, case, lambda file: mpp_from(file, mpp, field_width, objective, field_number)
             )
