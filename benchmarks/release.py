@@ -8,13 +8,13 @@ from pathlib import Path
 from benchmarks.peers.environments import folder, pip, program
 from benchmarks.timing import WORK
 
-RELEASE = "215b009"
+RELEASE, COMMIT = "0.1.0", "215b009"
 
 
 def released_lobule() -> Path:
-    environment, root = WORK / f"lobule-{RELEASE}", Path(__file__).resolve().parents[1]
+    environment, root = WORK / f"lobule-{COMMIT}", Path(__file__).resolve().parents[1]
     if not program(environment, "lobule").exists():
-        commit = subprocess.check_output(["git", "rev-parse", RELEASE], cwd=root, text=True).strip()
+        commit = subprocess.check_output(["git", "rev-parse", COMMIT], cwd=root, text=True).strip()
         venv.create(environment, clear=True, with_pip=True, symlinks=sys.platform != "win32")
         pip(environment, "--no-deps", f"git+{root.as_uri()}@{commit}")
     libraries = (entry for entry in sys.path if entry.endswith("site-packages"))
