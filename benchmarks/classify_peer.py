@@ -27,11 +27,13 @@ def main(model_path, table_path, out_path):
     values = table[model["features"]].to_numpy()
     rows, probability = ensemble(model, values)
     probability[((values < model["low"]) | (values > model["high"])).any(axis=1)] = np.nan
-    cleared, second = probability < model["below"], model["scale_free"]
-    if cleared.any():
-        proportions = values[cleared] / values[cleared, :1] ** model["length_powers"]
-        cleared[cleared] = ensemble(second, proportions[:, 1:])[1] < second["below"]
-    cases = [np.isnan(probability), cleared, probability > model["above"]]
+    cleared, flagged = probability < model["below"], probability > model["above"]
+    second, opinion = model["scale_free"], np.full(len(values), np.nan)
+    if (decided := cleared | flagged).any():
+        proportions = values[decided] / values[decided, :1] ** model["length_powers"]
+        opinion[decided] = ensemble(second, proportions[:, 1:])[1]
+    cleared &= opinion < second["below"]
+    cases = [np.isnan(probability), cleared, flagged & (opinion > 0.5)]
     results = pd.DataFrame({"id": table["id"], "probability": probability})
     results["decision"] = np.select(
         cases, ["cannot_assess", "benign", "malignant"], "indeterminate"
