@@ -21,7 +21,7 @@ from scipy.stats import binomtest
 from lobule.slides.reader import Level, Reader
 from lobule.slides.scale import Scale
 from lobule.slides.slide import Slide
-from lobule.tissue.focus import in_focus
+from lobule.tissue.focus import focus_of
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import find_tissue
 
@@ -218,7 +218,7 @@ def densest_part(section):
 
 def measure_focus(bach, breakhis):
     def sharp(pictures, mpp=BACH_MPP):
-        return in_focus(np.stack([cropped(each, 96, 96) for each in pictures]), mpp)
+        return focus_of(np.stack([cropped(each, 96, 96) for each in pictures]), mpp).is_sharp
 
     report("BACH tiles in focus", sharp(bach))
     fine = [scaled(field, mpp / BACH_MPP) for field, mpp in breakhis if mpp in (0.5, 1)]

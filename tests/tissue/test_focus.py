@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lobule.tissue.focus import in_focus
+from lobule.tissue.focus import focus_of
 from tests.tissue.pictures import blurred
 
 
@@ -14,7 +14,7 @@ def fields(shared):
 
 
 def sharp(pictures, mpp):
-    return in_focus(np.stack([each.reduce(mpp) for each in pictures]), mpp)
+    return focus_of(np.stack([each.reduce(mpp) for each in pictures]), mpp).is_sharp
 
 
 @pytest.mark.parametrize("mpp", [1, 2])
@@ -30,5 +30,5 @@ def test_enlarging_gives_no_focus(fields, how):
 
 def test_glass_shows_nothing_and_no_tiles_give_no_answers():
     glass = np.random.default_rng(0).normal(240, 1, (3, 100, 100, 3)).astype(np.uint8)
-    assert not in_focus(glass, 2).any()
-    assert in_focus(glass[:0], 2).shape == (0,)
+    assert not focus_of(glass, 2).is_sharp.any()
+    assert focus_of(glass[:0], 2).is_sharp.shape == (0,)

@@ -105,6 +105,11 @@ def test_a_scale_that_is_corrected_during_an_analysis_is_analysed(api, lab):
     )
 
 
+def wait_for_the_end(analyses, case):
+    while analyses.status(case).is_active:
+        time.sleep(0.01)
+
+
 def test_what_is_asked_during_a_run_is_done_after_it(monkeypatch):
     seen, may_end = [], threading.Event()
 
@@ -120,8 +125,7 @@ def test_what_is_asked_during_a_run_is_done_after_it(monkeypatch):
         for number in (1, 2):
             assert analyses.start(case, cells=(number,)).state == "running"
         may_end.set()
-        while analyses.status(case).is_active:
-            time.sleep(0.01)
+        wait_for_the_end(analyses, case)
     assert seen == [(), (1, 2)]
 
 
@@ -156,8 +160,7 @@ def test_a_failure_names_a_setting_by_its_label(monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda *_, **__: because("no_scale", "give {@mpp}"))
     with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
         analyses.start(case := cases.add(name="A"))
-        while analyses.status(case).is_active:
-            time.sleep(0.01)
+        wait_for_the_end(analyses, case)
         assert analyses.status(case).message == "give Microns per pixel"
 
 
@@ -165,8 +168,7 @@ def test_a_deleted_case_leaves_no_failed_row(monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda *_, **__: because("damaged", "it is damaged"))
     with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
         analyses.start(case := cases.add(name="A"))
-        while analyses.status(case).is_active:
-            time.sleep(0.01)
+        wait_for_the_end(analyses, case)
         assert [(row.title, row.analysis.state) for row in analyses.queued()] == [("A", "failed")]
         cases.delete(case)
         assert analyses.queued() == []

@@ -20,6 +20,7 @@ from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.threads import usable_cores
 from lobule.slides.opening import open_slide
+from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.analysis import analyse_opened, open_as_asked
@@ -28,7 +29,6 @@ from lobule.tumour.options import SlideOptions, Within
 from lobule.tumour.passes import Effort
 from lobule.tumour.result import SlideResult
 
-COARSEST_MPP = 1.05
 _FINE_MPP = 0.75
 _SURVEY_MPP = 2
 _SMALL_FIELD_UM = 400
@@ -132,7 +132,7 @@ def _analysed(
 def _objection(
     tissue: Tissue, mapped: SlideResult, tumour: Tumour, within: Within
 ) -> Reason | None:
-    if (mpp := tissue.slide.require_scale().mpp) > COARSEST_MPP:
+    if (mpp := tissue.slide.require_scale().mpp) > COARSEST_FOR_NUCLEI_MPP:
         template = "too coarse for nuclei: a pixel spans {mpp:.3g} µm, and they need 1 µm or less"
         return because("too_coarse", template, mpp=mpp)
     if tissue.refusal:

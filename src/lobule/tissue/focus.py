@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+COARSEST_FOR_NUCLEI_MPP = 1.05
 # Wavelengths. A picture at 4 µm per pixel holds none under 8 µm.
 _OUTLINES_UM = (4.0, 6.5)
 _NUCLEI_UM = (10.0, 24.0)
@@ -42,10 +43,6 @@ def focus_of(tiles: NDArray[np.uint8], mpp: float, least_ratio: float = _LEAST_R
     has_detail = (outlines > least_ratio**2 * nuclei) & (slanted > _LEAST_SLANTED_RATIO**2 * nuclei)
     is_sharp = has_detail & ~is_stepped
     return Focus(is_sharp, ~is_sharp & (nuclei > _LEAST_COARSE_DETAIL**2))
-
-
-def in_focus(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:
-    return focus_of(tiles, mpp).is_sharp
 
 
 def blurs_outlines(tiles: NDArray[np.uint8], mpp: float) -> NDArray[np.bool_]:

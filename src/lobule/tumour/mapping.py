@@ -10,6 +10,7 @@ from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import log_odds, sigmoid
+from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
 from lobule.tumour import close_look
@@ -21,7 +22,6 @@ from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.windowed import look_through_windows
 
 _NO_NUCLEI = because("too_blurred", "too blurred: its nuclei are not in focus")
-_SHOWS_NUCLEI_MPP = 1.05
 _FEWEST_SOFT_TILES, _LEAST_SOFT_SHARE = 2, 0.15
 
 
@@ -90,10 +90,10 @@ def map_tissue(
 
 
 def _is_out_of_focus(tissue: Tissue, close: Pass, soft_tiles: int) -> bool:
-    """Its pixels are fine enough for nuclei, and more tiles are soft than in any sharp picture."""
+    """Its pixels are fine enough for nuclei, and more than a stray tile is soft."""
     sampling = close.record.sampling
     tried = (sampling.windows or 0) + (sampling.out_of_focus or 0)
-    is_fine = tissue.slide.require_scale().mpp <= _SHOWS_NUCLEI_MPP
+    is_fine = tissue.slide.require_scale().mpp <= COARSEST_FOR_NUCLEI_MPP
     return is_fine and soft_tiles >= max(_FEWEST_SOFT_TILES, _LEAST_SOFT_SHARE * tried)
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from lobule.cells.analysis import COARSEST_MPP
 from lobule.core.errors import InputError
 from lobule.core.files import existing
 from lobule.slides.formats import SUFFIXES
@@ -16,6 +15,7 @@ from lobule.slides.opening import open_slide
 from lobule.slides.reader import Box
 from lobule.tables.manifest import PATIENT_NAMES, forward, read_manifest
 from lobule.tissue.canvas import Canvas
+from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP
 from lobule.training.items import Item, Source, outline_names
 from lobule.training.nuclei.field import MPP, OUTLINE_POINTS, MarkedField, evenly_spaced
 from lobule.training.nuclei.marks import Marks, read_marks
@@ -78,7 +78,7 @@ def read_fields(folder: Path, item: Item, mpp: float | None) -> Iterator[MarkedF
         fallback = item.mpp or (None if stated.scale else mpp)
     with open_slide(folder / item.file, fallback) as slide:
         scale, canvas = slide.require_scale(), Canvas(slide, MPP)
-        if scale.mpp > COARSEST_MPP:
+        if scale.mpp > COARSEST_FOR_NUCLEI_MPP:
             raise InputError(
                 f"{item.file} is too coarse for nuclei, at {scale.mpp:.3g} µm per pixel"
             )
