@@ -92,6 +92,16 @@ def test_a_turned_cmyk_jpeg_is_upright_at_every_level(tmp_path):
         assert abs(slide.read(slide.bounds, (500, 400)).rgb - scene().astype(int)).mean() < 2
 
 
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+@pytest.mark.parametrize(("stated", "turned"), [(0, 1), (1, 1), (3, 3), (6, 6), (7, 7), (9, 1)])
+def test_a_photograph_says_how_it_was_turned(tmp_path, suffix, stated, turned):
+    exif = Image.Exif()
+    exif[274] = stated
+    with open_slide(save(tmp_path / f"a{suffix}", RGB, exif=exif)) as slide:
+        assert slide.exif_orientation == turned
+        assert (slide.width, slide.height) == ((150, 200) if turned > 4 else (200, 150))
+
+
 def test_transparent_means_not_scanned(tmp_path):
     rgba = np.dstack([RGB, np.full(RGB.shape[:2], 255, np.uint8)])
     rgba[:, :64] = 0

@@ -21,6 +21,7 @@ from lobule.slides.slide import on_white
 MAX_PICTURE_PIXELS = 170_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "JPEG2000")
 _PNG_DEPTH_BYTE = 24
+_SIDEWAYS = (5, 6, 7, 8)
 
 
 def read_picture(path: Path | str) -> NDArray[np.uint8]:
@@ -39,6 +40,12 @@ def _stated_scale(image: Image.Image) -> Scale | None:
     return from_density(image.info.get("dpi", (0, 0)), MICRONS_PER_INCH, "the picture's resolution")
 
 
+def _orientation(image: Image.Image) -> int:
+    """Some cameras write 0 or nonsense, which turns nothing."""
+    stated = image.getexif().get(ExifTags.Base.Orientation)
+    return int(stated) if stated in range(1, 9) else 1
+
+
 class PictureReader(Reader):
     """A JPEG decodes faster at a half, a quarter or an eighth of its size: those are its levels."""
 
@@ -53,7 +60,7 @@ class PictureReader(Reader):
             # A camera's further frames are previews and depth maps.
             self.frames = 1 if is_jpeg else getattr(image, "n_frames", 1)
             (width, height), self.stated_scale = image.size, _stated_scale(image)
-            if is_jpeg and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8):
+            if is_jpeg and _orientation(image) in _SIDEWAYS:
                 width, height = height, width
             self.icc_profile = image.info.get("icc_profile")
         if not is_jpeg:
@@ -77,6 +84,7 @@ class PictureReader(Reader):
             if factor not in self._decoded:
                 with _opened(self._path, self._frame) as image:
                     image.draft(None, (image.width // factor, image.height // factor))
+                    self.exif_orientation = _orientation(image)
                     self._decoded[factor] = _decoded(image, self._path)
             return self._decoded[factor]
 

@@ -60,6 +60,7 @@ class Reader(ABC):
     bounds: Box | None = None
     icc_profile: bytes | None = None
     description: str = ""
+    exif_orientation: int = 1
     scenes: tuple[Scene, ...] = ()
     """Empty for a file that has one picture of tissue."""
     notes: tuple[Reason, ...] = ()

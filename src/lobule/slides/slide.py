@@ -72,6 +72,8 @@ class Slide:
     levels: tuple[Level, ...]
     scale: Scale | None
     scenes: tuple[Scene, ...]
+    exif_orientation: int
+    """How the stored pixels were turned on opening, from 1 (not at all) to 8, as in EXIF."""
 
     def __init__(self, path: Path, reader: Reader, given: Scale | None = None) -> None:
         self._reader = reader
@@ -86,6 +88,7 @@ class Slide:
         self.stated_scale = stated = reader.stated_scale
         self.scale = given or (stated if stated and stated.is_plausible else None)
         self.scenes = reader.scenes
+        self.exif_orientation = reader.exif_orientation
         self._given = given
         self.stamp = stamp(reader.files)
         """Taken now, so that it cannot vouch for a file that is replaced during the work."""
