@@ -5,16 +5,22 @@ from pathlib import Path
 
 import torch
 
+REVISIONS = {
+    "timm/resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+
 
 def encoder(name: str) -> torch.nn.Module:
     """A pretrained network from Hugging Face that gives one embedding for each tile."""
     if name.startswith("timm/"):
         import timm
 
-        return timm.create_model(f"hf-hub:{name}", pretrained=True, num_classes=0).eval()
+        pinned = f"hf-hub:{name}@{REVISIONS[name]}"
+        return timm.create_model(pinned, pretrained=True, num_classes=0).eval()
     from transformers import AutoModel
 
-    return _ClassToken(AutoModel.from_pretrained(name)).eval()
+    return _ClassToken(AutoModel.from_pretrained(name, revision=REVISIONS[name])).eval()
 
 
 class _ClassToken(torch.nn.Module):

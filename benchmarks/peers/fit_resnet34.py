@@ -13,6 +13,8 @@ import torchvision
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
+REVISION = "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf"
+
 if __name__ == "__main__":
     examples, folder = np.load(sys.argv[1]), Path(sys.argv[2])
     normalize = json.loads((folder / "config.json").read_text())["transform"][-1]["arguments"]
@@ -23,7 +25,7 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     network = torchvision.models.resnet34().eval()
     network.load_state_dict(
-        load_file(hf_hub_download("timm/resnet34.a1_in1k", "model.safetensors"))
+        load_file(hf_hub_download("timm/resnet34.a1_in1k", "model.safetensors", revision=REVISION))
     )
     network.fc = torch.nn.Identity()
     with torch.no_grad():

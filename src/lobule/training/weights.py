@@ -12,6 +12,12 @@ from lobule.core.reasons import because
 
 RANDOM = "none"
 _FILE = "model.safetensors"
+REVISIONS = {
+    "timm/resnet18.tv_in1k": "bbd144b3e5565108aad885f145491d11bc6ce807",
+    "timm/densenet201.tv_in1k": "8d2e0f14ef7363343a1a15d6535db01e161ab3a9",
+    "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+}
+"""The commit of each repository, so that a later upload cannot change what is trained."""
 
 State = dict[str, Tensor]
 
@@ -45,13 +51,11 @@ def load_into(network: nn.Module, state: State, own: tuple[str, ...] = ()) -> No
 
 def _download(repository: str) -> Path:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read once, on import
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download
 
-    cached = try_to_load_from_cache(repository, _FILE)
-    if isinstance(cached, str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(repository, _FILE, token=False))
+    revision = REVISIONS[repository]
+    try:  # a commit that is in the cache costs no request
+        return Path(hf_hub_download(repository, _FILE, revision=revision, token=False))
     except Exception as error:  # the client's network errors share no base class
         template = (
             "could not fetch {name} from Hugging Face: copy its {file} into a folder and pass "
