@@ -9,6 +9,7 @@ from lobule.core.errors import InputError
 from lobule.tables.grid import LINE, WIDTH
 from lobule.tables.header import (
     Cells,
+    RowTest,
     count_numbers,
     is_footer,
     is_units,
@@ -77,7 +78,9 @@ class Body:
         return max(named, filled, 1)
 
 
-def find_body(grid: pl.DataFrame, header: Cells | None, expected: Collection[str]) -> Body:
+def find_body(
+    grid: pl.DataFrame, header: Cells | None, expected: Collection[str], is_data: RowTest | None
+) -> Body:
     columns = _cell_columns(grid)
     is_blank = pl.all_horizontal(pl.col(columns).is_null())
     is_comment = (pl.col(WIDTH) == 1) & pl.col("0").str.starts_with("# ")
@@ -87,7 +90,7 @@ def find_body(grid: pl.DataFrame, header: Cells | None, expected: Collection[str
     notes = []
     if header is None:
         head = grid.head(HEAD_ROWS).select(columns).rows()
-        start, has_header = locate(head, expected)
+        start, has_header = locate(head, expected, is_data)
         if start:
             notes.append(f"Skipped what stands above line {grid[LINE][start]} as a title.")
         header = head[start][: grid[WIDTH][start]] if has_header else ()

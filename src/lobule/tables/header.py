@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from lobule.tables.numbers import MISSING_MARKS, looks_numeric
 
 Cells = Sequence[str | None]
+RowTest = Callable[[Cells], bool]
 
 
 def name_key(name: str) -> str:
@@ -14,7 +15,9 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
 
 
-def locate(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, bool]:
+def locate(
+    rows: Sequence[Cells], expected: Collection[str], is_data: RowTest | None = None
+) -> tuple[int, bool]:
     """The index of the table's first row, and whether that row is a header."""
     keys = {name_key(name) for name in expected}
     # Distinct names, as a row of data may hold "N" for no many times.
@@ -38,6 +41,8 @@ def locate(rows: Sequence[Cells], expected: Collection[str]) -> tuple[int, bool]
         and count_numbers(rows[start + 2])
     ):
         start += 1
+    if is_data and (known := [at for at in range(start + 1) if is_data(rows[at])]):
+        return known[0], False
     return start, _is_header(rows[start], rows[start + 1 :])
 
 

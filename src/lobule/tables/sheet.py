@@ -15,7 +15,7 @@ from lobule.tables.arff import is_arff, read_arff
 from lobule.tables.body import find_body
 from lobule.tables.delimited import read_delimited, to_utf8
 from lobule.tables.grid import LINE, stripped
-from lobule.tables.header import listed, name_key, unique_names
+from lobule.tables.header import RowTest, listed, name_key, unique_names
 from lobule.tables.limits import MAX_BYTES, check_bytes, check_shape
 from lobule.tables.numbers import decimal_marks, is_missing, parse_numbers
 from lobule.tables.refusals import about
@@ -63,6 +63,7 @@ def read_sheet(
     name: str | None = None,
     sheet: str | None = None,
     expected: Collection[str] = (),
+    is_data: RowTest | None = None,
     names: Sequence[str] | None = None,
     keep_ragged: bool = False,
     keep_numeric: bool = False,
@@ -70,10 +71,10 @@ def read_sheet(
     """Read CSV, TSV, space-separated text, a workbook, ARFF or Parquet, told apart by content.
 
     `sheet` names a workbook's sheet, and is needed where several hold tables.
-    `expected` are names that the header may hold; they find it under any title. `names` replace
-    the header of a text file or workbook. A row with too many or too few cells is an error, or
-    with `keep_ragged` an entry in `faults`. With `keep_numeric`, Parquet's numeric columns are
-    not turned into text.
+    `expected` are names that the header may hold; they find it under any title. Without any of
+    them, `is_data` tells a row that can be no header. `names` replace the header of a text file or
+    workbook. A row with too many or too few cells is an error, or with `keep_ragged` an entry in
+    `faults`. With `keep_numeric`, Parquet's numeric columns are not turned into text.
     """
     name = name or ("the table" if isinstance(source, bytes) else Path(source).name)
     if not isinstance(source, bytes):
@@ -99,7 +100,7 @@ def read_sheet(
             header, grid = read_arff(data)
         else:
             grid = read_delimited(data)
-        body = find_body(grid, header, expected)
+        body = find_body(grid, header, expected, is_data)
         cells, faults = body.columns(names)
         if faults and not keep_ragged:
             raise InputError(next(iter(faults.values())))
