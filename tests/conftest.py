@@ -25,6 +25,16 @@ def shared():
     return SHARED
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Under `.ci/run`, a test of the reference data may not be skipped, for any reason."""
+    report = yield
+    is_required = os.environ.get("LOBULE_REQUIRE_SHARED") and "shared" in item.fixturenames
+    if is_required and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"it must run here. {report.longrepr[-1]}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def private_store(tmp_path_factory, monkeypatch):
     """No test may touch the cases of the person who runs it."""
