@@ -1,6 +1,9 @@
 import json
 import os
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from unicodedata import normalize
 
 import pytest
@@ -10,6 +13,7 @@ from hypothesis import strategies as st
 from lobule import analyse_slide
 from lobule.cohort import mapping, running
 from lobule.cohort.folders import assign_folders
+from lobule.tumour.result import SlideResult
 from tests.cohort.kit import contents, decision, pictures
 from tests.slide_kit import darkness_model, mass, save, stroma
 
@@ -101,6 +105,21 @@ def test_a_run_beside_this_one_does_not_lose_its_result(mapped, tmp_path, out):
     ours, theirs = pictures(tmp_path, "x/a", "y/a")
     [outcome] = mapped(ours, progress=lambda *_: mapped(theirs)).outcomes
     assert (decision(outcome.folder), decision(out / "a")) == ("suspicious", "not_suspicious")
+
+
+def test_two_runs_that_save_at_the_same_moment_give_two_results(mapped, tmp_path, monkeypatch):
+    slides, save_result = pictures(tmp_path, "x/a", "y/a"), SlideResult.save
+    both_saving = threading.Barrier(2)
+
+    def save_together(result, folder):
+        with suppress(threading.BrokenBarrierError):  # the lock keeps the other from coming
+            both_saving.wait(timeout=2)
+        return save_result(result, folder)
+
+    monkeypatch.setattr(SlideResult, "save", save_together)
+    with ThreadPoolExecutor(2) as pool:
+        folders = [cohort.outcomes[0].folder for cohort in pool.map(mapped, slides)]
+    assert [decision(folder) for folder in folders] == ["suspicious", "not_suspicious"]
 
 
 def test_only_old_scratch_folders_are_cleared(slide, mapped, out):

@@ -11,8 +11,8 @@ from lobule.cells.in_tumour import RegionCounts
 from lobule.cells.nuclei import CLASSES
 from lobule.core.spreadsheet import csv_text
 from lobule.cytology.nuclear_columns import MEASUREMENTS
+from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Scene
-from lobule.tumour.exports import QuPathFrame
 from lobule.tumour.provenance import SlideRecord
 
 COLOURS = ((0, 114, 255), (255, 214, 0), (0, 190, 120))
@@ -43,7 +43,7 @@ def cells_geojson(cells: Cells, slide: SlideRecord, scene: Scene | None = None) 
     yield b'{"type":"FeatureCollection","features":['
     for start in range(0, len(cells), _ROWS_AT_ONCE):
         part = cells[start : start + _ROWS_AT_ONCE]
-        rings = frame.placed(part.outlines(slide.mpp_x, slide.mpp_y)).round(2) + 0.0
+        rings = frame.to_qupath(part.outlines(slide.mpp_x, slide.mpp_y)).round(2) + 0.0
         features = [
             {
                 "type": "Feature",

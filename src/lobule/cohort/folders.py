@@ -8,7 +8,7 @@ import time
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -79,6 +79,21 @@ def folders_for(slide: Path, first: Path) -> Iterator[Path]:
     yield first
     spares = (spare_folder(slide, first.parent, attempt) for attempt in count())
     yield from (folder for folder in spares if folder != first)
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other runs from filling the folder between a check of it and the save."""
+    from filelock import FileLock
+
+    lock = folder.with_name(f".lock-{hashlib.sha256(_key(folder).encode()).hexdigest()[:12]}")
+    with FileLock(lock):
+        try:
+            yield
+        finally:
+            # Safe while it is held: a waiter that locks a deleted file tries again.
+            with suppress(OSError):
+                lock.unlink()
 
 
 def belongs_to_another(analysis: Analysis, folder: Path, slide: SlideRecord) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 from lobule import __version__
 from lobule.cohort.analysis import Analysis, Result
-from lobule.cohort.folders import belongs_to_another, folders_for
+from lobule.cohort.folders import belongs_to_another, claimed, folders_for
 from lobule.cohort.outcome import Outcome, failure
 from lobule.core.errors import InputError, LobuleError, describe, reason_of
 from lobule.core.files import file_sha256
@@ -120,10 +120,11 @@ def _saved(result: Result, job: Job) -> tuple[Path, tuple[Reason, ...]]:
     """A folder with a file that was changed since it was written is left as it is."""
     remarks: tuple[Reason, ...] = ()
     for folder in islice(folders_for(job.slide, job.folder), _MOST_FOLDERS):
-        if belongs_to_another(job.recipe.analysis, folder, result.provenance.slide):
-            continue
         try:
-            return result.save(folder), remarks
+            with claimed(folder):
+                if belongs_to_another(job.recipe.analysis, folder, result.provenance.slide):
+                    continue
+                return result.save(folder), remarks
         except InputError as error:
             if error.reason.code == "output_unwritable":
                 raise

@@ -88,7 +88,7 @@ def find_tissue(
         survey_mpp = own_mpp
     survey = survey_slide(Canvas(slide, survey_mpp), threads, progress)
     dots = classify_dots(survey)
-    wanted = read_mask(mask, slide.bounds, dots.tissue.shape) if mask else None
+    wanted = read_mask(mask, slide, dots.tissue.shape) if mask else None
     return Tissue(survey, dots, wanted, why_unsuitable(survey, dots))
 
 

@@ -10,15 +10,18 @@ from lobule.core.errors import InputError
 from lobule.core.reasons import because
 from lobule.slides.geojson import is_geojson, read_geojson
 from lobule.slides.picture import PictureReader
+from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Box
-from lobule.slides.slide import printable
+from lobule.slides.slide import Slide, printable
 from lobule.tissue.shapes import Mask
 
 
-def read_mask(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
+def read_mask(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
     """The mask on a grid of `shape` that spans the slide's bounds."""
-    is_polygons = is_geojson(path)
-    mask = (_from_polygons if is_polygons else _from_picture)(path, bounds, shape)
+    if is_geojson(path):
+        mask = _from_polygons(path, slide, shape)
+    else:
+        mask = _from_picture(path, slide.bounds, shape)
     if not mask.any():
         raise InputError(
             because(
@@ -53,13 +56,13 @@ def _from_picture(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
     return small > (0 if grey.getextrema()[1] == 1 else 127)
 
 
-def _from_polygons(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
+def _from_polygons(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
     outlines = read_geojson(path)
     area = shapely.difference(
         shapely.union_all([each.area for each in outlines if not each.is_ignored]),
         shapely.union_all([each.area for each in outlines if each.is_ignored]),
     )
-    return covered_by(area, Box(0, 0, bounds.width, bounds.height), shape)
+    return covered_by(QuPathFrame.of(slide).from_qupath(area), slide.bounds, shape)
 
 
 def covered_by(area: shapely.Geometry, bounds: Box, shape: tuple[int, ...]) -> Mask:

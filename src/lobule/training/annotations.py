@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from lobule.core.errors import InputError
 from lobule.slides.geojson import read_geojson
 from lobule.slides.opening import open_slide
+from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Box
 from lobule.slides.scale import MOST_ENLARGEMENT
 from lobule.tissue.canvas import Canvas
@@ -53,9 +54,11 @@ def cut_tiles(
         if scale.mpp > MOST_ENLARGEMENT * mpp:
             raise InputError(f"a pixel spans {scale.mpp:.3g} µm, and the model needs {mpp:g} µm")
         # Outlines belong to one scene. The largest lies at the origin, and the others have none.
-        largest = (scene.box for scene in slide.scenes if scene.box[:2] == (0, 0))
-        left, top, width, height = next(largest, slide.bounds)
-        if not shapely.intersects(list(outlines.values()), shapely.box(0, 0, width, height)).any():
+        frame = QuPathFrame.of(slide)
+        left, top, width, height = frame.box
+        outlines = {name: frame.from_qupath(area) for name, area in outlines.items()}
+        shown = shapely.box(left, top, left + width, top + height)
+        if not shapely.intersects(list(outlines.values()), shown).any():
             raise InputError("its outlines all lie outside it, so they are another slide's")
         step_x, step_y = tile_px * mpp / scale.mpp_x, tile_px * mpp / scale.mpp_y
         columns, rows = int(width / step_x + 1e-6), int(height / step_y + 1e-6)
@@ -69,8 +72,7 @@ def cut_tiles(
             found = first + np.flatnonzero(is_tissue[row, first : first + per_block])
             if not len(found):
                 continue
-            # QuPath counts from the corner of the scanned bounds.
-            xs, y = found * step_x, row * step_y
+            xs, y = left + found * step_x, top + row * step_y
             labels = _labels(shapely.box(xs, y, xs + step_x, y + step_y), outlines, rest)
             if not any(labels):
                 continue
@@ -80,7 +82,7 @@ def cut_tiles(
             for x, offset, label in zip(xs, offsets, labels, strict=True):
                 span = np.s_[:, offset : offset + tile_px]
                 if label and not strip.unread[span].any():
-                    yield f"x={round(left + x)}&y={round(top + y)}", label, strip.rgb[span].copy()
+                    yield f"x={round(x)}&y={round(y)}", label, strip.rgb[span].copy()
 
 
 def _labels(cells: NDArray[Any], outlines: Outlines, rest: bool) -> list[str | None]:

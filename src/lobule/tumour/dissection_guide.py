@@ -13,8 +13,9 @@ import typst
 from lobule.core.answers import Answer
 from lobule.core.fonts import font_folder
 from lobule.core.notice import RESEARCH_USE
+from lobule.slides.qupath_frame import QuPathFrame
 from lobule.tumour.dissection import NARROWEST_MM, DissectionArea
-from lobule.tumour.exports import QuPathFrame, qupath_annotation
+from lobule.tumour.exports import qupath_annotation
 from lobule.tumour.provenance import SlideRecord
 from lobule.tumour.result_files import GUIDE_FILE
 

@@ -2,7 +2,6 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import imagecodecs
@@ -10,6 +9,7 @@ import numpy as np
 import shapely
 from PIL import Image
 
+from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Scene
 from lobule.tumour.colours import OUTLINE
 from lobule.tumour.drawn import Drawn
@@ -50,27 +50,6 @@ def geojson_by_scene(regions: Sequence[Region], slide: SlideRecord) -> dict[str,
     return files
 
 
-@dataclass(frozen=True)
-class QuPathFrame:
-    """QuPath crops a slide to its bounds, so its coordinates start at their corner."""
-
-    origin: tuple[int, int]
-    zoom: tuple[float, float]
-    plane: dict[str, Any]
-    """What a geometry needs, to lie in the scene's plane."""
-
-    @classmethod
-    def of(cls, slide: SlideRecord, scene: Scene | None = None) -> "QuPathFrame":
-        scene = scene or next((one for one in slide.scenes if one.box[:2] == (0, 0)), None)
-        if scene is None:
-            return cls(slide.bounds[:2], (1, 1), {})
-        plane = {"plane": {"c": -1, "z": scene.z, "t": scene.t}} if scene.z or scene.t else {}
-        return cls(scene.box[:2], (scene.zoom_x, scene.zoom_y), plane)
-
-    def placed(self, points: np.ndarray) -> np.ndarray:
-        return (points - self.origin) / self.zoom
-
-
 def qupath_geojson(
     regions: Sequence[Region | Drawn], slide: SlideRecord, scene: Scene | None = None
 ) -> dict[str, Any]:
@@ -93,7 +72,7 @@ def qupath_annotation(
 ) -> dict[str, Any]:
     """QuPath takes a feature's `id` to be a UUID, so a number goes into its name."""
     rings = [
-        frame.placed(shapely.get_coordinates(ring)).astype(int).tolist()
+        frame.to_qupath(shapely.get_coordinates(ring)).astype(int).tolist()
         for ring in shapely.get_rings(outline)
     ]
     return {

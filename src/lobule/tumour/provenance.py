@@ -32,6 +32,7 @@ class SlideRecord:
     """Of a file that `sha256` only samples: see `slides.fingerprint`."""
     scenes: tuple[Scene, ...] = ()
     notes: tuple[Reason, ...] = ()
+    exif_orientation: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +97,7 @@ def slide_record(slide: Slide) -> SlideRecord:
         stamp=slide.stamp,
         scenes=slide.scenes,
         notes=slide.notes,
+        exif_orientation=slide.exif_orientation,
     )
 
 

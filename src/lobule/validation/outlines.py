@@ -13,6 +13,7 @@ from lobule.evaluation.bootstrap import groups_in, numbered, resampled_sums
 from lobule.evaluation.estimate import Estimate
 from lobule.evaluation.paired import difference
 from lobule.evaluation.scores import by_student, covering
+from lobule.slides.qupath_frame import QuPathFrame
 from lobule.tables.manifest import forward
 from lobule.training.annotations import IGNORED, REGION, Outlines, read_outlines
 from lobule.training.items import outline_names
@@ -116,8 +117,7 @@ def overlaps(run: Run, drawn: dict[int, Drawn]) -> tuple[dict[int, Overlap], lis
 def _overlap(file: str, result: SlideResult, drawn: Drawn) -> Overlap:
     """In QuPath's coordinates, and so of a file's largest scene."""
     slide = result.provenance.slide
-    scene = next((one for one in slide.scenes if one.box[:2] == (0, 0)), None)
-    judged = shapely.box(0, 0, *(scene.box if scene else slide.bounds)[2:])
+    judged = shapely.box(0, 0, *QuPathFrame.of(slide).size)
     if not drawn.tumour.is_empty and not judged.intersects(drawn.tumour):
         raise InputError("its outlines all lie outside it, so they are another slide's")
     judged = (judged if drawn.within is None else judged & drawn.within) - drawn.unjudged

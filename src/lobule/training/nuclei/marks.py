@@ -9,10 +9,13 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
+from shapely.affinity import translate
 
 from lobule.cells.nuclei import CLASSES
 from lobule.core.errors import InputError
 from lobule.slides.geojson import is_geojson, read_shapes
+from lobule.slides.qupath_frame import QuPathFrame
+from lobule.slides.slide import Slide
 from lobule.tables.manifest import is_table
 from lobule.training.nuclei.field import UNKNOWN
 
@@ -39,9 +42,10 @@ class Marks:
     ignored: shapely.Geometry | None = None
 
 
-def read_marks(path: Path, size: tuple[int, int], um2_per_px: float) -> Marks:
+def read_marks(path: Path, slide: Slide, um2_per_px: float) -> Marks:
+    size = slide.bounds[2:]
     if is_geojson(path):
-        marks = _from_qupath(path, LARGEST_NUCLEUS_UM2 / um2_per_px)
+        marks = _from_qupath(path, slide, LARGEST_NUCLEUS_UM2 / um2_per_px)
     else:
         marks = _from_table(path) if is_table(path) else _from_mask(path, size)
     outside = ~shapely.intersects(marks.shapes, shapely.box(-2, -2, size[0] + 2, size[1] + 2))
@@ -109,10 +113,12 @@ def _traced(pixels: NDArray[np.bool_]) -> NDArray:
     return np.asarray(max(lines, key=len)) - 0.5
 
 
-def _from_qupath(path: Path, largest_px: float) -> Marks:
+def _from_qupath(path: Path, slide: Slide, largest_px: float) -> Marks:
+    frame, (left, top) = QuPathFrame.of(slide), slide.bounds[:2]
     shapes, names, areas, ignored = [], [], [], []
     for outline in read_shapes(path):
-        for part in shapely.get_parts(outline.nucleus or outline.area):
+        upright = frame.from_qupath(outline.nucleus or outline.area)
+        for part in shapely.get_parts(translate(upright, -left, -top)):
             if outline.is_ignored:
                 ignored.append(part)
             elif part.area > largest_px:

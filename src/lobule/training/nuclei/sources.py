@@ -83,7 +83,7 @@ def read_fields(folder: Path, item: Item, mpp: float | None) -> Iterator[MarkedF
                 f"{item.file} is too coarse for nuclei, at {scale.mpp:.3g} µm per pixel"
             )
         marks_path = existing(folder / item.annotations)
-        marks = read_marks(marks_path, slide.bounds[2:], scale.mpp_x * scale.mpp_y)
+        marks = read_marks(marks_path, slide, scale.mpp_x * scale.mpp_y)
         zoom = np.array([scale.mpp_x, scale.mpp_y]) / MPP
         whole = shapely.box(0, 0, *slide.bounds[2:])
         area = (marks.area or whole) & whole
