@@ -44,6 +44,31 @@ def augment_gently(tiles: Tensor) -> Tensor:
     return _sometimes(0.25, _sometimes(0.3, flip_and_turn(tiles), _zoom_and_rotate), _restain)
 
 
+def cut_out(tiles: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """With that `share` of the tiles cut to a piece on bare glass, and each pixel's share left.
+
+    Tumour and other tissue are cut alike, so glass says nothing about either.
+    """
+    n, _, side, _ = tiles.shape
+    places = (torch.arange(side) + 0.5) / side
+    x, y = places - _uniform(0, 1, n, 1, 1), places[:, None] - _uniform(0, 1, n, 1, 1)
+    radius = 0.35 * _factor(3, n, 1, 1)
+    is_square = torch.rand(n, 1, 1) < 0.25
+    distance = torch.where(is_square, torch.maximum(x.abs(), y.abs()), torch.hypot(x, y))
+    ragged = F.interpolate(torch.randn(n, 1, 8, 8), side, mode="bicubic")[:, 0]
+    depth = radius - distance + ragged * _uniform(-0.05, 0.08, n, 1, 1).clamp(min=0)
+    kept = (depth * side + 0.5).clamp(0, 1)[:, None]
+    kept[(torch.rand(n) >= share) | (kept.mean((1, 2, 3)) < 0.03)] = 1
+    glass = (_uniform(0.88, 1.03, n, 1, 1, 1) * _factor(1.015, n, 3, 1, 1)).clamp(max=1)
+    return torch.lerp(glass, tiles, kept), kept
+
+
+def cut_out_in_fours(tiles: Tensor, share: float) -> tuple[Tensor, Tensor]:
+    """The same, but one piece spans each four tiles."""
+    pictures, kept = cut_out(joined(tiles), share)
+    return parted(pictures), parted(kept)
+
+
 def flip_and_turn(tiles: Tensor) -> Tensor:
     tiles = _sometimes(0.5, tiles.clone(), lambda chosen: chosen.flip(2))
     tiles = _sometimes(0.5, tiles, lambda chosen: chosen.flip(3))

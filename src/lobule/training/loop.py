@@ -42,8 +42,8 @@ class Recipe:
     """The share of batches in which a strip of each tile, and of its label, is another's."""
     smoothing: float = 0.0
     """The share of each label that is spread over all classes."""
-    glass_share: float = 0.0
-    """The share of tiles that are blanked and not scored, so that their neighbours meet glass."""
+    cut: Callable[[Tensor], tuple[Tensor, Tensor]] | None = None
+    """Puts pieces of the tiles on glass, after a teacher has seen them whole."""
     freeze_statistics: bool = False
     half_precision: bool = False
 
@@ -167,12 +167,6 @@ class _Classifying:
     def loss(self, network: nn.Module, batch: Indices) -> tuple[Tensor, float]:
         data, recipe, place = self.data, self.recipe, device()
         inputs = as_input(data.rows.take(batch))
-        is_glass = torch.zeros(len(batch), dtype=torch.bool)
-        if recipe.glass_share:
-            is_glass = torch.rand(len(batch)) < recipe.glass_share
-            inputs[is_glass] = (
-                torch.empty(int(is_glass.sum()), 1, 1, 1).uniform_(0.92, 1.08).clamp(max=1)
-            )
         if recipe.augment:
             inputs = recipe.augment(inputs)
         truth = torch.from_numpy(data.labels[batch]).to(place)
@@ -182,13 +176,18 @@ class _Classifying:
             width = round(inputs.shape[-1] * float(torch.empty(()).uniform_(0.2, 0.5)))
             inputs[..., :width] = inputs.roll(1, 0)[..., :width]
             strip = width / inputs.shape[-1]
+        shown: tuple[Tensor, ...] = (inputs,)
+        weights = torch.ones(len(batch))
+        if recipe.cut:
+            shown = recipe.cut(inputs)
+            weights = (4 * shown[1].mean((1, 2, 3))).clamp(max=1)  # a sliver may miss the lesion
         with half_precision(place, recipe.half_precision):
-            logits = network(inputs.to(place)).float()
+            logits = network(*(each.to(place) for each in shown)).float()
         own, other = (
             F.cross_entropy(logits, aim, label_smoothing=recipe.smoothing, reduction="none")
             for aim in (aims, aims.roll(1, 0))
         )
-        loss = (torch.lerp(own, other, strip) * ~is_glass.to(place)).mean()
+        loss = (torch.lerp(own, other, strip) * weights.to(place)).mean()
         return loss, (logits.argmax(1) == truth).float().mean().item()
 
     def check(self, network: nn.Module) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,13 @@ from lobule.core.errors import InputError
 from lobule.core.reasons import because
 from lobule.inference.model import PatchModel
 from lobule.training import drawing, export
-from lobule.training.augment import augment, augment_gently, augment_in_fours
+from lobule.training.augment import (
+    augment,
+    augment_gently,
+    augment_in_fours,
+    cut_out,
+    cut_out_in_fours,
+)
 from lobule.training.history import Epoch
 from lobule.training.loop import LabelledRows, Recipe, TrainingRun, as_input, fit, outputs
 from lobule.training.networks import densenet, recurrent
@@ -30,13 +37,17 @@ RESNET = Recipe(
     epochs=40, batch=64, learning_rate=1e-3, weight_decay=0.05, anneal=True, average_share=0.1,
     augment=augment, mix_share=0.25, half_precision=True,
 )  # fmt: skip
-DENSE = replace(RESNET, epochs=14, augment=augment_in_fours, mix_share=0, glass_share=0.08)
+DENSE = replace(
+    RESNET, epochs=14, augment=augment_in_fours, mix_share=0,
+    cut=partial(cut_out_in_fours, share=0.4),
+)  # fmt: skip
 CLOSE = replace(
-    RESNET, epochs=12, batch=32, learning_rate=5e-4, average_share=0.2, mix_share=0, smoothing=0.1
-)
+    RESNET, epochs=12, batch=32, learning_rate=5e-4, average_share=0.2, mix_share=0, smoothing=0.1,
+    cut=partial(cut_out, share=0.3),
+)  # fmt: skip
 ADAPTING = replace(
     RESNET, epochs=10, batch=32, learning_rate=1e-4, augment=augment_gently, mix_share=0,
-    freeze_statistics=True,
+    freeze_statistics=True, cut=partial(cut_out, share=0.2),
 )  # fmt: skip
 DENSENET = Recipe(epochs=20, batch=16, learning_rate=1e-4, half_precision=True)
 RECURRENT = Recipe(

@@ -47,8 +47,8 @@ class DenseResNet(nn.Module):
         logits = F.interpolate(self.head(self.layer3(x)).float(), scale_factor=2.0, mode="bilinear")
         return logits[..., : x.shape[2], : x.shape[3]]
 
-    def forward(self, tiles: Tensor) -> Tensor:
-        """A tile's logits are the mean of its cells'.
+    def forward(self, tiles: Tensor, tissue: Tensor | None = None) -> Tensor:
+        """A tile's logits are the mean of its cells', each weighted by its share of `tissue`.
 
         Half of the time in training, tiles go four to a picture. The network then meets tissue
         beyond a tile's edge, as it will on a slide, and learns to answer for the place itself.
@@ -56,6 +56,9 @@ class DenseResNet(nn.Module):
         spare = tiles.shape[2] % CELL_PX
         middle = slice(spare // 2, spare // 2 + tiles.shape[2] - spare)
         tiles = tiles[:, :, middle, middle]
-        if self.training and len(tiles) % 4 == 0 and torch.rand(()) < 0.5:
-            return parted(self.cells(joined(tiles))).mean((2, 3))
-        return self.cells(tiles).mean((2, 3))
+        in_fours = self.training and len(tiles) % 4 == 0 and torch.rand(()) < 0.5
+        logits = parted(self.cells(joined(tiles))) if in_fours else self.cells(tiles)
+        if tissue is None:
+            return logits.mean((2, 3))
+        weights = F.avg_pool2d(tissue[:, :, middle, middle], CELL_PX) + 1e-6
+        return (logits * weights).sum((2, 3)) / weights.sum((2, 3))

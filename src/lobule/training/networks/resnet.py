@@ -52,7 +52,8 @@ class ShortResNet(nn.Module):
         self.layer3 = nn.Sequential(Block(128, 256), Block(256, 256))
         self.head = nn.Linear(256, classes)
 
-    def forward(self, tiles: Tensor) -> Tensor:
+    def forward(self, tiles: Tensor, tissue: Tensor | None = None) -> Tensor:
+        """It answers for the whole tile, so it must find the `tissue` in it for itself."""
         x = self.scaling(tiles)
         x = self.conv1(torch.cat([x, _standardised(x)], 1))
         x = F.max_pool2d(F.relu(self.bn1(x)), 3, 2, 1)
