@@ -78,10 +78,8 @@ def test_too_small_to_assess(run_map, formats, name):
     assert record["decision"] == "cannot_assess" and "too small" in record["reason"]
 
 
-def test_a_dicom_series_is_one_slide(run_map, formats):
+def test_a_dicom_series_is_one_slide(formats):
     assert len(open_slide(formats / "boxes_1.dcm").files) == 2
-    refused = run_map(formats / "cmu-dicom")
-    assert refused.code == 2 and refused.err.count("\n") == 1 and "YBR_FULL" in refused.err
 
 
 def test_a_scanners_jpeg_tiles_are_decoded_as_openslide_decodes_them(formats):

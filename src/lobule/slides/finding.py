@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from lobule.core.errors import InputError
-from lobule.slides.dicom import series_of
 from lobule.slides.formats import HEADER_BYTES, SUFFIXES, is_dicom, is_tiff
 from lobule.slides.parts import named_in
 
@@ -26,10 +25,17 @@ def find_slides(inputs: Iterable[Path | str], leave_out: LeaveOut = lambda _: ()
             raise InputError(f"{path} holds no slides or pictures")
         for file in found:
             real = Path(os.path.realpath(file))
-            may_be_dicom = file.suffix.lower() == ".dcm" or file.suffix.lower() not in SUFFIXES
-            series = series_of(file) if may_be_dicom else None
+            series = _dicom_series(file)
             slides.setdefault((real.parent, series) if series else real, file)
     return list(slides.values())
+
+
+def _dicom_series(file: Path) -> str | None:
+    if file.suffix.lower() != ".dcm" and file.suffix.lower() in SUFFIXES:
+        return None
+    from lobule.slides.dicom import series_of
+
+    return series_of(file)
 
 
 def is_folder(path: Path) -> bool:

@@ -12,7 +12,7 @@ from lobule.slides.picture import PictureReader, scale_of_picture
 from lobule.slides.reader import Box, Reader, UnreadableAreaError
 from lobule.slides.scale import Scale, given_scale
 from lobule.slides.slide import Slide
-from lobule.slides.zeros import require_whole_picture, zeros_from
+from lobule.slides.zeros import zeros_from
 
 MAX_SIDE_PX = 1_000_000
 _PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff")
@@ -105,8 +105,6 @@ def _reader(path: Path) -> Reader:
 
 def _picture(path: Path) -> Reader:
     first = PictureReader(path)
-    if first.format != "tiff":
-        require_whole_picture(path, first.format, first.levels[0].height)
     if first.frames == 1:
         return first
     from lobule.slides.scenes import Part, as_one, require_few

@@ -8,13 +8,10 @@ from PIL import Image
 
 from lobule.core.errors import InputError, describe
 from lobule.core.reasons import Reason, because
-from lobule.slides.dicom import spacings
 from lobule.slides.formats import CONVERT
-from lobule.slides.levels import level_of
 from lobule.slides.parts import files_of
 from lobule.slides.reader import Box, Level, Reader, UnreadableAreaError
 from lobule.slides.scale import MICRONS_PER_INCH, TIFF_TAGS, Scale, from_density
-from lobule.slides.zeros import LEAST_RUN, half_copied, zeros_from
 
 _CACHE_BYTES = 16 << 20
 # OpenSlide gives bounds for other formats too, but QuPath's coordinates count only from these.
@@ -35,6 +32,11 @@ def open_scanners(path: Path) -> Reader | None:
     except openslide.OpenSlideError as error:
         if vendor == "aperio":
             return None
+        if vendor == "dicom":
+            from lobule.slides.dicom import open_dicom
+
+            if reader := open_dicom(path):
+                return reader
         cause = describe(error).removeprefix(f"Reading {path}: ")
         template = "OpenSlide cannot read {name}: {cause}. If the file is whole, {advice}"
         raise InputError(
@@ -56,8 +58,11 @@ class OpenSlideReader(Reader):
             for size, downsample in zip(handle.level_dimensions, self._downsamples, strict=True)
         )
         if self.format == "dicom":
-            _require_whole(self.files, properties)
-            self.levels = _dicom_levels(self.levels, self.files, properties)
+            from lobule.slides import dicom
+
+            volumes = dicom.volumes_of(self.files)
+            dicom.require_whole(self.files, volumes)
+            self.levels = dicom.true_levels(list(handle.level_dimensions), volumes)
         self.notes = _focal_planes(path, properties)
         self.description = properties.get("openslide.comment", "")
         self.icc_profile = handle.color_profile.tobytes() if handle.color_profile else None
@@ -103,33 +108,6 @@ def _scale(properties: dict[str, str]) -> Scale | None:
     unit_um = _UNITS_UM.get(properties.get("tiff.ResolutionUnit", ""))
     x, y = (float(properties.get(f"tiff.{axis}Resolution", 0)) for axis in "XY")
     return from_density((x, y or x), unit_um, TIFF_TAGS) if unit_um else None
-
-
-def _tile(properties: dict[str, str], level: int) -> tuple[int, int] | None:
-    width, height = (properties.get(f"openslide.level[{level}].tile-{s}") for s in Box._fields[2:])
-    return (int(width), int(height)) if width and height else None
-
-
-def _dicom_levels(
-    levels: tuple[Level, ...], files: tuple[Path, ...], properties: dict[str, str]
-) -> tuple[Level, ...]:
-    spacing, base = spacings(files), levels[0][:2]
-    true = [levels[0]]
-    for number, (width, height, _) in enumerate(levels[1:], 1):
-        stated = spacing.get((width, height), 0) / spacing[base] if spacing.get(base) else None
-        tile = _tile(properties, number)
-        true.append(level_of(base, (width, height), tile, stated, true[-1].downsample))
-    return tuple(true)
-
-
-def _require_whole(files: tuple[Path, ...], properties: dict[str, str]) -> None:
-    """An uncompressed level may end in the black padding of its last tile, but in no more."""
-    is_raw = properties.get("dicom.TransferSyntaxUID") == "1.2.840.10008.1.2.1"
-    width, height = _tile(properties, 0) or (0, 0)
-    for file in files:
-        zeros = zeros_from(file)
-        if zeros and file.stat().st_size - zeros >= (3 * width * height if is_raw else LEAST_RUN):
-            raise half_copied(file)
 
 
 def _focal_planes(path: Path, properties: dict[str, str]) -> tuple[Reason, ...]:

@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from lobule.core.errors import InputError
-from lobule.slides.dicom import series_files
 from lobule.slides.formats import is_tiff
 
 _MOST_INDEX_BYTES = 16 << 20
@@ -16,6 +15,8 @@ _NAMED_FILE = re.compile(
 
 def files_of(path: Path, vendor: str) -> tuple[Path, ...]:
     if vendor == "dicom":
+        from lobule.slides.dicom import series_files
+
         return series_files(path)
     if vendor == "mirax":
         index = path.with_suffix("") / "Slidedat.ini"

@@ -13,10 +13,13 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from lobule.core.errors import InputError, describe
+from lobule.core.reasons import because
+from lobule.slides.jpeg import jpeg_damage
 from lobule.slides.reader import Box, Level, Reader
 from lobule.slides.samples import to_bytes, white_level
 from lobule.slides.scale import MICRONS_PER_INCH, Scale, from_density
 from lobule.slides.slide import on_white
+from lobule.slides.zeros import require_whole_picture
 
 MAX_PICTURE_PIXELS = 170_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP", "TIFF", "JPEG2000")
@@ -28,6 +31,7 @@ def read_picture(path: Path | str) -> NDArray[np.uint8]:
     """A picture as upright 8-bit RGB, white where it is transparent."""
     path = Path(path)
     with _opened(path) as image:
+        _require_whole(path, image)
         return np.asarray(on_white(_decoded(image, path)))
 
 
@@ -40,9 +44,18 @@ def _stated_scale(image: Image.Image) -> Scale | None:
     return from_density(image.info.get("dpi", (0, 0)), MICRONS_PER_INCH, "the picture's resolution")
 
 
+def _require_whole(path: Path, image: Image.Image) -> None:
+    if image.format in ("JPEG", "MPO"):
+        if complaint := jpeg_damage(path.read_bytes()):
+            template = "{name} is damaged or truncated ({complaint}); copy it again"
+            raise InputError(because("half_copied", template, name=path.name, complaint=complaint))
+    elif image.format != "TIFF":
+        require_whole_picture(path, str(image.format).lower(), image.height)
+
+
 def _orientation(image: Image.Image) -> int:
     """Some cameras write 0 or nonsense, which turns nothing."""
-    stated = image.getexif().get(ExifTags.Base.Orientation)
+    stated = image.getexif().get(ExifTags.Base.Orientation, 1)
     return int(stated) if stated in range(1, 9) else 1
 
 
@@ -55,6 +68,8 @@ class PictureReader(Reader):
         self._decoded: dict[int, Image.Image] = {}
         self.files = (path,)
         with _opened(path, frame) as image:
+            if frame == 0:
+                _require_whole(path, image)
             self.format = str(image.format).lower()
             is_jpeg = self.format in ("jpeg", "mpo")
             # A camera's further frames are previews and depth maps.
@@ -103,6 +118,8 @@ def _opened(path: Path, frame: int = 0) -> Iterator[Image.Image]:
             if image.width * image.height > MAX_PICTURE_PIXELS:
                 raise Image.DecompressionBombError
             yield image
+        except InputError:
+            raise
         except Image.DecompressionBombError:
             raise too_large from None
         except Image.UnidentifiedImageError:

@@ -2,7 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,3 +73,19 @@ class Reader(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def from_tiles(
+    box: Box, size: tuple[int, int], tile: Callable[[int, int], Image.Image | None]
+) -> Image.Image:
+    """An area of a grid of tiles. `tile(row, column)` gives None for one that was not scanned."""
+    width, height = size
+    rows = range(box.y // height, math.ceil((box.y + box.height) / height))
+    columns = range(box.x // width, math.ceil((box.x + box.width) / width))
+    tiles = {index: tile(*index) for index in product(rows, columns)}
+    is_opaque = all(each and each.mode == "RGB" for each in tiles.values())
+    image = Image.new("RGB" if is_opaque else "RGBA", box[2:])
+    for (row, column), each in tiles.items():
+        if each:
+            image.paste(each, (column * width - box.x, row * height - box.y))
+    return image

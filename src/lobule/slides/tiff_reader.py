@@ -3,6 +3,7 @@
 import math
 import threading
 from collections import OrderedDict
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from PIL import Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from lobule.core.errors import InputError
+from lobule.slides.jpeg import ZERO_RUN, jpeg_damage
 from lobule.slides.levels import level_of
 from lobule.slides.picture import MAX_PICTURE_PIXELS
-from lobule.slides.reader import Box, Level, Reader, UnreadableAreaError
+from lobule.slides.reader import Box, Level, Reader, UnreadableAreaError, from_tiles
 from lobule.slides.samples import to_bytes, white_level
 from lobule.slides.tiff_planes import Plane
 
@@ -52,16 +54,7 @@ class TiffReader(Reader):
         self._white = self._white_level()
 
     def read(self, level: int, box: Box) -> Image.Image:
-        width, height = _chunk_size(self._planes[level].key)
-        rows = range(box.y // height, math.ceil((box.y + box.height) / height))
-        columns = range(box.x // width, math.ceil((box.x + box.width) / width))
-        chunks = {place: self._chunk(level, *place) for place in product(rows, columns)}
-        is_opaque = all(chunk and chunk.mode == "RGB" for chunk in chunks.values())
-        image = Image.new("RGB" if is_opaque else "RGBA", box[2:])
-        for (row, column), chunk in chunks.items():
-            if chunk:
-                image.paste(chunk, (column * width - box.x, row * height - box.y))
-        return image
+        return from_tiles(box, _chunk_size(self._planes[level].key), partial(self._chunk, level))
 
     def close(self) -> None:
         with self._lock:
@@ -93,9 +86,7 @@ class TiffReader(Reader):
             try:
                 if not (data := self._bytes(page, index)):
                     return None
-                if key.compression in (*_JPEG, *_JPEG_2000) and data.rfind(b"\xff\xd9") < 0:
-                    raise UnreadableAreaError  # the decoder would fill the rest with grey
-                if key.compression != 1 and not any(data[:4]) and not data.strip(b"\0"):
+                if _is_damaged(data, key.compression, page.jpegtables):
                     raise UnreadableAreaError
                 decoded: Any = key.decode(data, index, jpegtables=page.jpegtables)[0]
                 bands.append(decoded[depth])
@@ -154,6 +145,15 @@ class TiffReader(Reader):
         image = Image.frombytes(mode, bands.shape[1::-1], bands.data)
         wanted = "RGBA" if mode in ("RGBa", "RGBA") else "RGB"
         return image if mode == wanted else image.convert(wanted)
+
+
+def _is_damaged(data: bytes, compression: int, jpeg_tables: bytes | None) -> bool:
+    """Whether a tile has damage that its decoder would fill with grey, and not report."""
+    if compression in (*_JPEG, *_JPEG_2000) and data.rfind(b"\xff\xd9") < 0:
+        return True
+    if compression in _JPEG and ZERO_RUN in data:  # asking about every tile would cost 40% more
+        return bool(jpeg_damage(jpeg_tables[:-2] + data[2:] if jpeg_tables else data))
+    return compression != 1 and not any(data[:4]) and not data.strip(b"\0")
 
 
 def _chunk_size(page: tifffile.TiffPage) -> tuple[int, int]:

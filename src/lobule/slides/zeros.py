@@ -94,9 +94,7 @@ def require_whole_picture(path: Path, format: str, height: int) -> None:
     if (zeros := zeros_from(path)) is None:
         return
     with mapped(path) as data:
-        if format in ("jpeg", "mpo"):  # its end mark comes after the start of its last scan
-            is_whole = data.rfind(b"\xff\xd9") > data.rfind(b"\xff\xda")
-        elif format == "bmp":
+        if format == "bmp":
             size, start = (int.from_bytes(data[at : at + 4], "little") for at in (2, 10))
             pixels = range(start, min(size or len(data), len(data)))
             row = max(1, len(pixels) // height)
