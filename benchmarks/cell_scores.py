@@ -15,8 +15,8 @@ from PIL import Image
 
 from lobule import find_cells
 from lobule.cells.nuclei import CLASSES
+from lobule.datasets.dataset import Item
 from lobule.evaluation.estimate import Estimate
-from lobule.training.items import Item
 from lobule.training.nuclei.field import MPP
 from lobule.training.nuclei.scoring import Found, scores_of, tally
 from lobule.training.nuclei.sources import read_fields

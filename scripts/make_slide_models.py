@@ -15,9 +15,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from lobule.datasets.idc import LIMITS as PUBLIC_SET_LIMITS
+from lobule.datasets.idc import NAME as PUBLIC_SET
 from lobule.inference.card import SHIPPED
 from lobule.inference.model import SHIPPED_CLOSE_LOOK, SHIPPED_MODEL
-from lobule.training.description import PUBLIC_SET, PUBLIC_SET_LIMITS
 
 # The published pixel sizes do not fit the pictures; these follow from the size of nuclei.
 BREAKHIS_MPP = {"40X": 2.4, "100X": 1.0, "200X": 0.5, "400X": 0.25}

@@ -14,8 +14,8 @@ from lobule import InputError, analyse_slide, count_cells, find_cells
 from lobule.cells.model import SHIPPED_NUCLEI
 from lobule.cells.result import read_cells
 from lobule.cells.summary import read_summary
+from lobule.datasets.annotations import read_outlines
 from lobule.inference.model import SHIPPED_MODEL
-from lobule.slides.geojson import read_geojson
 from tests.cohort.kit import contents, summary
 from tests.slide_kit import GLASS, darkness_model, save, write_scn
 
@@ -52,7 +52,7 @@ def test_the_files_agree_with_each_other(lobule, field, tmp_path):
         table["x", "y"].to_numpy(), abs=0.05
     )
     assert {feature["properties"]["objectType"] for feature in features} == {"detection"}
-    assert [one.name for one in read_geojson(out / "field/cells.geojson")] == table[
+    assert [one.name for one in read_outlines(out / "field/cells.geojson")] == table[
         "class"
     ].to_list()
     assert np.array_equal(read_cells(out / "field").centres, table["x", "y"].to_numpy())
@@ -71,7 +71,7 @@ def test_sizes_and_places_follow_the_scale(field, tmp_path):
 
 def test_qupath_counts_from_the_corner_of_the_scanned_area(carcinoma, tmp_path):
     result = find_cells(write_scn(tmp_path / "a.scn", carcinoma[:512, :512], 0.5, (1000, 2000)))
-    first = read_geojson(result.save(tmp_path / "out") / "cells.geojson")[0].area.centroid
+    first = read_outlines(result.save(tmp_path / "out") / "cells.geojson")[0].area.centroid
     corner = result.provenance.slide.bounds[:2]
     assert min(corner) > 0 and (first.x, first.y) == pytest.approx(
         result.cells.centres[0] - corner, abs=0.05

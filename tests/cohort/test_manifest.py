@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from lobule import InputError
 from lobule.cohort.inputs import list_entries
 from tests.cohort.kit import pictures, summary
 
@@ -47,12 +46,8 @@ def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, content):
 def test_a_plain_list_loses_no_slide(tmp_path, header):
     names = ["a 1.svs", "b 2.svs", "c 3.svs"]
     (tmp_path / "m.txt").write_text(header + "\n".join(names))
-    try:
-        entries, _ = list_entries([tmp_path / "m.txt"])
-    except InputError as error:
-        assert not header and "header" in str(error)
-    else:
-        assert [entry.path.name for entry in entries] == names
+    entries, _ = list_entries([tmp_path / "m.txt"])
+    assert [entry.path.name for entry in entries] == names
 
 
 @pytest.mark.parametrize(

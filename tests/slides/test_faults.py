@@ -15,8 +15,8 @@ from PIL import Image
 
 from lobule import InputError, open_slide
 from lobule.core.errors import MissingFileError
+from lobule.datasets.annotations import read_outlines
 from lobule.slides.finding import find_slides
-from lobule.slides.geojson import read_geojson
 from lobule.slides.parts import files_of
 from tests.slide_kit import save, scene, write_scn, write_svs
 
@@ -246,5 +246,5 @@ def test_qupaths_hierarchy_and_older_objects(tmp_path, name):
             archive.writestr("a.geojson", text)
     else:
         (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith("gz") else text)
-    found = [(one.area.area, one.name, one.is_annotation) for one in read_geojson(tmp_path / name)]
+    found = [(one.area.area, one.name, one.is_annotation) for one in read_outlines(tmp_path / name)]
     assert found == [(9, "", True), (4, "Tumor", True), (1, "", False)]

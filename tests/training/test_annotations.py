@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lobule.core.errors import InputError
-from lobule.training.annotations import read_outlines
-from lobule.training.patches import choose_geometry, load_patches
-from lobule.training.sources import find_source
+from lobule.datasets.annotations import read_class_areas
+from lobule.training.patches import choose_geometry, find_pictures, load_patches
 from tests.training.drawing import tissue
 
 
@@ -29,7 +28,7 @@ def cut(folder, features):
         folder / "ann/a.tif", pixels, tile=(128, 128), resolution=(2500, 2500), resolutionunit=3
     )
     (folder / "ann/a.geojson").write_text(json.dumps(features))
-    source = find_source(folder)
+    source = find_pictures(folder)
     with load_patches(source, choose_geometry(source, None), folder) as patches:
         tiles = patches.tiles.take(np.arange(len(patches.labels)))
     places = [name.partition("#")[2] for name in patches.picture_names]
@@ -80,7 +79,7 @@ def test_what_qupath_really_writes(tmp_path, encoding):
     cell["properties"] = {"object_type": "cell", "classification": {"name": "Tumor"}}
     line = outline(shapely.LineString([(0, 0), (9, 9)]), "Stroma")
     (tmp_path / "a.geojson").write_text(json.dumps([drawn, cell, line]), encoding)
-    [(name, area)] = read_outlines(tmp_path / "a.geojson").items()
+    [(name, area)] = read_class_areas(tmp_path / "a.geojson").items()
     assert name == "tumor" and area.equals(shapely.box(0, 0, 30, 10))
 
 
@@ -101,4 +100,4 @@ def test_odd_geojson_gives_a_message(tmp_path_factory, geometry, classification)
             json.dumps([{"geometry": geometry, "properties": {"classification": name}}])
         )
         with pytest.raises(InputError, match=r"a\.geojson"):
-            read_outlines(path)
+            read_class_areas(path)

@@ -7,10 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from lobule.core.errors import InputError
-from lobule.training.labels import tumour_classes
-from lobule.training.patches import choose_geometry, load_patches
-from lobule.training.sources import find_source, is_manifest
-from lobule.training.splitting import only, read_roles, split_patients
+from lobule.datasets.manifest import is_manifest
+from lobule.datasets.splits import read_roles, split_patients
+from lobule.training.patches import choose_geometry, find_pictures, load_patches
 from tests.training.drawing import public_set, save, tissue
 
 RANDOM = np.random.default_rng(0)
@@ -27,9 +26,9 @@ def owners(source):
 
 
 def test_the_public_downloads_second_copy_is_left_out(tmp_path):
-    once = find_source(public_set(tmp_path / "set", 2, 2))
+    once = find_pictures(public_set(tmp_path / "set", 2, 2))
     shutil.copytree(public_set(tmp_path / "copy", 2, 2), tmp_path / "set/IDC_regular_ps50_idx5")
-    twice = find_source(tmp_path / "set")
+    twice = find_pictures(tmp_path / "set")
     assert twice.items == once.items
     assert "8 second copies" in twice.notes[0]
 
@@ -39,14 +38,14 @@ def test_the_public_downloads_second_copy_is_left_out(tmp_path):
 )
 def test_patient_and_class_folders_nest_either_way(tmp_path, names):
     pictures(tmp_path, *names, ".hidden/0/c.png", "__MACOSX/0/d.png")
-    assert owners(find_source(tmp_path)) == [("ann", "tumor"), ("bea", "normal")]
+    assert owners(find_pictures(tmp_path)) == [("ann", "tumor"), ("bea", "normal")]
 
 
 @pytest.mark.parametrize("names", [("0/a.png", "1/b.png"), ("train/0/a.png", "test/1/b.png")])
 def test_pictures_without_patients_are_refused_until_declared_independent(tmp_path, names):
     with pytest.raises(InputError, match="--independent"):
-        find_source(pictures(tmp_path, *names))
-    assert len({item.patient for item in find_source(tmp_path, independent=True).items}) == 2
+        find_pictures(pictures(tmp_path, *names))
+    assert len({item.patient for item in find_pictures(tmp_path, independent=True).items}) == 2
 
 
 @pytest.mark.parametrize(
@@ -60,7 +59,7 @@ def test_pictures_without_patients_are_refused_until_declared_independent(tmp_pa
 def test_a_manifest_reads_the_same_however_it_was_saved(tmp_path, text):
     (tmp_path / "list.csv").write_bytes(text.encode())
     assert is_manifest(tmp_path / "list.csv")
-    source = find_source(tmp_path / "list.csv")
+    source = find_pictures(tmp_path / "list.csv")
     assert [item.file for item in source.items] == ["x/a.png", "x/b.png"]
     assert owners(source) == [("007", "1"), ("P2", "0")]
 
@@ -93,7 +92,7 @@ def test_measurements_that_name_their_pictures_stay_a_table(
 def test_a_gap_in_a_manifest_is_no_class_and_no_patient(tmp_path, row, cause):
     (tmp_path / "list.csv").write_text(f"path,label,patient\na.png,1,x\n{row}\n")
     with pytest.raises(InputError, match=cause):
-        find_source(tmp_path / "list.csv")
+        find_pictures(tmp_path / "list.csv")
 
 
 def test_a_patient_is_one_patient_however_spelt(tmp_path):
@@ -101,7 +100,7 @@ def test_a_patient_is_one_patient_however_spelt(tmp_path):
         tmp_path / "set", "tumor/P2/a.png", "normal/p2/b.png", "tumor/007/c.png", "tumor/x/d.png"
     )
     (tmp_path / "splits.csv").write_text("patient,split\n7,test\nP2,test\n")
-    source = only(find_source(folder), read_roles(tmp_path / "splits.csv"), "test")
+    source = find_pictures(folder).only(read_roles(tmp_path / "splits.csv"), "test")
     assert owners(source) == [("007", "tumor"), ("p2", "normal"), ("p2", "tumor")]
     assert source.notes == ("1 patient(s) in no split were left out, such as x.",)
 
@@ -110,7 +109,7 @@ def test_a_patients_slides_stay_together_through_subfolders(tmp_path):
     for name in ("all/ann/block 1/a", "all/ann/block 2/b", "all/bea/block 1/c"):
         pictures(tmp_path, f"{name}.tif")
         (tmp_path / f"{name}.geojson").touch()
-    assert [item.patient for item in find_source(tmp_path).items] == ["ann", "ann", "bea"]
+    assert [item.patient for item in find_pictures(tmp_path).items] == ["ann", "ann", "bea"]
 
 
 def test_earlier_results_inside_the_folder_are_not_data(tmp_path):
@@ -118,49 +117,29 @@ def test_earlier_results_inside_the_folder_are_not_data(tmp_path):
     for name in ("scores/predictions.csv", "scores/scores.json", "maps/a/result.json"):
         (tmp_path / name).touch()
     (tmp_path / "maps/a/regions.geojson").touch()
-    assert [item.file for item in find_source(tmp_path, True).items] == ["0/a.png", "1/b.png"]
+    assert [item.file for item in find_pictures(tmp_path, True).items] == ["0/a.png", "1/b.png"]
 
 
 def test_public_patches_out_of_their_class_folders_keep_their_labels(tmp_path):
     pictures(tmp_path, "flat/7_idx5_x1_y1_class1.png", "by patient/8/8_idx5_x1_y1_class0.png")
     pictures(tmp_path, "relabelled/fat/9_idx5_x1_y1_class0.png")
-    found = [owners(find_source(tmp_path / name)) for name in ("flat", "by patient", "relabelled")]
+    found = [
+        owners(find_pictures(tmp_path / name)) for name in ("flat", "by patient", "relabelled")
+    ]
     assert found == [[("7", "1")], [("8", "0")], [("9", "fat")]]
 
 
 def test_a_picture_listed_under_two_labels_is_refused(tmp_path):
     (tmp_path / "list.csv").write_text("path,label,patient\na.png,1,x\na.png,0,x\n")
     with pytest.raises(InputError, match=r"line 3: a\.png is listed twice"):
-        find_source(tmp_path / "list.csv")
-
-
-@pytest.mark.parametrize(
-    "classes",
-    [
-        ("1", "2"),
-        ("0", "1", "2"),
-        ("0", "1", "#div/0!"),
-        ("a", "b"),
-        ("idc", "ilc", "normal"),
-        ("tumor", "tumor: grade 3"),
-    ],
-)
-def test_the_tumour_class_is_never_guessed(classes):
-    with pytest.raises(InputError, match="--tumour"):
-        tumour_classes(classes)
-    assert tumour_classes(classes, [classes[1].upper()]) == (classes[1],)
-
-
-def test_classes_that_plainly_are_not_tumour_need_no_option():
-    classes = ("benign", "in situ", "invasive", "lymphocytes", "non-invasive")
-    assert tumour_classes(classes) == ("invasive",)
+        find_pictures(tmp_path / "list.csv")
 
 
 def test_a_corrupt_picture_is_named_and_skipped_and_an_edge_patch_kept(tmp_path):
     folder = public_set(tmp_path / "set", 2, 3)
     (folder / "100/0/100_idx5_x1_y1_class0.png").write_bytes(b"\x89PNG broken")
     save(folder / "100/1/100_idx5_x9_y9_class1.png", tissue("1", 32, 3, RANDOM))
-    source = find_source(folder)
+    source = find_pictures(folder)
     with load_patches(source, choose_geometry(source, None), tmp_path) as patches:
         assert patches.tiles.take(np.arange(len(patches.labels))).shape == (12, 32, 32, 3)
     assert [note.split(":")[0] for note in patches.notes] == [
@@ -169,7 +148,7 @@ def test_a_corrupt_picture_is_named_and_skipped_and_an_edge_patch_kept(tmp_path)
 
 
 def test_pictures_are_brought_to_the_models_scale_or_the_scale_is_asked_for(tmp_path):
-    source = find_source(pictures(tmp_path, "p/0/a.png", side=200))
+    source = find_pictures(pictures(tmp_path, "p/0/a.png", side=200))
     with pytest.raises(InputError, match="--mpp"):
         choose_geometry(source, None, 50, 8)
     with pytest.raises(InputError, match="less than half"):
@@ -181,13 +160,13 @@ def test_pictures_are_brought_to_the_models_scale_or_the_scale_is_asked_for(tmp_
 def test_a_scale_that_the_pictures_state_is_not_overruled_by_their_size(tmp_path):
     (tmp_path / "p/0").mkdir(parents=True)
     Image.new("RGB", (50, 50), "pink").save(tmp_path / "p/0/a.png", dpi=(6350, 6350))
-    geometry = choose_geometry(find_source(tmp_path), None, 50, 8)
+    geometry = choose_geometry(find_pictures(tmp_path), None, 50, 8)
     assert (geometry.picture_mpp, geometry.notes) == (None, ())
-    assert choose_geometry(find_source(tmp_path), None).mpp == 4
+    assert choose_geometry(find_pictures(tmp_path), None).mpp == 4
 
 
 def tiles_per_picture(manifest, mpp):
-    source = find_source(manifest)
+    source = find_pictures(manifest)
     with load_patches(source, choose_geometry(source, mpp, 16, 8), manifest.parent) as patches:
         return np.bincount(patches.pictures).tolist(), patches
 
@@ -222,7 +201,7 @@ def test_a_runs_scale_replaces_a_stated_one_only_if_no_file_needs_it(
 
 
 def test_renamed_patches_in_the_public_layout_are_at_its_scale_and_it_is_said(tmp_path):
-    geometry = choose_geometry(find_source(pictures(tmp_path, "p/0/a.png", side=50)), None)
+    geometry = choose_geometry(find_pictures(pictures(tmp_path, "p/0/a.png", side=50)), None)
     assert geometry.mpp == 8 and "--mpp" in geometry.notes[0]
 
 
@@ -231,29 +210,31 @@ def test_renamed_patches_in_the_public_layout_are_at_its_scale_and_it_is_said(tm
 )
 def test_impossible_tiles_and_scales_are_refused(tmp_path, asked):
     with pytest.raises(InputError):
-        choose_geometry(find_source(pictures(tmp_path, "p/0/a.png")), *asked)
+        choose_geometry(find_pictures(pictures(tmp_path, "p/0/a.png")), *asked)
 
 
 def test_with_many_classes_every_part_still_has_tumour(tmp_path):
     names = [f"p{n}/{label}/a.png" for n in range(9) for label in ("fat", "stroma")]
-    source = find_source(pictures(tmp_path, *names, *(f"p{n}/tumor/a.png" for n in range(4))))
+    source = find_pictures(pictures(tmp_path, *names, *(f"p{n}/tumor/a.png" for n in range(4))))
     with load_patches(source, choose_geometry(source, 8), tmp_path) as loaded:
         for seed in range(10):
-            parts = vars(split_patients(loaded, None, seed, ("tumor",))).values()
+            parts = vars(
+                split_patients(loaded.labels, loaded.patients, seed=seed, sides=loaded.labels == 2)
+            ).values()
             assert all(2 in loaded.labels[part] for part in parts)
 
 
 @pytest.fixture(scope="module")
 def patches(tmp_path_factory):
     folder = tmp_path_factory.mktemp("split")
-    source = find_source(public_set(folder, 9, 2, 8))
+    source = find_pictures(public_set(folder, 9, 2, 8))
     with load_patches(source, choose_geometry(source, None), folder) as loaded:
         yield loaded
 
 
 @given(seed=st.integers(0, 2**32))
 def test_no_patient_is_in_two_parts_and_none_is_lost(patches, seed):
-    parts = vars(split_patients(patches, None, seed)).values()
+    parts = vars(split_patients(patches.labels, patches.patients, seed=seed)).values()
     assert sorted(np.concatenate(list(parts))) == list(range(len(patches.labels)))
     assert sum(len(set(patches.patients[part])) for part in parts) == 9
     assert all(set(patches.labels[part]) == {0, 1} for part in parts)
@@ -261,7 +242,7 @@ def test_no_patient_is_in_two_parts_and_none_is_lost(patches, seed):
 
 def test_the_public_splits_keep_the_complete_patient_out(shared):
     roles = read_roles(shared / "images/idc-splits.csv")
-    source = only(find_source(shared / "images/idc"), roles, "train", "validation")
+    source = find_pictures(shared / "images/idc").only(roles, "train", "validation")
     patients = {item.patient for item in source.items}
     assert len(patients) == 82 + 29 + 91
     assert "14082" not in patients

@@ -128,9 +128,9 @@ def test_measurements_follow_verdicts_and_trying_a_threshold_keeps_them(api, map
 
 
 def test_training_reads_the_exported_verdicts(api, lab, mapped, tmp_path):
+    from lobule.datasets.labels import tumour_labels
     from lobule.training import annotations
-    from lobule.training.labels import tumour_classes
-    from lobule.training.sources import find_source
+    from lobule.training.patches import find_pictures
 
     assert api.send("GET", f"{mapped}/verdicts.geojson").status == 422
     slide = shutil.copy(lab / "slides/two masses.scn", tmp_path)
@@ -140,13 +140,13 @@ def test_training_reads_the_exported_verdicts(api, lab, mapped, tmp_path):
         reply = api.send("GET", f"{mapped}/verdicts.geojson")
         assert reply.headers.get_filename() == "two masses.geojson"
         (tmp_path / reply.headers.get_filename()).write_bytes(reply.content)
-        [item] = find_source(tmp_path, independent=True).items
-        outlines = annotations.read_outlines(tmp_path / item.annotations)
+        [item] = find_pictures(tmp_path, independent=True).items
+        outlines = tmp_path / item.annotations
         return list(annotations.cut_tiles(slide, outlines, 50, 8, None, rest=False))
 
     assert {label for _, label, _ in exported({1: "accept"})} == {"tumor"}
     tiles = exported({2: "reject"})
-    assert tumour_classes(sorted({label for _, label, _ in tiles})) == ("tumor",)
+    assert tumour_labels(sorted({label for _, label, _ in tiles})) == ("tumor",)
     for place, label, tile in tiles:
         assert tile[..., 0].mean() < 0.8 * 255, "the outline has left the dark mass"
         assert (label == "tumor") == (int(place[2:].partition("&")[0]) < 800)

@@ -25,7 +25,10 @@ FieldNumber = Annotated[
 ]
 Look = Annotated[Literal["full", "quick"], Option(help="'quick' leaves out the close look.")]
 Threshold = Annotated[float | None, Option(help="Probability from which tissue counts as tumour.")]
-Mask = Annotated[Path | None, Option(help="A picture (white to examine) or GeoJSON of the area.")]
+Mask = Annotated[
+    Path | None,
+    Option(help="The area to examine: a picture (white), GeoJSON, or ASAP or ImageScope XML."),
+]
 Precision = Annotated[Literal["auto", "full"], Option(help="'full' never uses 8-bit arithmetic.")]
 TumourModel = Annotated[
     Path | None, Option(help="A model to map tumour with, in place of the shipped one.")

@@ -7,9 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from lobule.core.errors import InputError
+from lobule.datasets.manifest import is_table, read_manifest
 from lobule.slides.finding import find_slides
-from lobule.slides.formats import SUFFIXES
-from lobule.tables.manifest import is_table, read_manifest
 from lobule.tumour.result_files import result_files
 
 MAX_SLIDES = 100_000
@@ -42,7 +41,7 @@ def list_entries(inputs: Iterable[Path]) -> tuple[list[Entry], tuple[str, ...]]:
 
 
 def _listed(path: Path) -> tuple[list[Entry], tuple[str, ...]]:
-    manifest = read_manifest(path, SUFFIXES)
+    manifest = read_manifest(path)
     if len(manifest.files) > MAX_SLIDES:
         raise InputError(f"{path.name} has over {MAX_SLIDES:,} rows: split it")
     rows = manifest.sheet.cells.iter_rows(named=True)

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lobule.cytology.nuclear_columns import MEASUREMENTS, SUMMARY_COLUMNS
+from lobule.datasets.manifest import PATIENT_NAMES
 from lobule.tables.assignment import assign_roles
 from lobule.tables.header import name_key
-from lobule.tables.manifest import PATIENT_NAMES
 from lobule.tables.sheet import Sheet
 from lobule.tables.table import Table
 

@@ -16,7 +16,7 @@ from lobule.cytology.methods import METHODS, Learner, Method
 from lobule.cytology.predictor import Calibration, Inputs, Member, Predictor, to_probability
 from lobule.cytology.proportions import proportions
 from lobule.cytology.scorers import AnyScorer
-from lobule.evaluation.splits import repeated_folds
+from lobule.datasets.splits import repeated_folds
 
 INNER_FOLDS = 5
 # Wrong answers allowed on each of the two sides, as a share of all cases.

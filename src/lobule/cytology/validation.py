@@ -13,10 +13,10 @@ from lobule.cytology.examples import Examples
 from lobule.cytology.methods import Method
 from lobule.cytology.predictor import Predictor, Ruling
 from lobule.cytology.training import train
+from lobule.datasets.splits import Split, repeated_folds, repeated_holdout
 from lobule.evaluation.counts import proportion
 from lobule.evaluation.estimate import Estimate
 from lobule.evaluation.scores import TITLES, Resampled, Scores, resample, score
-from lobule.evaluation.splits import Split, repeated_folds, repeated_holdout
 
 MAX_SPLITS = 10_000
 IMPORTANCE_ROWS = 200

@@ -1,1 +1,1 @@
-"""Metrics, intervals, splits and their plots."""
+"""Metrics, intervals and their plots."""

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from lobule.core.errors import InputError, MissingFileError
+from lobule.core.labels import names_other_tissue, names_tumour
 from lobule.core.reasons import because
 from lobule.core.versioned import check_version
 from lobule.inference.card import CARD_VERSION, ModelCard
-from lobule.inference.class_names import names_other_tissue, names_tumour
 from lobule.inference.wsinfer import as_card, is_wsinfer_config
 
 MAX_CARD_BYTES = 16 * 2**20

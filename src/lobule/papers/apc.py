@@ -10,9 +10,9 @@ from sklearn.preprocessing import StandardScaler
 
 from lobule.cytology.layouts import WBC
 from lobule.cytology.methods import METHODS
+from lobule.datasets.splits import Split, repeated_folds, repeated_holdout
 from lobule.evaluation.counts import proportion
 from lobule.evaluation.estimate import Estimate
-from lobule.evaluation.splits import Split, repeated_folds, repeated_holdout
 from lobule.papers import wisconsin
 from lobule.papers.comparison_figure import comparison_figure
 from lobule.papers.results import Options, Reproduction, Row, compare_estimate, tally

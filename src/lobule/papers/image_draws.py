@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.datasets.labels import tumour_labels
+from lobule.datasets.splits import Indices, PatientSplit, subsample
 from lobule.papers.results import Options
 from lobule.training.history import Epoch
-from lobule.training.labels import tumour_classes
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices
-from lobule.training.splitting import PatientSplit, thin
 
 FEWEST_PER_CLASS = 10
 
@@ -37,7 +36,7 @@ def first_folders(patches: Patches, patients: int, size: int, seed: int) -> Indi
     is_tumour = _tumour_classes(patches)[patches.labels]
     sides = [np.flatnonzero(is_early & side) for side in (is_tumour, ~is_tumour)]
     each = min(size // 2, *map(len, sides))
-    return np.concatenate([thin(side, each, seed) for side in sides])
+    return np.concatenate([subsample(side, each, seed) for side in sides])
 
 
 def patient_counts(patches: Patches, size: int) -> tuple[int, list[int]]:
@@ -83,4 +82,4 @@ def run_draw(
 
 
 def _tumour_classes(patches: Patches) -> NDArray[np.bool_]:
-    return np.isin(patches.classes, tumour_classes(patches.classes))
+    return np.isin(patches.classes, tumour_labels(patches.classes))

@@ -11,12 +11,11 @@ import numpy as np
 
 from lobule.core.errors import refusal
 from lobule.core.extras import require
+from lobule.datasets.splits import read_roles, subsample
 from lobule.evaluation.counts import proportion
 from lobule.papers.image_draws import Draw, first_folders, patient_counts, run_draw
 from lobule.papers.results import Options, Row, compare, compare_estimate
-from lobule.training.patches import Patches, choose_geometry, load_patches
-from lobule.training.sources import find_source
-from lobule.training.splitting import only, read_roles, thin
+from lobule.training.patches import Patches, choose_geometry, find_pictures, load_patches
 from lobule.training.train import Trained, train
 
 REPEATS = 5
@@ -116,7 +115,7 @@ def run_study(options: Options, method: str, final: str, drawn: int) -> Study:
             drawn = min(drawn, len(patches.labels))
             seeds, everything = range(options.repeats or REPEATS), np.arange(len(patches.labels))
             run = partial(run_draw, patches, options=options, method=method, final=final)
-            draws = [run(thin(everything, drawn, seed), seed=seed) for seed in seeds]
+            draws = [run(subsample(everything, drawn, seed), seed=seed) for seed in seeds]
             fewest, counts = patient_counts(patches, drawn)
             balanced = {
                 count: [
@@ -134,8 +133,8 @@ def run_study(options: Options, method: str, final: str, drawn: int) -> Study:
 
 @contextmanager
 def _patches(data: Path, options: Options, scratch: Path) -> Iterator[Patches]:
-    source = find_source(data)
+    source = find_pictures(data)
     if options.splits:
-        source = only(source, read_roles(options.splits), "train", "validation")
+        source = source.only(read_roles(options.splits), "train", "validation")
     with load_patches(source, choose_geometry(source, None), scratch, options.progress) as patches:
         yield patches

@@ -52,7 +52,6 @@ SUFFIXES = (
 )
 """Of every file that is taken for a slide or a picture, so that none is passed over in silence."""
 
-GEOJSON_SUFFIXES = (".geojson", ".geojson.gz", ".geojson.zip")
 HEADER_BYTES = 132
 
 

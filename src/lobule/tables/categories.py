@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
+from lobule.core.labels import NO, YES
 from lobule.tables.numbers import MISSING_MARKS, looks_numeric
-from lobule.tables.outcome import NO, YES, label_keys
+from lobule.tables.outcome import label_keys
 
 YES_NO = ("no", "yes")
 MOST_LEVELS = 30

@@ -8,20 +8,15 @@ import numpy as np
 import polars as pl
 
 from lobule.core.errors import InputError, refusal
+from lobule.core.labels import BENIGN, MALIGNANT, NO, YES
 from lobule.tables.header import name_key
 from lobule.tables.layout import Layout
 
-MALIGNANT = frozenset(
-    {"m", "malignant", "malign", "maligno", "maligna", "maligne", "malin", "cancer", "carcinoma"}
-)
-BENIGN = frozenset({"b", "benign", "benigno", "benigna", "benigne", "benin", "bénin"})
 _RECURRED = frozenset({"r", "recur", "recurred", "recurrent", "recurrence", "recurrence-events"})
 _NOT_RECURRED = frozenset(
     {"n", "nonrecur", "non-recur", "nonrecurrent", "non-recurrent", "no-recurrence-events"}
     | {"no recurrence"}
 )
-YES = frozenset({"1", "true", "yes", "y"})
-NO = frozenset({"0", "false", "no", "n"})
 _PROGNOSIS = re.compile("recur|relaps|surviv|death|dead|died|deceased|alive|prognos|respon|metasta")
 
 

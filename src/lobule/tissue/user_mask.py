@@ -8,9 +8,8 @@ from PIL import Image
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
-from lobule.slides.geojson import is_geojson, read_geojson
+from lobule.datasets.annotations import is_annotation_file, read_outlines
 from lobule.slides.picture import PictureReader
-from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Box
 from lobule.slides.slide import Slide, printable
 from lobule.tissue.shapes import Mask
@@ -18,7 +17,7 @@ from lobule.tissue.shapes import Mask
 
 def read_mask(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
     """The mask on a grid of `shape` that spans the slide's bounds."""
-    if is_geojson(path):
+    if is_annotation_file(path):
         mask = _from_polygons(path, slide, shape)
     else:
         mask = _from_picture(path, slide.bounds, shape)
@@ -57,12 +56,12 @@ def _from_picture(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
 
 
 def _from_polygons(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
-    outlines = read_geojson(path)
+    outlines = read_outlines(path, slide)
     area = shapely.difference(
         shapely.union_all([each.area for each in outlines if not each.is_ignored]),
         shapely.union_all([each.area for each in outlines if each.is_ignored]),
     )
-    return covered_by(QuPathFrame.of(slide).from_qupath(area), slide.bounds, shape)
+    return covered_by(area, slide.bounds, shape)
 
 
 def covered_by(area: shapely.Geometry, bounds: Box, shape: tuple[int, ...]) -> Mask:

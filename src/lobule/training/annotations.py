@@ -1,6 +1,5 @@
-"""Cutting labelled tiles from a slide that was outlined in QuPath."""
+"""Cutting labelled tiles from a slide that was annotated."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -11,7 +10,7 @@ import shapely
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
-from lobule.slides.geojson import read_geojson
+from lobule.datasets.annotations import IGNORED, REGION, ClassAreas, read_class_areas
 from lobule.slides.opening import open_slide
 from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Box
@@ -19,30 +18,14 @@ from lobule.slides.scale import MOST_ENLARGEMENT
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import find_tissue
-from lobule.training.labels import label_key
 
 UNOUTLINED = "other"
-IGNORED = "ignore*"
-REGION = "region*"
-_LEAST_COVER = 0.7
+_MIN_COVER = 0.7
 _BLOCK_PX = 2048
-
-Outlines = dict[str, shapely.Geometry]
-
-
-def read_outlines(path: Path) -> Outlines:
-    """The area of each class."""
-    areas = defaultdict(list)
-    for outline in read_geojson(path):
-        if outline.is_annotation and outline.name:
-            areas[IGNORED if outline.is_ignored else label_key(outline.name)].append(outline.area)
-    if not areas:
-        raise InputError(f"{path} has no outline with a class: set each one's class in QuPath")
-    return {name: shapely.union_all(parts) for name, parts in areas.items()}
 
 
 def cut_tiles(
-    path: Path, outlines: Outlines, tile_px: int, mpp: float, slide_mpp: float | None, rest: bool
+    path: Path, annotations: Path, tile_px: int, mpp: float, slide_mpp: float | None, rest: bool
 ) -> Iterator[tuple[str, str, NDArray[np.uint8]]]:
     """The place, class and pixels of each tile of clear tissue that lies in one class only.
 
@@ -54,9 +37,8 @@ def cut_tiles(
         if scale.mpp > MOST_ENLARGEMENT * mpp:
             raise InputError(f"a pixel spans {scale.mpp:.3g} µm, and the model needs {mpp:g} µm")
         # Outlines belong to one scene. The largest lies at the origin, and the others have none.
-        frame = QuPathFrame.of(slide)
-        left, top, width, height = frame.box
-        outlines = {name: frame.from_qupath(area) for name, area in outlines.items()}
+        left, top, width, height = QuPathFrame.of(slide).box
+        outlines = read_class_areas(annotations, slide)
         shown = shapely.box(left, top, left + width, top + height)
         if not shapely.intersects(list(outlines.values()), shown).any():
             raise InputError("its outlines all lie outside it, so they are another slide's")
@@ -85,7 +67,7 @@ def cut_tiles(
                     yield f"x={round(x)}&y={round(y)}", label, strip.rgb[span].copy()
 
 
-def _labels(cells: NDArray[Any], outlines: Outlines, rest: bool) -> list[str | None]:
+def _labels(cells: NDArray[Any], outlines: ClassAreas, rest: bool) -> list[str | None]:
     strip = shapely.box(*shapely.total_bounds(cells))
     cover = np.array(
         [shapely.area(shapely.intersection(cells, strip & area)) for area in outlines.values()]
@@ -97,12 +79,12 @@ def _labels(cells: NDArray[Any], outlines: Outlines, rest: bool) -> list[str | N
     kinds = np.array([not name.endswith("*") for name in names])
     labels: list[str | None] = []
     for shares in cover.T:
-        touched = np.flatnonzero(kinds & (shares > 1 - _LEAST_COVER))
-        if shares[ignored].sum() > 1 - _LEAST_COVER:
+        touched = np.flatnonzero(kinds & (shares > 1 - _MIN_COVER))
+        if shares[ignored].sum() > 1 - _MIN_COVER:
             labels.append(None)
-        elif len(touched) == 1 and shares[touched[0]] >= _LEAST_COVER:
+        elif len(touched) == 1 and shares[touched[0]] >= _MIN_COVER:
             labels.append(names[touched[0]])
         else:
-            is_rest = rest and not shares[kinds].any() and (shares[region] >= _LEAST_COVER).all()
+            is_rest = rest and not shares[kinds].any() and (shares[region] >= _MIN_COVER).all()
             labels.append(UNOUTLINED if is_rest else None)
     return labels

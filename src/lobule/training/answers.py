@@ -11,15 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from lobule.core.errors import InputError, reason_of
+from lobule.core.labels import label_key
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason
+from lobule.datasets.dataset import Dataset, Item
+from lobule.datasets.labels import sides_note, tumour_labels_for
 from lobule.inference.model import PatchModel
 from lobule.inference.rule import moved
 from lobule.slides.opening import open_slide
 from lobule.slides.precedence import run_scale
 from lobule.slides.scale import given_scale
-from lobule.training.items import Item, Source
-from lobule.training.labels import label_key, tumour_classes_for, which_are_tumour
 from lobule.training.patches import choose_geometry, load_patches
 from lobule.training.scoring import Predictions, predict
 from lobule.tumour.analysis import analyse
@@ -58,17 +59,21 @@ class _Tiles:
 
 
 def answers_for(
-    model: PatchModel, source: Source, mpp: float | None, tumour: Sequence[str], progress: Progress
+    model: PatchModel,
+    dataset: Dataset,
+    mpp: float | None,
+    tumour: Sequence[str],
+    progress: Progress,
 ) -> Answers:
     """Patches and the tiles of outlined slides are scored in batches. Other pictures are mapped."""
-    fields = larger_pictures(model, source, mpp)
+    fields = larger_pictures(model, dataset, mpp)
     mapped = {item.file for item, _ in fields}
-    rest = replace(source, items=tuple(item for item in source.items if item.file not in mapped))
+    rest = replace(dataset, items=tuple(item for item in dataset.items if item.file not in mapped))
     tiles = _score_tiles(model, rest, mpp, progress) if rest.items else None
     named = {label_key(str(item.label)) for item, _ in fields}
     classes = tuple(sorted(named.union(tiles.classes if tiles else ())))
-    tumour = tumour_classes_for(model.card, classes, tumour)
-    notes = (*(tiles or source).notes, *which_are_tumour(classes, tumour))
+    tumour = tumour_labels_for(model.card, classes, tumour)
+    notes = (*(tiles or dataset).notes, *sides_note(classes, tumour))
     marks = tiles.fingerprints if tiles else ()
     is_tumour = np.isin(classes, tumour)
     if tiles and not fields:
@@ -76,7 +81,7 @@ def answers_for(
         return Answers(classes, made, (), notes, marks)
 
     rows, refused = (_as_scores(tiles) if tiles else []), []
-    for (item, _), answer in zip(fields, _map_all(model, source, fields, progress), strict=True):
+    for (item, _), answer in zip(fields, _map_all(model, dataset, fields, progress), strict=True):
         label = label_key(str(item.label))
         if isinstance(answer, Reason):
             refused.append(Unassessed(item.file, label in tumour, answer))
@@ -90,17 +95,18 @@ def answers_for(
         files, np.unique(patients, return_inverse=True)[1], labels, is_tumour[labels],
         np.array(by_class), np.array(scores), SUSPICIOUS_FROM,
     )  # fmt: skip
-    marks += _fingerprints(model, source, fields, mpp, set(tiles.patients if tiles else ()))
+    marks += _fingerprints(model, dataset, fields, mpp, set(tiles.patients if tiles else ()))
     return Answers(classes, made, tuple(refused), (*notes, *_counted_apart(refused)), marks)
 
 
-def larger_pictures(model: PatchModel, source: Source, mpp: float | None) -> _Scaled:
+def larger_pictures(model: PatchModel, dataset: Dataset, mpp: float | None) -> _Scaled:
     """Those that are no patch. One that does not open or has no scale is left to the loader."""
-    if source.is_public_set and mpp is None and is_patch((50, 50), 8, model):
+    known = dataset.patch_scale if mpp is None else None
+    if known and known.is_certain and is_patch((known.side_px, known.side_px), known.mpp, model):
         return []
     opened = []
-    for item in (item for item in source.items if not item.annotations):
-        with suppress(InputError, OSError), open_slide(source.folder / item.file) as picture:
+    for item in (item for item in dataset.items if not item.annotations):
+        with suppress(InputError, OSError), open_slide(dataset.folder / item.file) as picture:
             opened.append((item, picture.bounds[2:], picture.scale.mpp if picture.scale else None))
     run = run_scale(mpp, (stated for item, _, stated in opened if item.mpp is None))
     larger = []
@@ -112,10 +118,10 @@ def larger_pictures(model: PatchModel, source: Source, mpp: float | None) -> _Sc
 
 
 def _score_tiles(
-    model: PatchModel, source: Source, mpp: float | None, progress: Progress
+    model: PatchModel, dataset: Dataset, mpp: float | None, progress: Progress
 ) -> _Tiles:
-    geometry = choose_geometry(source, mpp, model.card.tile_px, model.card.mpp)
-    with load_patches(source, geometry, Path(tempfile.gettempdir()), progress) as patches:
+    geometry = choose_geometry(dataset, mpp, model.card.tile_px, model.card.mpp)
+    with load_patches(dataset, geometry, Path(tempfile.gettempdir()), progress) as patches:
         made = predict(model, patches, np.arange(len(patches.labels)), (), progress)
     return _Tiles(made, patches.classes, patches.patient_names, patches.fingerprints, patches.notes)
 
@@ -130,7 +136,7 @@ def _as_scores(tiles: _Tiles) -> list[tuple[str, str, str, np.ndarray, float]]:
 
 
 def _map_all(
-    model: PatchModel, source: Source, fields: _Scaled, progress: Progress
+    model: PatchModel, dataset: Dataset, fields: _Scaled, progress: Progress
 ) -> list[tuple[np.ndarray, float] | Reason]:
     """Each picture's mean probabilities by class and its score, or why it has none."""
     single = replace(model, threads=1) if len(fields) > 1 else model
@@ -139,7 +145,7 @@ def _map_all(
     def answer(field: tuple[Item, float | None]) -> tuple[np.ndarray, float] | Reason:
         item, mpp = field
         try:
-            result = analyse(source.folder / item.file, single, SlideOptions(mpp=mpp), silent)
+            result = analyse(dataset.folder / item.file, single, SlideOptions(mpp=mpp), silent)
         except (InputError, OSError) as error:
             return reason_of(error)
         if result.score is None:
@@ -160,12 +166,12 @@ def _map_all(
 
 
 def _fingerprints(
-    model: PatchModel, source: Source, fields: _Scaled, mpp: float | None, known: set[str]
+    model: PatchModel, dataset: Dataset, fields: _Scaled, mpp: float | None, known: set[str]
 ) -> tuple[str, ...]:
     if not model.card.data.get("fingerprints"):
         return ()
     firsts = {item.patient: item for item, _ in reversed(fields) if item.patient not in known}
-    some = replace(source, items=tuple(firsts.values()))
+    some = replace(dataset, items=tuple(firsts.values()))
     with suppress(InputError):  # pictures that the loader refuses cannot have trained the model
         geometry = choose_geometry(some, mpp, model.card.tile_px, model.card.mpp)
         with load_patches(some, geometry, Path(tempfile.gettempdir())) as patches:

@@ -7,10 +7,11 @@ from scipy.optimize import minimize
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
+from lobule.datasets.splits import Indices
 from lobule.inference.model import turned
 from lobule.training.loop import as_input
 from lobule.training.networks.dense import DenseResNet
-from lobule.training.rows import Indices, Rows
+from lobule.training.rows import Rows
 
 _THRESHOLDS = np.arange(5, 96) / 100
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from lobule.datasets.splits import Indices
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices
 
 Draw = Callable[[], Indices]
 """One epoch's tiles, from PyTorch's global generator."""

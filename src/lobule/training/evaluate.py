@@ -9,20 +9,20 @@ import msgspec
 import numpy as np
 
 from lobule.core.charts import to_png
+from lobule.core.labels import label_key
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.outputs import Output
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
 from lobule.core.spreadsheet import csv_text
+from lobule.datasets.splits import read_roles
 from lobule.evaluation import figures
 from lobule.evaluation.paired import Comparison, distinct_names
 from lobule.evaluation.scores import Scores
 from lobule.inference.model import PatchModel, load_model
 from lobule.training.answers import Answers, Unassessed, answers_for
-from lobule.training.labels import label_key
+from lobule.training.patches import find_pictures
 from lobule.training.scoring import Predictions
-from lobule.training.sources import find_source
-from lobule.training.splitting import only, read_roles
 
 EVALUATION_VERSION = 1
 
@@ -112,20 +112,20 @@ def evaluate_patches(
     with on the same pictures, or "shipped".
     """
     network, baseline = load_model(model), load_model(against) if against else None
-    source = find_source(Path(data), independent)
+    dataset = find_pictures(data, independent)
     if splits:
-        source = only(source, read_roles(Path(splits)), "test")
-    answers = answers_for(network, source, mpp, tumour, progress)
+        dataset = dataset.only(read_roles(Path(splits)), "test")
+    answers = answers_for(network, dataset, mpp, tumour, progress)
     made, notes, comparison = answers.predictions, (*answers.notes, *_seen(network, answers)), None
     if baseline:
         counted = [answers.classes[at] for at in np.unique(made.labels[made.is_tumour])]
-        theirs = answers_for(baseline, source, mpp, tumour or counted, progress)
+        theirs = answers_for(baseline, dataset, mpp, tumour or counted, progress)
         names = distinct_names(network.card.name, baseline.card.name)
         comparison = made.against(theirs.predictions, names)
         notes += tuple(f"{names[1]}: {note}" for note in _seen(baseline, theirs))
         if comparison.scores.n < max(len(made.files), len(theirs.predictions.files)):
             notes += (f"Compared on the {comparison.scores.n:,} pictures that both answered.",)
-    some = (source.folder / item.file for item in source.items[:: len(source.items) // 100 + 1])
+    some = (dataset.folder / item.file for item in dataset.items[:: len(dataset.items) // 100 + 1])
     inputs = tuple(Path(one) for one in (data, splits, *some) if one)
     return PatchEvaluation(
         network, answers.classes, made, made.scores(), notes, inputs, answers.unassessed, comparison

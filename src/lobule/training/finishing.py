@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lobule.core.progress import Progress
+from lobule.datasets.splits import Indices, subsample
 from lobule.evaluation.scores import Scores, score
 from lobule.training.calibration import calibrate, choose_threshold, view_logits
 from lobule.training.drawing import balanced
@@ -16,8 +17,6 @@ from lobule.training.loop import outputs
 from lobule.training.methods import Fitted
 from lobule.training.networks.dense import CELL_PX, DenseResNet
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices
-from lobule.training.splitting import thin
 
 MOST_CALIBRATION_TILES = 20_000
 
@@ -35,7 +34,7 @@ def validation_logits(
     fitted: Fitted, patches: Patches, validation: Indices, progress: Progress
 ) -> tuple[Indices, Tensor]:
     progress("Calibrating", 0, 1)
-    held = thin(validation, MOST_CALIBRATION_TILES, seed=0)
+    held = subsample(validation, MOST_CALIBRATION_TILES, seed=0)
     return held, view_logits(fitted.network, patches.tiles, held, fitted.views)
 
 

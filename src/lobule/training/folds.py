@@ -1,6 +1,6 @@
 """Cross-validation: every patient, or every source, is scored by a network that never met it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +9,11 @@ from torch import Tensor
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
+from lobule.datasets.splits import Indices, PatientSplit, repeated_folds, source_folds
 from lobule.training.calibration import view_logits
 from lobule.training.loop import TrainingRun
 from lobule.training.methods import Fitted
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices
-from lobule.training.splitting import BY_SOURCE, PatientSplit
 
 Fit = Callable[[Patches, PatientSplit, TrainingRun], Fitted]
 
@@ -33,22 +32,17 @@ def held_out_logits(
     return everything[order], torch.cat(logits, 1)[:, order]
 
 
-def folds_of(patches: Patches, indices: Indices, folds: int | str, seed: int) -> Iterator[Indices]:
+def folds_of(patches: Patches, indices: Indices, folds: int | str, seed: int) -> list[Indices]:
+    """The tiles that each fold holds out. `folds` is their number, or else they go by source."""
     labels, patients = patches.labels[indices], patches.patients[indices]
     if isinstance(folds, int):
-        fold = np.random.default_rng(seed).permutation(len(patches.patient_names))
-        fold = np.unique(fold[patients], return_inverse=True)[1] % folds
+        splits = repeated_folds(labels, patients, folds=min(folds, len(set(patients))), seed=seed)
     else:
-        fold = patches.sources[indices]
-    # A source of one class can teach, but says nothing of how well classes are told apart.
-    scored = [n for n in np.unique(fold) if folds != BY_SOURCE or np.ptp(labels[fold == n])]
-    held = [np.isin(patients, patients[fold == n]) for n in scored]
-    if len(held) < 2 or any(set(labels[~part]) != set(labels) for part in held):
+        splits = source_folds(labels, patients, patches.sources[indices])
+    if len(splits) < 2 or any(set(labels[split.train]) != set(labels) for split in splits):
         template = (
             "{@folds} needs every class among the patients who are left to train each fold; "
             "by source, it needs a manifest's column source, and two sources with both classes"
         )
         raise InputError(because("too_few_for_folds", template))
-    if np.sum(held, axis=0).max() > 1:
-        raise InputError("a patient belongs to two sources, so neither can be left out whole")
-    return (indices[part] for part in held)
+    return [indices[split.test] for split in splits]

@@ -16,11 +16,12 @@ from torch.nn import functional as F
 
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress
+from lobule.datasets.splits import Indices
 from lobule.inference.model import PatchModel
 from lobule.training import checkpoint
 from lobule.training.drawing import Draw
 from lobule.training.history import Epoch
-from lobule.training.rows import Indices, Rows
+from lobule.training.rows import Rows
 
 Batch = TypeVar("Batch")
 

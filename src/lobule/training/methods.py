@@ -10,6 +10,7 @@ from torch import nn
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
+from lobule.datasets.splits import Indices, PatientSplit, hold_out, subsample
 from lobule.inference.model import PatchModel
 from lobule.training import drawing, export
 from lobule.training.augment import (
@@ -25,8 +26,7 @@ from lobule.training.networks import densenet, recurrent
 from lobule.training.networks.dense import CELL_PX, DenseResNet
 from lobule.training.networks.resnet import ShortResNet
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices, Rows
-from lobule.training.splitting import PatientSplit, hold_out, thin
+from lobule.training.rows import Rows
 from lobule.training.teachers import resnet_teacher, taught_aims
 from lobule.training.weights import load_into, starting_weights
 
@@ -160,7 +160,9 @@ def _fit_on_tiles(
 ) -> Fitted:
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     # Each epoch's check only draws the curves, and should not cost more than the epoch.
-    watched = thin(split.validation, 500 if draw else max(500, len(split.train) // 4), run.seed)
+    watched = subsample(
+        split.validation, 500 if draw else max(500, len(split.train) // 4), run.seed
+    )
     aims = taught_aims(patches, split.train, run) if run.teachers else None
     data = LabelledRows(patches.tiles, patches.labels, split.train, watched, draw, aims)
     return Fitted(network, fit(name, network, data, recipe, run), views)
@@ -170,8 +172,9 @@ def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fi
     """The networks miss a fifth of the training patients, who fit the ARTMAP."""
     from lobule.training.networks.stacking import fit_artmap
 
-    seen, unseen = hold_out(patches, split.train, 0.2, run.seed)
-    projection = _fit_projection(patches.tiles, thin(seen, MOST_PCA_TILES, run.seed), run)
+    parts = hold_out(patches.labels[split.train], patches.patients[split.train], 0.2, run.seed)
+    seen, unseen = (split.train[part] for part in parts)
+    projection = _fit_projection(patches.tiles, subsample(seen, MOST_PCA_TILES, run.seed), run)
     classes = len(patches.classes)
     networks, history = {}, []
     used = np.concatenate([seen, unseen])
@@ -180,7 +183,7 @@ def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fi
     with Rows((recurrent.VIEWS, recurrent.VALUES), "float16", patches.tiles.folder) as rows:
         for block in patches.tiles.blocks(used):
             rows.append(projection(as_input(block)).numpy())
-        data = LabelledRows(rows, labels, seen, thin(unseen, 300, run.seed))
+        data = LabelledRows(rows, labels, seen, subsample(unseen, 300, run.seed))
         for cell in recurrent.CELLS:
             torch.manual_seed(run.seed)
             networks[cell] = recurrent.Recurrent(cell, classes)

@@ -1,4 +1,4 @@
-"""The one data loader: any source, as labelled tiles of one size and scale."""
+"""The one data loader: any data set, as labelled tiles of one size and scale."""
 
 import hashlib
 import math
@@ -13,8 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError, describe
+from lobule.core.labels import label_key
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
+from lobule.datasets.annotations import read_class_areas
+from lobule.datasets.dataset import Dataset, Item
+from lobule.datasets.labels import means_tumour
+from lobule.datasets.reading import read_dataset
 from lobule.inference.card import MAX_TILE_PX
 from lobule.slides.opening import open_slide
 from lobule.slides.picture import MAX_PICTURE_PIXELS
@@ -23,12 +28,10 @@ from lobule.slides.reader import Box
 from lobule.slides.scale import FINEST_MPP, MOST_ENLARGEMENT, ScaleError
 from lobule.slides.slide import Slide
 from lobule.training import annotations
-from lobule.training.items import Item, Source
-from lobule.training.labels import label_key, sounds_like_tumour
 from lobule.training.rows import Rows
+from lobule.tumour.result_files import result_files
 
-PUBLIC_MPP = 8.0
-PUBLIC_TILE_PX = 50
+_SLIDE_TILE_PX, _SLIDE_MPP = 50, 8.0  # as the shipped first look has them
 _COARSEST_MPP = 100
 _LARGEST_DEFAULT_PX = 1024
 
@@ -72,8 +75,13 @@ class Patches:
     """Laboratories or data sets. Pictures of no stated source are under ""."""
 
 
+def find_pictures(data: Path | str, independent: bool = False) -> Dataset:
+    """The data set in a folder or manifest, without any results that were saved among it."""
+    return read_dataset(Path(data), result_files, independent)
+
+
 def choose_geometry(
-    source: Source, mpp: float | None, tile_px: int | None = None, model_mpp: float | None = None
+    dataset: Dataset, mpp: float | None, tile_px: int | None = None, model_mpp: float | None = None
 ) -> Geometry:
     """For a new model, give what the user asked for; for an existing one, its tile and scale."""
     for setting, value in (("{@mpp}", mpp), ("{@model_mpp}", model_mpp)):
@@ -84,22 +92,23 @@ def choose_geometry(
             raise InputError(
                 because("bad_scale", template, mpp=value, least=FINEST_MPP, most=_COARSEST_MPP)
             )
-    pictures = [item for item in source.items if not item.annotations]
+    pictures = [item for item in dataset.items if not item.annotations]
     if not pictures:
         return Geometry(
-            PUBLIC_TILE_PX if tile_px is None else tile_px, model_mpp or PUBLIC_MPP, mpp
+            _SLIDE_TILE_PX if tile_px is None else tile_px, model_mpp or _SLIDE_MPP, mpp
         )
-    run = run_scale(mpp, (s for item, _, s in _sizes(source, pictures) if item.mpp is None))
+    run = run_scale(mpp, (s for item, _, s in _sizes(dataset, pictures) if item.mpp is None))
     step = max(1, len(pictures) // 25)
-    if not (sample := list(_sizes(source, pictures[::step]))):
-        _refuse_unreadable(source.folder / pictures[0].file)
+    if not (sample := list(_sizes(dataset, pictures[::step]))):
+        _refuse_unreadable(dataset.folder / pictures[0].file)
     notes: tuple[str, ...] = ()
     if mpp is None and (unscaled := [side for item, side, s in sample if not (item.mpp or s)]):
-        usual_px = _commonest(unscaled)
-        if source.is_public_set and usual_px <= PUBLIC_TILE_PX:
-            run = RunScale(PUBLIC_MPP)
-        elif len(unscaled) == len(sample) and len(pictures) == len(source.items):
-            run = RunScale(_implied_mpp(pictures, usual_px, tile_px, model_mpp))
+        usual_px, known = _commonest(unscaled), dataset.patch_scale
+        if known and known.is_certain and usual_px <= known.side_px:
+            run = RunScale(known.mpp)
+        elif len(unscaled) == len(sample) and len(pictures) == len(dataset.items):
+            implied = known.mpp if known and usual_px == known.side_px else None
+            run = RunScale(model_mpp if usual_px == tile_px and model_mpp else implied)
             template = "Pictures of {side} pixels were taken to be at {mpp:g} µm: see {@mpp}."
             notes = (str(because("implied_scale", template, side=usual_px, mpp=run.mpp or 0)),)
         if run.mpp is None:
@@ -122,20 +131,10 @@ def choose_geometry(
     return Geometry(tile_px, model_mpp, run.mpp, notes, run.is_correction)
 
 
-def _implied_mpp(
-    pictures: list[Item], usual_px: int, tile_px: int | None, model_mpp: float | None
-) -> float | None:
-    """Of pictures that were cut to the model's tile, or like the public set's."""
-    if usual_px == tile_px and model_mpp:
-        return model_mpp
-    is_like_public = usual_px == PUBLIC_TILE_PX and {i.label for i in pictures} <= {"0", "1"}
-    return PUBLIC_MPP if is_like_public else None
-
-
-def _sizes(source: Source, pictures: list[Item]) -> Iterator[tuple[Item, int, float | None]]:
+def _sizes(dataset: Dataset, pictures: list[Item]) -> Iterator[tuple[Item, int, float | None]]:
     """The short side and the stated scale of each picture that opens."""
     for item in pictures:
-        with suppress(InputError, OSError), open_slide(source.folder / item.file) as picture:
+        with suppress(InputError, OSError), open_slide(dataset.folder / item.file) as picture:
             stated = float(f"{picture.scale.mpp:.3g}") if picture.scale else None
             yield item, min(picture.width, picture.height), stated
 
@@ -154,16 +153,16 @@ def _commonest(values: list[_Number]) -> _Number:
 
 @contextmanager
 def load_patches(
-    source: Source, geometry: Geometry, scratch: Path, progress: Progress = silent
+    dataset: Dataset, geometry: Geometry, scratch: Path, progress: Progress = silent
 ) -> Iterator[Patches]:
-    notes = [*source.notes, *geometry.notes]
+    notes = [*dataset.notes, *geometry.notes]
     classes: dict[str, int] = {}
     patients: dict[str, int] = {}
     sources: dict[str, int] = {}
     pictures: list[str] = []
     entries, fingerprints, digest = [], [], hashlib.sha256()
     with Rows((geometry.tile_px, geometry.tile_px, 3), np.uint8, scratch) as rows:
-        for item, name, label, tiles in _read(source, geometry, notes, progress):
+        for item, name, label, tiles in _read(dataset, geometry, notes, progress):
             if str(item.patient) not in patients:
                 patients[str(item.patient)] = len(patients)
                 fingerprints.append(hashlib.sha256(tiles.tobytes()).hexdigest()[:12])
@@ -174,7 +173,7 @@ def load_patches(
             rows.append(tiles)
             digest.update(tiles.tobytes() + f"{label}/{item.patient}".encode(errors="replace"))
         if not entries:
-            raise InputError(f"{source.folder} gave no labelled tile. {' '.join(notes[-1:])}")
+            raise InputError(f"{dataset.folder} gave no labelled tile. {' '.join(notes[-1:])}")
         labels, owners, origins, laboratories = np.array(entries, np.intp).T
         order = np.argsort(np.argsort(list(classes)))
         yield Patches(
@@ -185,27 +184,23 @@ def load_patches(
 
 
 def _read(
-    source: Source, geometry: Geometry, notes: list[str], progress: Progress
+    dataset: Dataset, geometry: Geometry, notes: list[str], progress: Progress
 ) -> Iterator[tuple[Item, str, str, Pixels]]:
-    outlines = {
-        item.file: annotations.read_outlines(source.folder / item.annotations)
-        for item in source.items
-        if item.annotations
-    }
-    drawn = {name for areas in outlines.values() for name in areas if not name.endswith("*")}
-    only_tumour = len(drawn) == 1 and sounds_like_tumour(min(drawn))
+    files = (dataset.folder / item.annotations for item in dataset.items if item.annotations)
+    drawn = {name for file in files for name in read_class_areas(file) if not name.endswith("*")}
+    only_tumour = len(drawn) == 1 and means_tumour(min(drawn))
     if only_tumour:
         notes.append("Only tumour is outlined, so all other tissue counts as not tumour.")
     run = RunScale(geometry.picture_mpp, geometry.is_correction)
     contradicted: list[tuple[str, float, float, float]] = []
-    for done, item in enumerate(source.items):
-        progress("Reading", done, len(source.items))
-        path = source.folder / item.file
+    for done, item in enumerate(dataset.items):
+        progress("Reading", done, len(dataset.items))
+        path = dataset.folder / item.file
         try:
             if item.annotations:
                 place = None
                 for place, label, tile in annotations.cut_tiles(
-                    path, outlines[item.file], geometry.tile_px, geometry.mpp,
+                    path, dataset.folder / item.annotations, geometry.tile_px, geometry.mpp,
                     item.mpp or _unless_stated(path, geometry.picture_mpp), only_tumour,
                 ):  # fmt: skip
                     yield item, f"{item.file}#{place}", label, tile[None]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-Indices = NDArray[np.intp]
+from lobule.datasets.splits import Indices
 
 
 class Rows:

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress
+from lobule.datasets.splits import Indices
 from lobule.evaluation.paired import DECISIONS, Comparison, compare
 from lobule.evaluation.scores import Scores, resample, score
 from lobule.inference.card import ModelCard
 from lobule.inference.model import PatchModel
 from lobule.inference.rule import moved
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices
 
 
 @dataclass(frozen=True)

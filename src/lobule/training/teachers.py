@@ -11,14 +11,13 @@ from torch import Tensor
 from lobule.core.errors import InputError
 from lobule.core.files import replacing
 from lobule.core.progress import Progress
+from lobule.datasets.splits import Indices, subsample
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import softmax
 from lobule.training import export
 from lobule.training.loop import TrainingRun, as_input, device, half_precision
 from lobule.training.networks import dinov2
 from lobule.training.patches import Patches
-from lobule.training.rows import Indices
-from lobule.training.splitting import thin
 from lobule.training.weights import load_into, starting_weights
 
 DINOV2_WEIGHTS = "facebook/dinov2-small"
@@ -97,7 +96,7 @@ def _dinov2(patches: Patches, taught: Indices, run: TrainingRun) -> NDArray:
         with half_precision(torch.device("cpu")):
             return dinov2.features(weights, as_input(tiles)).numpy()
 
-    sample = thin(taught, _MOST_FITTED_TILES, run.seed)
+    sample = subsample(taught, _MOST_FITTED_TILES, run.seed)
     if len(set(patches.labels[sample])) < len(patches.classes):
         raise InputError("the teacher dinov2 needs every class in the source with the most tiles")
     known = _each(features, patches, sample, run.progress)

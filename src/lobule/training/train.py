@@ -12,32 +12,32 @@ import numpy as np
 
 from lobule.core.errors import InputError, MissingFileError
 from lobule.core.extras import require
+from lobule.core.labels import label_key
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
+from lobule.datasets.dataset import Dataset, patient_key
+from lobule.datasets.labels import sides_note, tumour_labels, tumour_labels_for
+from lobule.datasets.splits import (
+    ROLES,
+    PatientSplit,
+    read_roles,
+    split_patients,
+    subsample,
+)
 from lobule.evaluation.paired import Comparison
 from lobule.evaluation.scores import Scores
 from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.model import PatchModel, load_model
 from lobule.training.answers import answers_for, larger_pictures
-from lobule.training.description import describe_data, limits_of
+from lobule.training.description import LIMITS, describe_data
 from lobule.training.history import Epoch
-from lobule.training.items import Source
-from lobule.training.labels import label_key, tumour_classes, tumour_classes_for, which_are_tumour
 from lobule.training.model_folder import check_destination, save_model, work_folder
-from lobule.training.patches import Patches, choose_geometry, load_patches
+from lobule.training.patches import Patches, choose_geometry, find_pictures, load_patches
 from lobule.training.scoring import Predictions, by_picture, predict
-from lobule.training.sources import find_source
-from lobule.training.splitting import (
-    BY_SOURCE,
-    PatientSplit,
-    only,
-    read_roles,
-    split_patients,
-    thin,
-)
 
 METHODS = ("resnet", "dense", "close", "densenet201", "recurrent-artmap")
 DINOV2 = "dinov2"
+BY_SOURCE = "source"
 _ADAPTABLE = ("resnet", "dense", "close")
 _WITH_INT8 = ("dense", "close")
 _INT8_TILES = 400
@@ -97,14 +97,14 @@ def train(
             template = "a model to adapt or learn from keeps its own {@tile_px} and {@model_mpp}"
             raise InputError(because("fixed_geometry", template))
         tile_px, model_mpp = earlier.card.tile_px, earlier.card.mpp
-    source = find_source(Path(data), independent)
+    dataset = find_pictures(data, independent)
     roles = read_roles(Path(splits)) if splits else None
     if roles is not None:
-        source = only(source, roles, "train", "validation", "test")
-    geometry = choose_geometry(source, mpp, tile_px, model_mpp)
+        dataset = dataset.only(roles, *ROLES)
+    geometry = choose_geometry(dataset, mpp, tile_px, model_mpp)
 
-    with work_folder(out) as work, load_patches(source, geometry, work, progress) as patches:
-        named = partial(tumour_classes_for, start.card) if start else tumour_classes
+    with work_folder(out) as work, load_patches(dataset, geometry, work, progress) as patches:
+        named = partial(tumour_labels_for, start.card) if start else tumour_labels
         tumour = named(patches.classes, tumour)
         if not 0 < len(tumour) < len(patches.classes):
             raise InputError(
@@ -114,8 +114,8 @@ def train(
         card = ModelCard(
             name=out.name.removesuffix(".onnx"), method=start.card.method if start else method,
             mpp=geometry.mpp, tile_px=geometry.tile_px, classes=patches.classes,
-            tumour_classes=tumour, finds=finds, limits=limits_of(source),
-            data=describe_data(source, patches, split, start, asked) | {"seed": seed},
+            tumour_classes=tumour, finds=finds, limits=LIMITS + dataset.limits,
+            data=describe_data(dataset, patches, split, start, asked) | {"seed": seed},
         )  # fmt: skip
 
         from lobule.training import finishing, methods
@@ -127,7 +127,7 @@ def train(
         checkpoints = work / _run_key(patches, split, settings)
         run = TrainingRun(epochs, seed, weights, checkpoints, progress, on_epoch, asked, tumour)
         fit = partial(methods.adapt, start, tumour) if start else methods.METHODS[method]
-        parts = list(folds_of(patches, split.train, folds, seed)) if folds else []
+        parts = folds_of(patches, split.train, folds, seed) if folds else []
         # With folds no patient is kept for validation, and the curves are of training tiles.
         fitted = fit(patches, replace(split, validation=split.train) if folds else split, run)
         if parts:
@@ -162,7 +162,7 @@ def train(
             if is_final:
                 model = load_model(save_model(exported, finished.network, card, int8))
                 owners = {patches.patient_names[at] for at in np.unique(patches.patients[held])}
-                pair = _mapped(model, start, source, owners, mpp, tumour, progress)
+                pair = _mapped(model, start, dataset, owners, mpp, tumour, progress)
             after, before = pair or (held_out, predict(start, patches, held, tumour, progress))
             comparison = after.against(before, ("the adapted model", start.card.name))
             adapted = {f"{name}, before adapting": comparison.baseline, name: comparison.scores}
@@ -174,21 +174,21 @@ def train(
         card = replace(card, scores=msgspec.to_builtins(scores))
         save_model(out, finished.network, card, int8, [Path(data)])
         shutil.rmtree(checkpoints)
-    notes = (*patches.notes, *which_are_tumour(patches.classes, tumour))
+    notes = (*patches.notes, *sides_note(patches.classes, tumour))
     return Trained(out, card, scores, held_out, fitted.history, notes, comparison)
 
 
 def _mapped(
     model: PatchModel,
     start: PatchModel,
-    source: Source,
+    dataset: Dataset,
     patients: set[str],
     mpp: float | None,
     tumour: tuple[str, ...],
     progress: Progress,
 ) -> tuple[Predictions, Predictions] | None:
     """Both models' answers as `map` gives them, if these patients have more than patches."""
-    held = replace(source, items=tuple(one for one in source.items if one.patient in patients))
+    held = replace(dataset, items=tuple(one for one in dataset.items if one.patient in patients))
     if not larger_pictures(model, held, mpp):
         return None
     present = {label_key(one.label or "") for one in held.items}
@@ -237,15 +237,20 @@ def _split(
     everything = np.arange(len(patches.labels))
     split = PatientSplit(everything, everything[:0], everything[:0])
     if roles or not folds:
-        split = split_patients(patches, roles, seed, tumour)
+        by_patient = [roles[patient_key(name)] for name in patches.patient_names] if roles else []
+        by_tile = np.array(by_patient)[patches.patients] if roles else None
+        is_tumour = np.isin(patches.classes, tumour)[patches.labels]
+        split = split_patients(
+            patches.labels, patches.patients, by_tile, seed=seed, sides=is_tumour
+        )
     if folds:
         split = PatientSplit(np.union1d(split.train, split.validation), everything[:0], split.test)
-    return replace(split, train=thin(split.train, most_patches, seed))
+    return replace(split, train=subsample(split.train, most_patches, seed))
 
 
 def _checked_int8(model: PatchModel, patches: Patches, split: PatientSplit) -> bytes | None:
     """A copy in 8-bit integers, unless it strays from full precision on any of a sample."""
-    copy = model.int8_copy(patches.tiles.take(thin(split.train, _INT8_TILES, seed=0)))
+    copy = model.int8_copy(patches.tiles.take(subsample(split.train, _INT8_TILES, seed=0)))
     return copy[0] if copy and copy[1] <= _MOST_INT8_ERROR else None
 
 

@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 
 from lobule.core.errors import InputError, describe, refusal
+from lobule.core.labels import label_key
 from lobule.core.progress import Progress
+from lobule.datasets.manifest import LABEL_NAMES, OUTLINE_NAMES, PATIENT_NAMES
 from lobule.tables.header import listed
-from lobule.tables.manifest import LABEL_NAMES, OUTLINE_NAMES, PATIENT_NAMES
 from lobule.tables.roles import Column
 from lobule.validation.decisions import Decisions
 from lobule.validation.details import Details, asked_column, find_column, read_details
 from lobule.validation.outlines import Drawn, find_outlines, read_drawn
 from lobule.validation.run import Run
-from lobule.validation.truth import key_of, read_labels, read_patients
+from lobule.validation.truth import read_labels, read_patients
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def known_slides(
         is_positive, chosen, words = read_labels(details[label], label, positive)
     else:
         asked = positive.split(",") if isinstance(positive, str) else positive or ()
-        chosen, words = set(map(key_of, asked)), "Positive: slides with tumour outlined."
+        chosen, words = set(map(label_key, asked)), "Positive: slides with tumour outlined."
     named = details.get(find_column(details, *OUTLINE_NAMES) or "")
     files = find_outlines(run, named, truth.parent if truth else None)
     drawn = _read_all(run, files, chosen, notes, progress)
@@ -62,7 +63,7 @@ def known_slides(
     else:
         is_positive, has_truth = np.zeros((2, len(run)), bool)
         for row, one in drawn.items():
-            is_positive[row] = not one.tumour.is_empty
+            is_positive[row] = bool(one.tumour)
             has_truth[row] = is_positive[row] or not one.unclear
         if not has_truth.any():
             raise _no_truth(details)

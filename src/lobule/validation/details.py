@@ -4,9 +4,15 @@ import os
 from pathlib import Path
 
 from lobule.core.errors import InputError, refusal
+from lobule.datasets.manifest import (
+    PATH_NAMES,
+    forward,
+    has_slide_suffix,
+    read_slide_table,
+    with_label_column,
+)
 from lobule.tables.header import listed, name_key
-from lobule.tables.manifest import LABEL_NAMES, PATH_NAMES, PATIENT_NAMES, forward
-from lobule.tables.sheet import Sheet, read_sheet
+from lobule.tables.sheet import Sheet
 from lobule.validation.run import Run, as_typed
 
 Cells = list[str | None]
@@ -21,8 +27,11 @@ def read_details(run: Run, truth: Path | None) -> tuple[Details, list[str]]:
     details = {name: as_typed(run.sheet.text(name)).to_list() for name in run.carried}
     if truth is None:
         return details, []
-    sheet = read_sheet(truth, expected=(*PATH_NAMES, *LABEL_NAMES, *PATIENT_NAMES))
+    sheet = read_slide_table(
+        truth, lambda cell: has_slide_suffix(cell) or bool(run.rows_named(cell))
+    )
     slides = _slide_column(sheet, run, truth.parent)
+    sheet = with_label_column(sheet, slides)
     others = [name for name in sheet.cells.columns if name != slides]
     rows = zip(*(sheet.text(name) for name in (slides, *others)), strict=True)
     joined: dict[int, list[str | None]] = {}
@@ -42,7 +51,7 @@ def read_details(run: Run, truth: Path | None) -> tuple[Details, list[str]]:
     for at, name in enumerate(others):
         details[name] = [joined[row][at] if row in joined else None for row in range(len(run))]
     note = f"{len(unmapped):,} row(s) of {truth.name} name no mapped slide: {listed(unmapped, 3)}."
-    return details, [*sheet.notes, *[note] * bool(unmapped)]
+    return details, [*sheet.notes, note] if unmapped else [*sheet.notes]
 
 
 def find_column(details: Details, *spellings: str) -> str | None:

@@ -11,10 +11,10 @@ from scipy.ndimage import gaussian_filter1d
 
 from lobule.core.errors import InputError, refusal
 from lobule.core.outputs import Output
+from lobule.datasets.splits import repeated_folds
 from lobule.evaluation.bootstrap import groups_in
 from lobule.evaluation.paired import DECISIONS, Comparison, compare
 from lobule.evaluation.scores import resample
-from lobule.evaluation.splits import repeated_folds
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.model_files import external_weights, int8_file
 from lobule.inference.odds import sigmoid

@@ -1,4 +1,4 @@
-"""How well the mapped regions cover the tumour that was outlined in QuPath."""
+"""How well the mapped regions cover the tumour that was annotated."""
 
 import math
 from collections.abc import Collection
@@ -9,15 +9,15 @@ import numpy as np
 import shapely
 
 from lobule.core.errors import InputError, describe
+from lobule.datasets.annotations import IGNORED, REGION, read_class_areas
+from lobule.datasets.labels import means_other, means_tumour
+from lobule.datasets.manifest import forward
+from lobule.datasets.sidecars import OUTLINE_FILES
 from lobule.evaluation.bootstrap import groups_in, numbered, resampled_sums
 from lobule.evaluation.estimate import Estimate
 from lobule.evaluation.paired import difference
 from lobule.evaluation.scores import by_student, covering
 from lobule.slides.qupath_frame import QuPathFrame
-from lobule.tables.manifest import forward
-from lobule.training.annotations import IGNORED, REGION, Outlines, read_outlines
-from lobule.training.items import outline_names
-from lobule.training.labels import sounds_like_other, sounds_like_tumour
 from lobule.tumour.result import SlideResult
 from lobule.validation.details import Cells
 from lobule.validation.run import Run
@@ -25,11 +25,12 @@ from lobule.validation.run import Run
 
 @dataclass(frozen=True)
 class Drawn:
-    tumour: shapely.Geometry
-    unjudged: shapely.Geometry
-    """Ignore*, and classes that may or may not be tumour."""
-    within: shapely.Geometry | None
+    """A slide's annotation file, and which of its classes are tumour."""
+
+    file: Path
+    tumour: tuple[str, ...]
     unclear: tuple[str, ...]
+    """The classes that may or may not be tumour."""
 
 
 @dataclass(frozen=True)
@@ -85,21 +86,16 @@ def find_outlines(run: Run, named: Cells | None, folder: Path | None) -> list[Pa
             places = [home / forward(name) for home in filter(None, (folder, *Path(path).parents))]
             found.append(next(filter(Path.is_file, places), Path(name)))
         else:
-            found.append(next(filter(Path.is_file, map(Path, outline_names(path))), None))
+            beside = OUTLINE_FILES.beside(Path(), path)
+            found.append(Path(beside) if beside else None)
     return found
 
 
 def read_drawn(path: Path, positive: Collection[str]) -> Drawn:
-    outlines: Outlines = read_outlines(path)
-    kinds = [name for name in outlines if not name.endswith("*")]
-    tumour = [name for name in kinds if name in positive or sounds_like_tumour(name)]
-    unclear = [name for name in kinds if name not in tumour and not sounds_like_other(name)]
-
-    def area(names: list[str]) -> shapely.Geometry:
-        return shapely.union_all([outlines.get(name) for name in names])
-
-    unjudged = area([IGNORED]) | (area(unclear) - area(tumour))
-    return Drawn(area(tumour), unjudged, outlines.get(REGION), tuple(unclear))
+    classes = [name for name in read_class_areas(path) if not name.endswith("*")]
+    tumour = tuple(name for name in classes if name in positive or means_tumour(name))
+    unclear = tuple(name for name in classes if name not in tumour and not means_other(name))
+    return Drawn(path, tumour, unclear)
 
 
 def overlaps(run: Run, drawn: dict[int, Drawn]) -> tuple[dict[int, Overlap], list[str]]:
@@ -115,13 +111,18 @@ def overlaps(run: Run, drawn: dict[int, Drawn]) -> tuple[dict[int, Overlap], lis
 
 
 def _overlap(file: str, result: SlideResult, drawn: Drawn) -> Overlap:
-    """In QuPath's coordinates, and so of a file's largest scene."""
+    """Within a file's largest scene, which is the one that annotations are taken to be of."""
     slide = result.provenance.slide
-    judged = shapely.box(0, 0, *QuPathFrame.of(slide).size)
-    if not drawn.tumour.is_empty and not judged.intersects(drawn.tumour):
+    frame, areas = QuPathFrame.of(slide), read_class_areas(drawn.file, slide)
+    tumour, unclear, ignored = (
+        shapely.union_all([areas.get(name) for name in names])
+        for names in (drawn.tumour, drawn.unclear, [IGNORED])
+    )
+    judged = frame.from_qupath(shapely.box(0, 0, *frame.size))
+    if drawn.tumour and not judged.intersects(tumour):
         raise InputError("its outlines all lie outside it, so they are another slide's")
-    judged = (judged if drawn.within is None else judged & drawn.within) - drawn.unjudged
+    judged = (judged & areas.get(REGION, judged)) - ignored - (unclear - tumour)
     regions = [shapely.geometry.shape(one["geometry"]) for one in result.geojson()["features"]]
-    outlined, flagged = drawn.tumour & judged, shapely.union_all(regions) & judged
+    outlined, flagged = tumour & judged, frame.from_qupath(shapely.union_all(regions)) & judged
     mm2 = slide.mpp_x * slide.mpp_y / 1e6
     return Overlap(file, *(round(a.area * mm2, 6) for a in (outlined, flagged, outlined & flagged)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lobule.core.errors import InputError
-from lobule.tables.manifest import is_table
+from lobule.datasets.manifest import is_table
 
 _COLUMNS = ("decision", "score", "mean_probability", "file", "tumour_area_mm2")
 

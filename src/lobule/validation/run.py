@@ -1,6 +1,5 @@
 """What a run of `lobule map` decided, read from its summary."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,8 +16,8 @@ from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.files import existing
 from lobule.core.spreadsheet import FORMULA_START, csv_text
+from lobule.datasets.manifest import forward, without_suffix
 from lobule.tables.header import name_key
-from lobule.tables.manifest import forward
 from lobule.tables.sheet import Sheet, read_sheet
 from lobule.tumour.provenance import Provenance
 from lobule.tumour.result import SlideResult
@@ -121,7 +120,7 @@ class Run:
     def _by_name(self) -> dict[str, list[tuple[int, str]]]:
         index = defaultdict(list)
         for row, path in enumerate(map(str.casefold, self.paths)):
-            for spelling in {path, re.sub(r"(\.ome)?\.\w+$", "", path)}:
+            for spelling in {path, without_suffix(path)}:
                 index[spelling.rpartition("/")[2]].append((row, spelling))
         return index
 

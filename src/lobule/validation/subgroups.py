@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from lobule.core.labels import label_key
 from lobule.tables.numbers import decimal_marks, parse_numbers
 from lobule.validation.cohort import KnownSlides
 from lobule.validation.details import Cells, asked_column, find_column
-from lobule.validation.truth import key_of
 
 MOST_VALUES = 20
 _MOST_COLUMNS = 8
@@ -39,7 +39,7 @@ def subgroups_of(slides: KnownSlides, by: Sequence[str]) -> dict[str, Subgroups]
 def _parted(cells: Cells) -> Subgroups:
     """Many numbers go into quartiles. Of many other values, the rarest go together."""
     first: dict[str, str] = {}
-    spelling = {c: first.setdefault(_key(c), c) for c in dict.fromkeys(cells) if c}
+    spelling = {c: first.setdefault(label_key(c), c) for c in dict.fromkeys(cells) if c}
     values = [spelling.get(cell or "", _BLANK) for cell in cells]
     text = pl.Series(cells, dtype=pl.String)
     numbers = parse_numbers(text.to_frame(), decimal_marks([text])).to_series().to_numpy()
@@ -57,8 +57,3 @@ def _parted(cells: Cells) -> Subgroups:
     places = np.array([place.get(value, -1) for value in values])
     rest = {"(the rest)": places < 0} if (places < 0).any() else {}
     return {value: places == at for value, at in place.items()} | rest
-
-
-def _key(cell: str) -> str:
-    """A sign, as in -1 or ER-, is part of a value."""
-    return key_of(cell.replace("-", "−"))

@@ -143,7 +143,7 @@ def evaluate(
 
 
 def _kind(path: Path, is_for_images: bool, method: str | None, model: Path | None) -> str:
-    from lobule.training.sources import is_manifest
+    from lobule.datasets.manifest import is_manifest
     from lobule.validation.recognition import is_results
 
     # Results may lie among the pictures that they were made from.

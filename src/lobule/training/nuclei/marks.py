@@ -13,10 +13,9 @@ from shapely.affinity import translate
 
 from lobule.cells.nuclei import CLASSES
 from lobule.core.errors import InputError
-from lobule.slides.geojson import is_geojson, read_shapes
-from lobule.slides.qupath_frame import QuPathFrame
+from lobule.datasets.annotations import is_annotation_file, read_shapes
+from lobule.datasets.manifest import is_table
 from lobule.slides.slide import Slide
-from lobule.tables.manifest import is_table
 from lobule.training.nuclei.field import UNKNOWN
 
 LARGEST_NUCLEUS_UM2 = 600
@@ -44,8 +43,8 @@ class Marks:
 
 def read_marks(path: Path, slide: Slide, um2_per_px: float) -> Marks:
     size = slide.bounds[2:]
-    if is_geojson(path):
-        marks = _from_qupath(path, slide, LARGEST_NUCLEUS_UM2 / um2_per_px)
+    if is_annotation_file(path):
+        marks = _from_shapes(path, slide, LARGEST_NUCLEUS_UM2 / um2_per_px)
     else:
         marks = _from_table(path) if is_table(path) else _from_mask(path, size)
     outside = ~shapely.intersects(marks.shapes, shapely.box(-2, -2, size[0] + 2, size[1] + 2))
@@ -113,12 +112,11 @@ def _traced(pixels: NDArray[np.bool_]) -> NDArray:
     return np.asarray(max(lines, key=len)) - 0.5
 
 
-def _from_qupath(path: Path, slide: Slide, largest_px: float) -> Marks:
-    frame, (left, top) = QuPathFrame.of(slide), slide.bounds[:2]
+def _from_shapes(path: Path, slide: Slide, largest_px: float) -> Marks:
+    left, top = slide.bounds[:2]
     shapes, names, areas, ignored = [], [], [], []
-    for outline in read_shapes(path):
-        upright = frame.from_qupath(outline.nucleus or outline.area)
-        for part in shapely.get_parts(translate(upright, -left, -top)):
+    for outline in read_shapes(path, slide):
+        for part in shapely.get_parts(translate(outline.nucleus or outline.area, -left, -top)):
             if outline.is_ignored:
                 ignored.append(part)
             elif part.area > largest_px:

@@ -1,7 +1,7 @@
 """Finding pictures with marked nuclei, in a folder or a manifest, and reading them as fields."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,65 +10,22 @@ import shapely
 
 from lobule.core.errors import InputError
 from lobule.core.files import existing
-from lobule.slides.formats import SUFFIXES
+from lobule.datasets.dataset import Dataset, Item
+from lobule.datasets.reading import read_nucleus_dataset
 from lobule.slides.opening import open_slide
 from lobule.slides.reader import Box
-from lobule.tables.manifest import PATIENT_NAMES, forward, read_manifest
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP
-from lobule.training.items import Item, Source, outline_names
 from lobule.training.nuclei.field import MPP, OUTLINE_POINTS, MarkedField, evenly_spaced
 from lobule.training.nuclei.marks import Marks, read_marks
-from lobule.training.sources import files_under, owners, with_patients
+from lobule.tumour.result_files import result_files
 
 LARGEST_FIELD_MM2 = 4
-_MASK_ENDINGS = tuple(f"{gap}mask{suffix}" for gap in "-_" for suffix in (".png", ".tif", ".tiff"))
-_MARKS = ("marks", "annotations", "geojson", "dots", "mask")
 _AROUND_PX = 32
-_WHERE = "NAME.geojson, NAME.csv or NAME-mask.png"
 
 
-def find_marked(path: Path, independent: bool) -> Source:
-    source = _from_folder(path) if existing(path).is_dir() else _from_manifest(path)
-    if not source.items:
-        raise InputError(f"{path} has no picture with its nuclei marked in {_WHERE} beside it")
-    return with_patients(source, independent)
-
-
-def _beside(file: str, find: Callable[[str], str | None]) -> str | None:
-    stem = file.rpartition(".")[0]
-    names = (*outline_names(file), *(stem + end for end in (".csv", ".tsv", *_MASK_ENDINGS)))
-    return next(filter(None, map(find, names)), None)
-
-
-def _from_folder(folder: Path) -> Source:
-    files = {file.casefold(): file for file in files_under(folder)}
-    marks = {
-        file: _beside(file, lambda name: files.get(name.casefold()))
-        for key, file in files.items()
-        if key.endswith(SUFFIXES) and not key.endswith(_MASK_ENDINGS)
-    }
-    marked = [file for file in marks if marks[file]]
-    items = [
-        Item(f, who, annotations=marks[f]) for f, who in zip(marked, owners(marked), strict=True)
-    ]
-    notes = [f"{file} has no marks beside it: skipped." for file in marks if not marks[file]]
-    return Source(folder, tuple(items), tuple(notes))
-
-
-def _from_manifest(path: Path) -> Source:
-    if path.name.lower().endswith(SUFFIXES):
-        raise InputError(f"{path} is one picture: name a folder, or a CSV of path and patient")
-    manifest, items = read_manifest(path, SUFFIXES), []
-    details = manifest.scales, manifest.column(*PATIENT_NAMES), manifest.column(*_MARKS)
-    for line, file, mpp, patient, given in zip(
-        manifest.sheet.lines, manifest.files, *details, strict=True
-    ):
-        marks = given or _beside(file, lambda name: name * (path.parent / name).is_file())
-        if not marks or "\0" in marks:
-            raise InputError(f"{path}, line {line}: {file} has no {_WHERE} beside it")
-        items.append(Item(file, patient, annotations=forward(marks), mpp=mpp))
-    return Source(path.parent, tuple(items), tuple(manifest.sheet.notes))
+def find_marked(path: Path, independent: bool) -> Dataset:
+    return read_nucleus_dataset(path, result_files, independent)
 
 
 def read_fields(folder: Path, item: Item, mpp: float | None) -> Iterator[MarkedField]:

@@ -16,19 +16,18 @@ from lobule.core.errors import InputError
 from lobule.core.extras import require
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
+from lobule.datasets.dataset import patient_key
+from lobule.datasets.splits import ROLES, read_roles, split_patients
 from lobule.evaluation.estimate import Estimate
 from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
 from lobule.training.description import LIMITS
 from lobule.training.history import Epoch
-from lobule.training.items import patient_key
 from lobule.training.model_folder import check_destination, save_model, work_folder
 from lobule.training.nuclei.crops import CROP_PX
 from lobule.training.nuclei.field import MPP, UNKNOWN, MarkedField
 from lobule.training.nuclei.finishing import best_threshold, int8_copy, scored
 from lobule.training.nuclei.sources import find_marked, read_fields
-from lobule.training.splitting import HELD_OUT_SHARE, only, read_roles
 
-_ROLES = ("train", "validation", "test")
 Parts = dict[str, list[MarkedField]]
 
 
@@ -71,16 +70,16 @@ def train_nuclei(
     check_destination(out)
     start = _earlier(start_from, out)
     outliner = _earlier(teacher, out) or start
-    source, roles = (
+    dataset, roles = (
         find_marked(Path(data), independent),
         read_roles(Path(splits)) if splits else None,
     )
     if roles is not None:
-        source = only(source, roles, *_ROLES)
+        dataset = dataset.only(roles, *ROLES)
     fields: list[MarkedField] = []
-    for done, item in enumerate(source.items):
-        progress("Reading pictures", done, len(source.items))
-        fields += read_fields(source.folder, item, mpp)
+    for done, item in enumerate(dataset.items):
+        progress("Reading pictures", done, len(dataset.items))
+        fields += read_fields(dataset.folder, item, mpp)
     parts = _split(fields, roles, seed)
     _check_marks(parts["train"], start, outliner)
     card = ModelCard(
@@ -102,14 +101,14 @@ def train_nuclei(
         card = replace(card, int8=int8 is not None, data=card.data | {"epochs": len(history)})
         # Scored as it is run, so that the card's figures are those that users get.
         model = load_nucleus_model(save_model(checkpoints / "finished", network, card, int8))
-        scores = {role: scored(model, parts[role]) for role in _ROLES[:0:-1] if parts[role]}
+        scores = {role: scored(model, parts[role]) for role in ROLES[:0:-1] if parts[role]}
         if start:
             role = next(iter(scores))
             scores = {f"{role}, before adapting": scored(start, parts[role])} | scores
         card = replace(card, scores=msgspec.to_builtins(scores))
         save_model(out, network, card, int8, [Path(data)])
         shutil.rmtree(checkpoints)
-    return TrainedNuclei(out, card, scores, history, source.notes)
+    return TrainedNuclei(out, card, scores, history, dataset.notes)
 
 
 def _earlier(name: Path | str | None, out: Path) -> NucleusModel | None:
@@ -123,22 +122,12 @@ def _earlier(name: Path | str | None, out: Path) -> NucleusModel | None:
 
 
 def _split(fields: Sequence[MarkedField], roles: dict[str, str] | None, seed: int) -> Parts:
-    """By `roles`, or else at random. With only two patients there is no test part."""
-    patients = sorted({patient_key(field.patient) for field in fields})
-    held = max(1, round(HELD_OUT_SHARE * len(patients)))
-    shuffled = np.random.default_rng(seed).permutation(patients).tolist()
-    role = dict(roles or dict.fromkeys(patients, "train"))
-    if roles is None and len(patients) > 2:
-        role |= dict.fromkeys(shuffled[:held], "test")
-    if "validation" not in map(role.get, patients):
-        training = [name for name in shuffled if role[name] == "train"]
-        role |= dict.fromkeys(training[:held], "validation")
-    parts = {name: [f for f in fields if role[patient_key(f.patient)] == name] for name in _ROLES}
-    if not all(any(len(field.centres) for field in parts[name]) for name in _ROLES[:2]):
-        raise InputError(
-            f"{len(patients)} patient(s) are too few to split: training and validation each need "
-            "a patient of their own with marked nuclei"
-        )
+    patients = [patient_key(field.patient) for field in fields]
+    by_field = np.array([roles[name] for name in patients]) if roles else None
+    split = split_patients(np.zeros(len(fields), np.intp), np.array(patients), by_field, seed=seed)
+    parts = {role: [fields[at] for at in rows] for role, rows in vars(split).items()}
+    if not all(any(len(field.centres) for field in parts[role]) for role in ROLES[:2]):
+        raise InputError("training and validation each need a patient with marked nuclei")
     return parts
 
 

@@ -1,21 +1,28 @@
-"""Outlines in GeoJSON, as QuPath and other viewers export them."""
+"""The one reader of annotations: GeoJSON as QuPath exports it, and ASAP's or ImageScope's XML."""
 
 import gzip
 import json
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import shapely
+from shapely.affinity import translate
 
 from lobule.core.errors import InputError, MissingFileError
+from lobule.core.labels import label_key
+from lobule.datasets.annotation_xml import parse_xml
+from lobule.slides.qupath_frame import QuPathFrame, SlideGeometry
 
-MAX_GEOJSON_BYTES = 100_000_000
+MAX_ANNOTATION_BYTES = 100_000_000
+IGNORED, REGION = "ignore*", "region*"
+"""QuPath's classes that end in a star are no kinds of tissue."""
 _DAMAGE = (
     ValueError, RuntimeError, EOFError, msgspec.MsgspecError, shapely.errors.ShapelyError,
     gzip.BadGzipFile, zipfile.BadZipFile, zlib.error,
@@ -25,7 +32,6 @@ _DAMAGE = (
 @dataclass(frozen=True)
 class Outline:
     area: shapely.Geometry
-    """In level-0 pixels from the corner of the slide's bounds, as QuPath counts."""
     name: str
     """Its class, or empty."""
     is_annotation: bool
@@ -67,32 +73,75 @@ class _Node:
     childObjects: list["_Node"] = field(default_factory=list)
 
 
-def is_geojson(path: Path) -> bool:
-    return path.suffix.lower() in (".geojson", ".json", ".gz", ".zip")
+ClassAreas = dict[str, shapely.Geometry]
 
 
-def read_geojson(path: Path) -> list[Outline]:
-    """Every shape that has an area, however deep in QuPath's hierarchy, made valid."""
-    return [outline for outline in read_shapes(path) if outline.area.area > 0]
+def is_annotation_file(path: Path) -> bool:
+    return path.suffix.lower() in (".geojson", ".json", ".gz", ".zip", ".xml")
 
 
-def read_shapes(path: Path) -> list[Outline]:
-    """The same, with points and lines."""
+def read_class_areas(path: Path, slide: SlideGeometry | None = None) -> ClassAreas:
+    """The annotated area of each class, by its `label_key`. `slide` is as for `read_shapes`."""
+    areas = defaultdict(list)
+    for outline in read_outlines(path, slide):
+        if outline.is_annotation and outline.name:
+            areas[IGNORED if outline.is_ignored else label_key(outline.name)].append(outline.area)
+    if not areas:
+        raise InputError(
+            f"{path} has no outline with a class: set each one's class in QuPath, its group in "
+            "ASAP, or its layer's name in ImageScope"
+        )
+    return {name: shapely.union_all(parts) for name, parts in areas.items()}
+
+
+def read_outlines(path: Path, slide: SlideGeometry | None = None) -> list[Outline]:
+    """Those of `read_shapes` that have an area."""
+    return [outline for outline in read_shapes(path, slide) if outline.area.area > 0]
+
+
+def read_shapes(path: Path, slide: SlideGeometry | None = None) -> list[Outline]:
+    """Every area, line and point of an annotation file, made valid.
+
+    They are in the level-0 pixels of `slide` or, without one, in the file's own coordinates.
+    """
     if not path.exists():
         raise MissingFileError(f"{path} does not exist")
+    is_xml = path.suffix.lower() == ".xml"
     try:
-        if len(content := _content(path)) > MAX_GEOJSON_BYTES:
+        if len(content := _content(path)) > MAX_ANNOTATION_BYTES:
             raise InputError(
-                f"{path} is over {MAX_GEOJSON_BYTES // 10**6} MB: export the annotations alone"
+                f"{path} is over {MAX_ANNOTATION_BYTES // 10**6} MB: export the annotations alone"
             )
-        # QuPath writes NaN among its measurements, which strict parsers refuse.
-        top = msgspec.convert(json.loads(content), _Node | list[_Node])
-        nodes = _flattened(top if isinstance(top, list) else [top])
-        return [_outline(node, shape) for node in nodes if (shape := _shape(node))]
+        outlines = (
+            [Outline(*one, True) for one in parse_xml(content)]
+            if is_xml
+            else _parse_geojson(content)
+        )
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(f"{path} is not GeoJSON as QuPath writes it: {error}") from error
+        meant = "XML as ASAP or ImageScope" if is_xml else "GeoJSON as QuPath"
+        raise InputError(f"{path} is not {meant} writes it: {error}") from error
+    if slide is None:
+        return outlines
+    frame = QuPathFrame.of(slide)
+    # QuPath alone crops a slide to the area that was scanned.
+    left, top = frame.box[:2] if is_xml else (0, 0)
+
+    def placed(shape: shapely.Geometry) -> shapely.Geometry:
+        return frame.from_qupath(translate(shape, -left, -top) if left or top else shape)
+
+    return [
+        replace(one, area=placed(one.area), nucleus=placed(one.nucleus) if one.nucleus else None)
+        for one in outlines
+    ]
+
+
+def _parse_geojson(content: bytes) -> list[Outline]:
+    # QuPath writes NaN among its measurements, which strict parsers refuse.
+    top = msgspec.convert(json.loads(content), _Node | list[_Node])
+    nodes = _flattened(top if isinstance(top, list) else [top])
+    return [_outline(node, shape) for node in nodes if (shape := _shape(node))]
 
 
 def _content(path: Path) -> bytes:
@@ -104,9 +153,9 @@ def _content(path: Path) -> bytes:
             with zipfile.ZipFile(file) as archive:
                 names = [n for n in archive.namelist() if n.lower().endswith("json")]
                 [name] = [name for name in names if not name.startswith("__MACOSX")]
-                return archive.open(name).read(MAX_GEOJSON_BYTES + 1)
+                return archive.open(name).read(MAX_ANNOTATION_BYTES + 1)
         stream = gzip.GzipFile(fileobj=file) if start == b"\x1f\x8b" else file
-        return stream.read(MAX_GEOJSON_BYTES + 1)
+        return stream.read(MAX_ANNOTATION_BYTES + 1)
 
 
 def _flattened(nodes: Iterable[_Node]) -> Iterator[_Node]:

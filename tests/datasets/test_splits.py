@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lobule.core.errors import InputError
-from lobule.evaluation.splits import repeated_folds, repeated_holdout
+from lobule.datasets.splits import repeated_folds, repeated_holdout
 
 LABELS = np.array(["benign"] * 70 + ["malignant"] * 30)
 
