@@ -3,7 +3,8 @@
     python scripts/make_slide_models.py IMAGES BREAKHIS WORK [STEP...]
 
 IMAGES holds idc/, idc-splits.csv, fields/ and cells/. BREAKHIS holds the pictures that
-fields/breakhis.csv lists. The steps are teacher, first, close and ship; by default, all.
+fields/breakhis.csv lists. The steps are teacher, first, close, ship and fingerprints; by default,
+all. The last needs no training: it writes into the shipped cards who trained them.
 """
 
 import csv
@@ -11,14 +12,18 @@ import json
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from lobule.datasets.idc import LIMITS as PUBLIC_SET_LIMITS
 from lobule.datasets.idc import NAME as PUBLIC_SET
+from lobule.datasets.splits import read_roles
 from lobule.inference.card import SHIPPED
 from lobule.inference.model import SHIPPED_CLOSE_LOOK, SHIPPED_MODEL
+from lobule.training.fingerprints import card_entry, of_file
+from lobule.training.patches import choose_geometry, find_pictures, load_patches
 
 # The published pixel sizes do not fit the pictures; these follow from the size of nuclei.
 BREAKHIS_MPP = {"40X": 2.4, "100X": 1.0, "200X": 0.5, "400X": 0.25}
@@ -99,8 +104,26 @@ def ship(trained: Path, home: Path, entries: dict) -> None:
     card, entries = json.loads((trained / "card.json").read_text("utf-8")), dict(entries)
     card["data"]["source"] = entries.pop("source")
     card["limits"] += entries.pop("limits")
-    text = json.dumps(card | entries, indent=2, ensure_ascii=False)
-    (home / "card.json").write_text(text + "\n", "utf-8")
+    write_card(home, card | entries)
+
+
+def write_card(home: Path, card: dict) -> None:
+    (home / "card.json").write_text(json.dumps(card, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def write_fingerprints(images: Path, pictures: Path) -> None:
+    """Of every picture here of each patient who trained or calibrated a look, used or not."""
+    fields = [of_file(path) for path in (*pictures.iterdir(), *(row[0] for row in ucsb(images)))]
+    roles = read_roles(images / "idc-splits.csv")
+    public = find_pictures(images / "idc").only(roles, "train", "validation")
+    with load_patches(
+        public, choose_geometry(public, None), Path(tempfile.gettempdir())
+    ) as patches:
+        first = [*fields, *patches.fingerprints.values()]
+    close = [*fields, *(of_file(row[0]) for row in m2c(images))]
+    for home, fingerprints in ((SHIPPED_MODEL, first), (SHIPPED_CLOSE_LOOK, close)):
+        card = json.loads((home / "card.json").read_text("utf-8"))
+        write_card(home, card | {"data": card["data"] | card_entry(fingerprints)})
 
 
 def main(images: Path, pictures: Path, work: Path, steps: list[str]) -> None:
@@ -130,8 +153,10 @@ def main(images: Path, pictures: Path, work: Path, steps: list[str]) -> None:
     if "ship" in steps:
         ship(work / "first-look", SHIPPED_MODEL, FIRST_LOOK)
         ship(work / "close-look", SHIPPED_CLOSE_LOOK, CLOSE_LOOK)
+    if "fingerprints" in steps:
+        write_fingerprints(images, pictures)
 
 
 if __name__ == "__main__":
     folders = (Path(name).resolve() for name in sys.argv[1:4])
-    main(*folders, sys.argv[4:] or ["teacher", "first", "close", "ship"])
+    main(*folders, sys.argv[4:] or ["teacher", "first", "close", "ship", "fingerprints"])

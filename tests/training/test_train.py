@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import shapely
+from PIL import Image
 from sklearn import metrics
 
 from lobule import analyse_slide
@@ -57,6 +58,20 @@ def test_evaluate_agrees_with_scikit_learn_on_its_own_file(lobule, trained, tmp_
 
 def test_scoring_on_training_patients_is_pointed_out(trained, data):
     assert "6 of these 7 patients" in evaluate_patches(data, trained.path).notes[0]
+
+
+def test_a_few_renamed_patches_of_training_patients_are_pointed_out(
+    lobule, trained, data, tmp_path
+):
+    for number, patient in enumerate(sorted(data.iterdir())):
+        for label in "01":
+            patch = np.asarray(Image.open(sorted((patient / label).iterdir())[5]))
+            save(tmp_path / f"few/case {number}/{label}/a.bmp", patch)
+    few, model = tmp_path / "few", trained.path
+    assert "6 of these 7 patients" in lobule("evaluate", few, "--model", model).err
+    done = lobule("train", few, "--from", model, "--epochs", 1, "--out", tmp_path / "again")
+    assert done.code == 0 and "6 of these 7 patients" in done.err
+    assert "case " not in (tmp_path / "again/card.json").read_text("utf-8")
 
 
 def test_an_interrupted_run_resumes_to_the_same_model(data, tmp_path):

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from lobule.datasets.labels import tumour_labels
 from lobule.datasets.splits import Indices, PatientSplit, subsample
 from lobule.papers.results import Options
-from lobule.training.history import Epoch
 from lobule.training.patches import Patches
+from lobule.training.run import Epoch
 
 FEWEST_PER_CLASS = 10
 
@@ -57,8 +57,9 @@ def run_draw(
     patches: Patches, drawn: Indices, options: Options, method: str, final: str, seed: int
 ) -> Draw:
     """Shuffle the `drawn` patches, train on four fifths, and score the rest."""
-    from lobule.training.loop import TrainingRun, outputs
+    from lobule.training.loop import outputs
     from lobule.training.methods import METHODS
+    from lobule.training.run import TrainingRun
 
     order = np.random.default_rng(seed).permutation(drawn)
     scored, training = np.split(order, [round(len(drawn) / 5)])

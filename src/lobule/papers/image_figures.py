@@ -7,7 +7,7 @@ from lobule.core.charts import MUTED, SERIES, new_chart
 from lobule.evaluation.counts import Counts
 from lobule.evaluation.figures import confusion_figure, roc_figure
 from lobule.papers.image_protocols import Study
-from lobule.training.history import Epoch
+from lobule.training.run import Epoch
 
 _CLASSES = ("other", "tumour")
 STUDY_FIGURES = (

@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 
 from lobule.core.errors import InputError
 from lobule.core.files import replacing
-from lobule.training.history import Epoch
+from lobule.training.run import Epoch
 
 CHECKPOINT_VERSION = "1"
 

@@ -13,16 +13,15 @@ from lobule.core.labels import label_key
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.outputs import Output
 from lobule.core.progress import Progress, silent
-from lobule.core.reasons import because
 from lobule.core.spreadsheet import csv_text
 from lobule.datasets.splits import read_roles
 from lobule.evaluation import figures
 from lobule.evaluation.paired import Comparison, distinct_names
 from lobule.evaluation.scores import Scores
 from lobule.inference.model import PatchModel, load_model
-from lobule.training.answers import Answers, Unassessed, answers_for
+from lobule.training.fingerprints import seen_note
 from lobule.training.patches import find_pictures
-from lobule.training.scoring import Predictions
+from lobule.training.predictions import Predictions, Unassessed, answers_for
 
 EVALUATION_VERSION = 1
 
@@ -116,13 +115,14 @@ def evaluate_patches(
     if splits:
         dataset = dataset.only(read_roles(Path(splits)), "test")
     answers = answers_for(network, dataset, mpp, tumour, progress)
-    made, notes, comparison = answers.predictions, (*answers.notes, *_seen(network, answers)), None
+    made, comparison = answers.predictions, None
+    notes = (*answers.notes, *seen_note(network, answers.fingerprints))
     if baseline:
         counted = [answers.classes[at] for at in np.unique(made.labels[made.is_tumour])]
         theirs = answers_for(baseline, dataset, mpp, tumour or counted, progress)
         names = distinct_names(network.card.name, baseline.card.name)
         comparison = made.against(theirs.predictions, names)
-        notes += tuple(f"{names[1]}: {note}" for note in _seen(baseline, theirs))
+        notes += seen_note(baseline, theirs.fingerprints, names[1])
         if comparison.scores.n < max(len(made.files), len(theirs.predictions.files)):
             notes += (f"Compared on the {comparison.scores.n:,} pictures that both answered.",)
     some = (dataset.folder / item.file for item in dataset.items[:: len(dataset.items) // 100 + 1])
@@ -130,14 +130,3 @@ def evaluate_patches(
     return PatchEvaluation(
         network, answers.classes, made, made.scores(), notes, inputs, answers.unassessed, comparison
     )
-
-
-def _seen(model: PatchModel, answers: Answers) -> tuple[str, ...]:
-    known = set(str(model.card.data.get("fingerprints", "")).split())
-    if not (seen := sum(mark in known for mark in answers.fingerprints)):
-        return ()
-    template = (
-        "{seen} of these {all} patients trained or calibrated this model, so the scores "
-        "flatter it. Leave them out with {@splits}."
-    )
-    return (str(because("seen", template, seen=seen, all=len(answers.fingerprints))),)

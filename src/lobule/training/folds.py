@@ -11,9 +11,9 @@ from lobule.core.errors import InputError
 from lobule.core.reasons import because
 from lobule.datasets.splits import Indices, PatientSplit, repeated_folds, source_folds
 from lobule.training.calibration import view_logits
-from lobule.training.loop import TrainingRun
 from lobule.training.methods import Fitted
 from lobule.training.patches import Patches
+from lobule.training.run import TrainingRun
 
 Fit = Callable[[Patches, PatientSplit, TrainingRun], Fitted]
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -15,13 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lobule.core.errors import InputError
-from lobule.core.progress import Progress
 from lobule.datasets.splits import Indices
-from lobule.inference.model import PatchModel
 from lobule.training import checkpoint
 from lobule.training.drawing import Draw
-from lobule.training.history import Epoch
 from lobule.training.rows import Rows
+from lobule.training.run import Epoch, TrainingRun
 
 Batch = TypeVar("Batch")
 
@@ -59,21 +56,6 @@ class LabelledRows:
     """In place of every training row once. Rows that it gives side by side share a batch."""
     aims: Callable[[Indices, Tensor], Tensor] | None = None
     """Probabilities to learn in place of the labels, from a batch's rows and augmented inputs."""
-
-
-@dataclass(frozen=True)
-class TrainingRun:
-    """What a method is told. `checkpoints` belongs to this data and these settings alone."""
-
-    epochs: int | None
-    seed: int
-    weights: Path | str | None
-    checkpoints: Path
-    progress: Progress
-    on_epoch: Callable[[Epoch], None]
-    teachers: tuple[PatchModel | str, ...] = ()
-    """Models, and the word "dinov2"."""
-    tumour: tuple[str, ...] = ()
 
 
 def device() -> torch.device:

@@ -20,13 +20,13 @@ from lobule.training.augment import (
     cut_out,
     cut_out_in_fours,
 )
-from lobule.training.history import Epoch
-from lobule.training.loop import LabelledRows, Recipe, TrainingRun, as_input, fit, outputs
+from lobule.training.loop import LabelledRows, Recipe, as_input, fit, outputs
 from lobule.training.networks import densenet, recurrent
 from lobule.training.networks.dense import CELL_PX, DenseResNet
 from lobule.training.networks.resnet import ShortResNet
 from lobule.training.patches import Patches
 from lobule.training.rows import Rows
+from lobule.training.run import Epoch, TrainingRun
 from lobule.training.teachers import resnet_teacher, taught_aims
 from lobule.training.weights import load_into, starting_weights
 

@@ -28,12 +28,13 @@ from lobule.slides.reader import Box
 from lobule.slides.scale import FINEST_MPP, MOST_ENLARGEMENT, ScaleError
 from lobule.slides.slide import Slide
 from lobule.training import annotations
+from lobule.training.fingerprints import Fingerprints, of_file, of_tiles
 from lobule.training.rows import Rows
 from lobule.tumour.result_files import result_files
 
 _SLIDE_TILE_PX, _SLIDE_MPP = 50, 8.0  # as the shipped first look has them
-_COARSEST_MPP = 100
-_LARGEST_DEFAULT_PX = 1024
+_MAX_MPP = 100
+_MAX_DEFAULT_TILE_PX = 1024
 
 Pixels = NDArray[np.uint8]
 _Number = TypeVar("_Number", int, float)
@@ -66,8 +67,7 @@ class Patches:
     classes: tuple[str, ...]
     patient_names: tuple[str, ...]
     picture_names: tuple[str, ...]
-    fingerprints: tuple[str, ...]
-    """Of each patient's first tile: it tells who trained a model without naming them."""
+    fingerprints: Fingerprints
     sha256: str
     notes: tuple[str, ...]
     sources: NDArray[np.intp]
@@ -83,14 +83,14 @@ def find_pictures(data: Path | str, independent: bool = False) -> Dataset:
 def choose_geometry(
     dataset: Dataset, mpp: float | None, tile_px: int | None = None, model_mpp: float | None = None
 ) -> Geometry:
-    """For a new model, give what the user asked for; for an existing one, its tile and scale."""
+    """The tiles to cut. `tile_px` and `model_mpp` are an existing model's, or the user's choice."""
     for setting, value in (("{@mpp}", mpp), ("{@model_mpp}", model_mpp)):
-        if value is not None and not FINEST_MPP <= value <= _COARSEST_MPP:
+        if value is not None and not FINEST_MPP <= value <= _MAX_MPP:
             template = setting + (
                 " {mpp:g} is no microscope's scale: expected {least:g} to {most:g} µm a pixel"
             )
             raise InputError(
-                because("bad_scale", template, mpp=value, least=FINEST_MPP, most=_COARSEST_MPP)
+                because("bad_scale", template, mpp=value, least=FINEST_MPP, most=_MAX_MPP)
             )
     pictures = [item for item in dataset.items if not item.annotations]
     if not pictures:
@@ -122,7 +122,7 @@ def choose_geometry(
     if min(scales) > MOST_ENLARGEMENT * model_mpp:
         raise InputError(f"a pixel spans {min(scales):g} µm, and the model needs {model_mpp:g} µm")
     sides = [round(side * s / model_mpp) for (_, side, _), s in zip(sample, scales, strict=True)]
-    tile_px = min(_commonest(sides), _LARGEST_DEFAULT_PX) if tile_px is None else tile_px
+    tile_px = min(_commonest(sides), _MAX_DEFAULT_TILE_PX) if tile_px is None else tile_px
     if max(sides) < tile_px / 2:
         raise InputError(
             f"the pictures span {max(sides) * model_mpp:.0f} µm, less than half of the "
@@ -155,20 +155,25 @@ def _commonest(values: list[_Number]) -> _Number:
 def load_patches(
     dataset: Dataset, geometry: Geometry, scratch: Path, progress: Progress = silent
 ) -> Iterator[Patches]:
+    """Decode every tile into a file in `scratch`, which vanishes on leaving the context."""
     notes = [*dataset.notes, *geometry.notes]
     classes: dict[str, int] = {}
     patients: dict[str, int] = {}
     sources: dict[str, int] = {}
     pictures: list[str] = []
-    entries, fingerprints, digest = [], [], hashlib.sha256()
+    fingerprints: Fingerprints = {}
+    entries, digest, previous = [], hashlib.sha256(), None
     with Rows((geometry.tile_px, geometry.tile_px, 3), np.uint8, scratch) as rows:
         for item, name, label, tiles in _read(dataset, geometry, notes, progress):
-            if str(item.patient) not in patients:
-                patients[str(item.patient)] = len(patients)
-                fingerprints.append(hashlib.sha256(tiles.tobytes()).hexdigest()[:12])
+            patient = patients.setdefault(str(item.patient), len(patients))
+            own = fingerprints.setdefault(str(item.patient), set())
+            own |= of_tiles(tiles)
+            if item is not previous:  # a patch, being small, is known by its pixels alone
+                own |= of_file(dataset.folder / item.file, from_bytes=2 * tiles[0].nbytes)
+            previous = item
             index = classes.setdefault(label_key(label), len(classes))
             origin = sources.setdefault(item.source or "", len(sources))
-            entries += [(index, patients[str(item.patient)], len(pictures), origin)] * len(tiles)
+            entries += [(index, patient, len(pictures), origin)] * len(tiles)
             pictures.append(name)
             rows.append(tiles)
             digest.update(tiles.tobytes() + f"{label}/{item.patient}".encode(errors="replace"))
@@ -178,7 +183,7 @@ def load_patches(
         order = np.argsort(np.argsort(list(classes)))
         yield Patches(
             rows, order[labels], owners, origins, tuple(sorted(classes)), tuple(patients),
-            tuple(pictures), tuple(fingerprints), digest.hexdigest(), tuple(notes),
+            tuple(pictures), fingerprints, digest.hexdigest(), tuple(notes),
             laboratories, tuple(sources),
         )  # fmt: skip
 

@@ -15,9 +15,10 @@ from lobule.datasets.splits import Indices, subsample
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import softmax
 from lobule.training import export
-from lobule.training.loop import TrainingRun, as_input, device, half_precision
+from lobule.training.loop import as_input, device, half_precision
 from lobule.training.networks import dinov2
 from lobule.training.patches import Patches
+from lobule.training.run import TrainingRun
 from lobule.training.weights import load_into, starting_weights
 
 DINOV2_WEIGHTS = "facebook/dinov2-small"

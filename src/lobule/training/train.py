@@ -1,4 +1,4 @@
-"""Train a patch classifier, or adapt one, and save it with its card."""
+"""Train a patch classifier, or fine-tune one, and save it with its card."""
 
 import hashlib
 import shutil
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -28,12 +29,24 @@ from lobule.evaluation.paired import Comparison
 from lobule.evaluation.scores import Scores
 from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.model import PatchModel, load_model
-from lobule.training.answers import answers_for, larger_pictures
-from lobule.training.description import LIMITS, describe_data
-from lobule.training.history import Epoch
-from lobule.training.model_folder import check_destination, save_model, work_folder
+from lobule.inference.saving import check_destination, save_model
+from lobule.training.fingerprints import card_entry, on_card, seen_note
 from lobule.training.patches import Patches, choose_geometry, find_pictures, load_patches
-from lobule.training.scoring import Predictions, by_picture, predict
+from lobule.training.predictions import (
+    Predictions,
+    answers_for,
+    by_picture,
+    larger_pictures,
+    predict,
+)
+from lobule.training.run import (
+    LIMITS,
+    Epoch,
+    TrainingRun,
+    check_counts,
+    check_not_replaced,
+    work_folder,
+)
 
 METHODS = ("resnet", "dense", "close", "densenet201", "recurrent-artmap")
 DINOV2 = "dinov2"
@@ -41,8 +54,8 @@ BY_SOURCE = "source"
 _ADAPTABLE = ("resnet", "dense", "close")
 _WITH_INT8 = ("dense", "close")
 _INT8_TILES = 400
-_MOST_INT8_ERROR = 0.1
-_MOST_FOLDS = 20
+_MAX_INT8_ERROR = 0.1
+_MAX_FOLDS = 20
 
 
 @dataclass(frozen=True)
@@ -86,12 +99,13 @@ def train(
     `folds`, a number or "source", calibrates and scores by cross-validation.
     """
     require("train", "Training")
-    _check(method, epochs, most_patches, seed, folds, teachers)
+    _check(method, folds, teachers)
+    check_counts(seed, epochs, most_patches)
     out = Path(out).resolve()
     check_destination(out)
     start = _model_to_adapt(start_from, method, out)
     taught_by = tuple(_earlier_model(one, out) for one in teachers if one != DINOV2)
-    asked = taught_by + (DINOV2,) * (DINOV2 in teachers)
+    asked = taught_by + ((DINOV2,) if DINOV2 in teachers else ())
     for earlier in filter(None, (start, *taught_by)):
         if tile_px not in (None, earlier.card.tile_px) or model_mpp not in (None, earlier.card.mpp):
             template = "a model to adapt or learn from keeps its own {@tile_px} and {@model_mpp}"
@@ -115,12 +129,11 @@ def train(
             name=out.name.removesuffix(".onnx"), method=start.card.method if start else method,
             mpp=geometry.mpp, tile_px=geometry.tile_px, classes=patches.classes,
             tumour_classes=tumour, finds=finds, limits=LIMITS + dataset.limits,
-            data=describe_data(dataset, patches, split, start, asked) | {"seed": seed},
+            data=_described(dataset, patches, split, start, asked) | {"seed": seed},
         )  # fmt: skip
 
         from lobule.training import finishing, methods
         from lobule.training.folds import folds_of, held_out_logits
-        from lobule.training.loop import TrainingRun
 
         earlier_sums = [one.sha256 for one in (start, *taught_by) if one]
         settings = (method, epochs, seed, str(weights), earlier_sums, len(asked), tumour, folds)
@@ -175,6 +188,8 @@ def train(
         save_model(out, finished.network, card, int8, [Path(data)])
         shutil.rmtree(checkpoints)
     notes = (*patches.notes, *sides_note(patches.classes, tumour))
+    for earlier in filter(None, (start, *taught_by)):
+        notes += seen_note(earlier, patches.fingerprints, f"the earlier model {earlier.card.name}")
     return Trained(out, card, scores, held_out, fitted.history, notes, comparison)
 
 
@@ -201,22 +216,12 @@ def _mapped(
     return new.predictions, old.predictions
 
 
-def _check(
-    method: str,
-    epochs: int | None,
-    patches: int | None,
-    seed: int,
-    folds: int | str | None,
-    teachers: Sequence[object],
-) -> None:
+def _check(method: str, folds: int | str | None, teachers: Sequence[object]) -> None:
     if method not in METHODS:
         raise InputError(f"no method is called '{method}': choose from {', '.join(METHODS)}")
-    if min(1 if n is None else n for n in (epochs, patches)) < 1 or seed < 0:
-        template = "{@epochs} and {@patches} must be 1 or more, and {@seed} 0 or more"
-        raise InputError(because("out_of_range", template))
-    if folds not in (None, BY_SOURCE, *range(2, _MOST_FOLDS + 1)):
+    if folds not in (None, BY_SOURCE, *range(2, _MAX_FOLDS + 1)):
         template = "{@folds} is a number from 2 to {most}, or {word}"
-        raise InputError(because("out_of_range", template, most=_MOST_FOLDS, word=BY_SOURCE))
+        raise InputError(because("out_of_range", template, most=_MAX_FOLDS, word=BY_SOURCE))
     if teachers and (folds or method == "recurrent-artmap"):
         template = (
             "{@teacher} does not go with recurrent-artmap, nor with {@folds}: a teacher would "
@@ -248,10 +253,41 @@ def _split(
     return replace(split, train=subsample(split.train, most_patches, seed))
 
 
+def _described(
+    dataset: Dataset,
+    patches: Patches,
+    split: PatientSplit,
+    start: PatchModel | None,
+    teachers: Sequence[PatchModel | str],
+) -> dict[str, Any]:
+    """What the card says of the data, and of the models that this one learned from."""
+
+    def record(model: PatchModel | str) -> dict[str, str]:
+        if isinstance(model, str):
+            return {"name": model}
+        return {"name": model.card.name, "sha256": model.sha256}
+
+    facts: dict[str, Any] = {"source": dataset.name}
+    for name, part in vars(split).items():
+        counts = np.bincount(patches.labels[part], minlength=len(patches.classes)).tolist()
+        facts[name] = {
+            "patients": len(np.unique(patches.patients[part])),
+            "tiles": dict(zip(patches.classes, counts, strict=True)),
+        }
+    if start:
+        facts["adapted_from"] = record(start)
+    if teachers:
+        facts["teachers"] = list(map(record, teachers))
+    used = np.unique(patches.patients[np.concatenate([split.train, split.validation])])
+    own = (patches.fingerprints[patches.patient_names[patient]] for patient in used)
+    inherited = (on_card(one) for one in (start, *teachers) if isinstance(one, PatchModel))
+    return facts | card_entry([*own, *inherited])
+
+
 def _checked_int8(model: PatchModel, patches: Patches, split: PatientSplit) -> bytes | None:
     """A copy in 8-bit integers, unless it strays from full precision on any of a sample."""
     copy = model.int8_copy(patches.tiles.take(subsample(split.train, _INT8_TILES, seed=0)))
-    return copy[0] if copy and copy[1] <= _MOST_INT8_ERROR else None
+    return copy[0] if copy and copy[1] <= _MAX_INT8_ERROR else None
 
 
 def _earlier_model(name: Path | str, out: Path) -> PatchModel:
@@ -259,9 +295,7 @@ def _earlier_model(name: Path | str, out: Path) -> PatchModel:
         template = "there is no model at {path}: Lobule's own is called {shipped}"
         raise MissingFileError(because("missing_file", template, path=str(name), shipped=SHIPPED))
     model = load_model(None if name == SHIPPED else name)
-    if out in (model.path.resolve(), model.path.resolve().parent):
-        template = "{path} is the model to learn from: choose another {@out}, so that it is kept"
-        raise InputError(because("output_is_input", template, path=str(out)))
+    check_not_replaced(model.path, out)
     return model
 
 

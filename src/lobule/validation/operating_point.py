@@ -19,7 +19,7 @@ from lobule.inference.model import PatchModel, load_model
 from lobule.inference.model_files import external_weights, int8_file
 from lobule.inference.odds import sigmoid
 from lobule.inference.rule import moved
-from lobule.training.model_folder import network_file, save_model
+from lobule.inference.saving import network_file, save_model
 from lobule.tumour.provenance import model_record
 from lobule.tumour.regions import SUSPICIOUS_FROM
 from lobule.validation.decisions import Decisions

@@ -9,7 +9,7 @@ from lobule.cli.output import JsonFlag, note, print_comparison, print_json, prog
 from lobule.core.errors import InputError
 
 if TYPE_CHECKING:
-    from lobule.training.history import Epoch
+    from lobule.training.run import Epoch
 
 Option = typer.Option
 

@@ -11,13 +11,13 @@ from lobule.cells.model import NucleusModel
 from lobule.cells.nuclei import RAYS
 from lobule.training.augment import another_microscope
 from lobule.training.export import stored_weights, traced
-from lobule.training.history import Epoch
-from lobule.training.loop import Recipe, TrainingRun, learn
+from lobule.training.loop import Recipe, learn
 from lobule.training.networks.nuclei import OWN_LAYERS, NucleusNetwork
 from lobule.training.nuclei.field import OUTLINE_POINTS, MarkedField
 from lobule.training.nuclei.finishing import found_in
 from lobule.training.nuclei.scoring import MATCH_PX, Found
 from lobule.training.nuclei.task import FindingNuclei
+from lobule.training.run import Epoch, TrainingRun
 from lobule.training.weights import load_into, starting_weights
 
 _IMAGENET = "timm/resnet18.tv_in1k"

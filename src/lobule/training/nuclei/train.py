@@ -20,13 +20,19 @@ from lobule.datasets.dataset import patient_key
 from lobule.datasets.splits import ROLES, read_roles, split_patients
 from lobule.evaluation.estimate import Estimate
 from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
-from lobule.training.description import LIMITS
-from lobule.training.history import Epoch
-from lobule.training.model_folder import check_destination, save_model, work_folder
+from lobule.inference.saving import check_destination, save_model
 from lobule.training.nuclei.crops import CROP_PX
 from lobule.training.nuclei.field import MPP, UNKNOWN, MarkedField
 from lobule.training.nuclei.finishing import best_threshold, int8_copy, scored
 from lobule.training.nuclei.sources import find_marked, read_fields
+from lobule.training.run import (
+    LIMITS,
+    Epoch,
+    TrainingRun,
+    check_counts,
+    check_not_replaced,
+    work_folder,
+)
 
 Parts = dict[str, list[MarkedField]]
 
@@ -62,18 +68,13 @@ def train_nuclei(
     to adapt does so unless another is named.
     """
     require("train", "Training")
-    if (epochs is not None and epochs < 1) or seed < 0:
-        raise InputError(
-            because("out_of_range", "{@epochs} must be 1 or more, and {@seed} 0 or more")
-        )
+    check_counts(seed, epochs)
     out = Path(out).resolve()
     check_destination(out)
     start = _earlier(start_from, out)
     outliner = _earlier(teacher, out) or start
-    dataset, roles = (
-        find_marked(Path(data), independent),
-        read_roles(Path(splits)) if splits else None,
-    )
+    dataset = find_marked(Path(data), independent)
+    roles = read_roles(Path(splits)) if splits else None
     if roles is not None:
         dataset = dataset.only(roles, *ROLES)
     fields: list[MarkedField] = []
@@ -88,7 +89,6 @@ def train_nuclei(
         data=_described(parts, start, outliner) | {"seed": seed},
     )  # fmt: skip
 
-    from lobule.training.loop import TrainingRun
     from lobule.training.nuclei.fitting import fit_network
 
     with work_folder(out) as work:
@@ -115,9 +115,7 @@ def _earlier(name: Path | str | None, out: Path) -> NucleusModel | None:
     if name is None:
         return None
     model = load_nucleus_model(None if name == SHIPPED else name)
-    if out in (model.path.resolve(), model.path.resolve().parent):
-        template = "{path} is the model to learn from: choose another {@out}, so that it is kept"
-        raise InputError(because("output_is_input", template, path=str(out)))
+    check_not_replaced(model.path, out)
     return model
 
 

@@ -6,7 +6,7 @@ import pytest
 from lobule.core.errors import InputError
 from lobule.inference.card import ModelCard
 from lobule.inference.model import load_model
-from lobule.training.model_folder import check_destination, save_model
+from lobule.inference.saving import check_destination, save_model
 
 CARD = ModelCard(
     name="old", mpp=8, tile_px=50, classes=("0", "1"), tumour_classes=("1",),

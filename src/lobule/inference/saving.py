@@ -1,7 +1,7 @@
-"""Where a trained model and its checkpoints go. Nothing else there is replaced or deleted."""
+"""Saving a network with its card. Nothing else there is replaced or deleted."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -31,7 +31,7 @@ def save_model(
     int8: bytes | None = None,
     inputs: Sequence[Path] = (),
 ) -> Path:
-    """However this ends, no network is left beside another network's card."""
+    """Save into a folder or as an `.onnx` file. No network is ever left beside another's card."""
     network_path, card_path = _files(out)
     contents = {
         network_path: network,
@@ -46,18 +46,6 @@ def save_model(
         network_path.unlink(missing_ok=True)
         int8_file(network_path).unlink(missing_ok=True)
     return out
-
-
-@contextmanager
-def work_folder(out: Path) -> Iterator[Path]:
-    """The folder for checkpoints, which goes again if it is left empty."""
-    work = out.with_name(f"{out.name}.checkpoints")
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        yield work
-    finally:
-        with suppress(OSError):
-            work.rmdir()
 
 
 def network_file(out: Path) -> Path:

@@ -1,7 +1,7 @@
-"""A model's answer for each labelled picture, which is the one that `lobule map` gives."""
+"""A model's prediction for each labelled picture, which is the one that `lobule map` gives."""
 
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lobule.core.errors import InputError, reason_of
 from lobule.core.labels import label_key
@@ -16,17 +17,94 @@ from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason
 from lobule.datasets.dataset import Dataset, Item
 from lobule.datasets.labels import sides_note, tumour_labels_for
+from lobule.datasets.splits import Indices
+from lobule.evaluation.paired import DECISIONS, Comparison, compare
+from lobule.evaluation.scores import Scores, resample, score
+from lobule.inference.card import ModelCard
 from lobule.inference.model import PatchModel
 from lobule.inference.rule import moved
 from lobule.slides.opening import open_slide
 from lobule.slides.precedence import run_scale
 from lobule.slides.scale import given_scale
-from lobule.training.patches import choose_geometry, load_patches
-from lobule.training.scoring import Predictions, predict
+from lobule.training.fingerprints import Fingerprints, of_file, on_card
+from lobule.training.patches import Patches, choose_geometry, load_patches
 from lobule.tumour.analysis import analyse
 from lobule.tumour.decision import is_patch
 from lobule.tumour.options import SlideOptions
 from lobule.tumour.regions import SUSPICIOUS_FROM
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry per picture: the mean of its tiles or, if it was mapped, its score."""
+
+    files: tuple[str, ...]
+    patients: NDArray[np.intp]
+    labels: NDArray[np.intp]
+    is_tumour: NDArray[np.bool_]
+    by_class: NDArray[np.float32]
+    probabilities: NDArray[np.float64]
+    threshold: float
+
+    def scores(self) -> Scores:
+        return score(self.is_tumour, self.probabilities, self.threshold, self.patients)
+
+    def against(self, baseline: "Predictions", names: tuple[str, str]) -> Comparison:
+        """A paired comparison on the pictures that both answered."""
+        theirs = {file: at for at, file in enumerate(baseline.files)}
+        if not (both := [at for at, file in enumerate(self.files) if file in theirs]):
+            raise InputError(f"{names[0]} and {names[1]} answered none of the same pictures")
+        same = [theirs[self.files[at]] for at in both]
+        new, old = (
+            resample(
+                self.is_tumour[both], one.probabilities[rows], one.threshold, self.patients[both]
+            )
+            for one, rows in ((self, both), (baseline, same))
+        )
+        # A tile's probability and a slide's score are on different scales, so no Brier score.
+        return compare(new, old, names, (*DECISIONS, "auc"))
+
+
+def predict(
+    model: PatchModel,
+    patches: Patches,
+    indices: Indices,
+    tumour: tuple[str, ...],
+    progress: Progress,
+) -> Predictions:
+    """Score tiles through the runtime that maps slides, and average those of each picture."""
+    blocks, done = [], 0
+    for block in patches.tiles.blocks(indices):
+        progress("Scoring", done, len(indices))
+        blocks.append(model.predict(block, model.card.views))
+        done += len(block)
+    return by_picture(np.concatenate(blocks), model.card, patches, indices, tumour)
+
+
+def by_picture(
+    probabilities: NDArray[np.float32],
+    card: ModelCard,
+    patches: Patches,
+    indices: Indices,
+    tumour: tuple[str, ...],
+) -> Predictions:
+    pictures, starts, counts = np.unique(
+        patches.pictures[indices], return_index=True, return_counts=True
+    )
+    by_class = np.add.reduceat(probabilities, starts)
+    by_class /= counts[:, None]
+    labels = patches.labels[indices[starts]]
+    return Predictions(
+        tuple(patches.picture_names[picture] for picture in pictures),
+        patches.patients[indices[starts]],
+        labels,
+        np.isin(patches.classes, tumour)[labels],
+        by_class,
+        # As written to a file, so that a reader of it reaches the same calls.
+        card.tumour_probability(by_class).astype(float).clip(0, 1).round(6),
+        moved(card.threshold, 1 - card.rule.operating_point),
+    )
+
 
 _Scaled = list[tuple[Item, float | None]]
 """Pictures, each with the scale to open it with."""
@@ -45,17 +123,7 @@ class Answers:
     predictions: Predictions
     unassessed: tuple[Unassessed, ...]
     notes: tuple[str, ...]
-    fingerprints: tuple[str, ...]
-    """As in `Patches`."""
-
-
-@dataclass(frozen=True)
-class _Tiles:
-    made: Predictions
-    classes: tuple[str, ...]
-    patients: tuple[str, ...]
-    fingerprints: tuple[str, ...]
-    notes: tuple[str, ...]
+    fingerprints: Fingerprints
 
 
 def answers_for(
@@ -65,22 +133,20 @@ def answers_for(
     tumour: Sequence[str],
     progress: Progress,
 ) -> Answers:
-    """Patches and the tiles of outlined slides are scored in batches. Other pictures are mapped."""
+    """Predict every item. Patches and annotated tiles are scored in batches; the rest is mapped."""
     fields = larger_pictures(model, dataset, mpp)
     mapped = {item.file for item, _ in fields}
     rest = replace(dataset, items=tuple(item for item in dataset.items if item.file not in mapped))
-    tiles = _score_tiles(model, rest, mpp, progress) if rest.items else None
+    made, patches = _score_tiles(model, rest, mpp, progress) if rest.items else (None, None)
     named = {label_key(str(item.label)) for item, _ in fields}
-    classes = tuple(sorted(named.union(tiles.classes if tiles else ())))
+    classes = tuple(sorted(named.union(patches.classes if patches else ())))
     tumour = tumour_labels_for(model.card, classes, tumour)
-    notes = (*(tiles or dataset).notes, *sides_note(classes, tumour))
-    marks = tiles.fingerprints if tiles else ()
-    is_tumour = np.isin(classes, tumour)
-    if tiles and not fields:
-        made = replace(tiles.made, is_tumour=is_tumour[tiles.made.labels])
-        return Answers(classes, made, (), notes, marks)
+    notes = (*(patches or dataset).notes, *sides_note(classes, tumour))
+    is_tumour, seen = np.isin(classes, tumour), patches.fingerprints if patches else {}
+    if made and not fields:
+        return Answers(classes, replace(made, is_tumour=is_tumour[made.labels]), (), notes, seen)
 
-    rows, refused = (_as_scores(tiles) if tiles else []), []
+    rows, refused = (_as_scores(made, patches) if made and patches else []), []
     for (item, _), answer in zip(fields, _map_all(model, dataset, fields, progress), strict=True):
         label = label_key(str(item.label))
         if isinstance(answer, Reason):
@@ -95,12 +161,13 @@ def answers_for(
         files, np.unique(patients, return_inverse=True)[1], labels, is_tumour[labels],
         np.array(by_class), np.array(scores), SUSPICIOUS_FROM,
     )  # fmt: skip
-    marks += _fingerprints(model, dataset, fields, mpp, set(tiles.patients if tiles else ()))
-    return Answers(classes, made, tuple(refused), (*notes, *_counted_apart(refused)), marks)
+    for patient, own in _fingerprints(model, dataset, fields, mpp).items():
+        seen.setdefault(patient, set()).update(own)
+    return Answers(classes, made, tuple(refused), (*notes, *_counted_apart(refused)), seen)
 
 
 def larger_pictures(model: PatchModel, dataset: Dataset, mpp: float | None) -> _Scaled:
-    """Those that are no patch. One that does not open or has no scale is left to the loader."""
+    """The pictures that are no patch. One that is unreadable or has no scale counts as a patch."""
     known = dataset.patch_scale if mpp is None else None
     if known and known.is_certain and is_patch((known.side_px, known.side_px), known.mpp, model):
         return []
@@ -119,18 +186,18 @@ def larger_pictures(model: PatchModel, dataset: Dataset, mpp: float | None) -> _
 
 def _score_tiles(
     model: PatchModel, dataset: Dataset, mpp: float | None, progress: Progress
-) -> _Tiles:
+) -> tuple[Predictions, Patches]:
     geometry = choose_geometry(dataset, mpp, model.card.tile_px, model.card.mpp)
     with load_patches(dataset, geometry, Path(tempfile.gettempdir()), progress) as patches:
-        made = predict(model, patches, np.arange(len(patches.labels)), (), progress)
-    return _Tiles(made, patches.classes, patches.patient_names, patches.fingerprints, patches.notes)
+        return predict(model, patches, np.arange(len(patches.labels)), (), progress), patches
 
 
-def _as_scores(tiles: _Tiles) -> list[tuple[str, str, str, np.ndarray, float]]:
+def _as_scores(
+    made: Predictions, patches: Patches
+) -> list[tuple[str, str, str, np.ndarray, float]]:
     """Beside mapped pictures, a tile's probability is put on the scale of their scores."""
-    made = tiles.made
-    patients = (tiles.patients[at] for at in made.patients)
-    labels = (tiles.classes[at] for at in made.labels)
+    patients = (patches.patient_names[at] for at in made.patients)
+    labels = (patches.classes[at] for at in made.labels)
     scores = np.floor(moved(made.probabilities, made.threshold) * 1e6) / 1e6
     return list(zip(made.files, patients, labels, made.by_class, scores, strict=True))
 
@@ -166,17 +233,22 @@ def _map_all(
 
 
 def _fingerprints(
-    model: PatchModel, dataset: Dataset, fields: _Scaled, mpp: float | None, known: set[str]
-) -> tuple[str, ...]:
-    if not model.card.data.get("fingerprints"):
-        return ()
-    firsts = {item.patient: item for item, _ in reversed(fields) if item.patient not in known}
+    model: PatchModel, dataset: Dataset, fields: _Scaled, mpp: float | None
+) -> Fingerprints:
+    """Of each mapped file and, in case they were saved anew, of the pixels of one a patient."""
+    found: Fingerprints = defaultdict(set)
+    for item, _ in fields:
+        found[str(item.patient)] |= of_file(dataset.folder / item.file)
+    if not on_card(model):
+        return found
+    firsts = {item.patient: item for item, _ in reversed(fields)}
     some = replace(dataset, items=tuple(firsts.values()))
     with suppress(InputError):  # pictures that the loader refuses cannot have trained the model
         geometry = choose_geometry(some, mpp, model.card.tile_px, model.card.mpp)
         with load_patches(some, geometry, Path(tempfile.gettempdir())) as patches:
-            return patches.fingerprints
-    return ()
+            for patient, own in patches.fingerprints.items():
+                found[patient] |= own
+    return found
 
 
 def _counted_apart(refused: Sequence[Unassessed]) -> list[str]:
