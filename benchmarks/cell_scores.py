@@ -17,9 +17,8 @@ from lobule import find_cells
 from lobule.cells.nuclei import CLASSES
 from lobule.datasets.dataset import Item
 from lobule.evaluation.estimate import Estimate
-from lobule.training.nuclei.field import MPP
+from lobule.training.nuclei.fields import MPP, read_fields
 from lobule.training.nuclei.scoring import Found, scores_of, tally
-from lobule.training.nuclei.sources import read_fields
 
 LEFT_OUT_OF_TNBC = ("03", "08")
 # Ruifrok and Johnston's haematoxylin and eosin, and the direction that neither explains.

@@ -8,14 +8,15 @@ import torch
 from torch import nn
 
 from lobule import InputError, cut_tiles
-from lobule.inference import encoder_precision, quantise_encoder
+from lobule.inference import encoder_precision
 from lobule.inference.encoder import load_encoder
 from lobule.inference.encoder_precision import cosines, try_int8
-from lobule.inference.equalise import equalise
-from lobule.inference.graphs import measure, simplified
-from lobule.inference.quantise import integer_tensors
-from lobule.inference.quantise_linear import keep_first_token
-from lobule.inference.weight_range import EIGHT_BITS_A_PAIR, exact_weight_range
+from lobule.inference.quantisation import encoders as quantise_encoder
+from lobule.inference.quantisation.convolutions import integer_tensors
+from lobule.inference.quantisation.equalise import equalise
+from lobule.inference.quantisation.graphs import measure, simplified
+from lobule.inference.quantisation.transformers import keep_first_token
+from lobule.inference.quantisation.weight_range import EIGHT_BITS_A_PAIR, exact_weight_range
 from tests.inference.conftest import Residual
 from tests.slide_kit import scene, write_svs
 
@@ -214,7 +215,7 @@ def test_a_slide_in_int8(exported, tmp_path, monkeypatch):
     slide, folder = write_svs(tmp_path / "a.svs", [scene()], 8), exported(Transformer())
     options = {"model": folder, "normalise": "half", "tile_mpp": 8, "overlap": 0.5}
     assert cut_tiles(slide, **options).record()["precision"] == "float32"
-    monkeypatch.setattr(encoder_precision, "_LEAST_WORK", 0)
+    monkeypatch.setattr(encoder_precision, "_MIN_WORK", 0)
     one, two = (cut_tiles(slide, **options, threads=threads) for threads in (1, 2))
     full = cut_tiles(slide, **options, precision="full")
     assert [tiles.record()["precision"] for tiles in (one, full)] == ["int8", "float32"]

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import nn
 
 from lobule import InputError
-from lobule.inference.model import load_model, turned
+from lobule.inference.model import augmented_view, load_model
 from lobule.slides.phantom import write_phantom
 
 MANUAL = Path(__file__).parents[2] / "docs" / "own-models.md"
@@ -114,7 +114,7 @@ def test_tumour_classes_add_up_over_averaged_views(export, small_resnet, torch_l
     network, batch = small_resnet(3), tiles(4)
     model = load_model(export(network, classes=["a", "b", "c"], tumour_classes=["c", "a"]))
     views = [np.rot90(side, k, (1, 2)) for side in (batch, batch[:, ::-1]) for k in range(4)]
-    assert {v.tobytes() for v in views} == {turned(batch, v).tobytes() for v in range(8)}
+    assert {v.tobytes() for v in views} == {augmented_view(batch, v).tobytes() for v in range(8)}
     expected = 1 - np.mean([torch_logits(network, v).softmax(1)[:, 1] for v in views], axis=0)
     tumour = model.tumour_probability(model.predict(batch, views=8))
     np.testing.assert_allclose(tumour, expected, atol=1e-5)

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch import nn
 
-from lobule.inference import quantise
 from lobule.inference.model import load_model
+from lobule.inference.quantisation import convolutions as quantise
 from lobule.inference.session import onnxruntime
 from lobule.slides.phantom import write_phantom
 

@@ -3,8 +3,12 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+from lobule.inference.quantisation.weight_range import (
+    EIGHT_BITS_A_PAIR,
+    SEVEN_BITS,
+    exact_weight_range,
+)
 from lobule.inference.session import open_session
-from lobule.inference.weight_range import EIGHT_BITS_A_PAIR, SEVEN_BITS, exact_weight_range
 
 RANGES = [SEVEN_BITS, EIGHT_BITS_A_PAIR, exact_weight_range()]
 

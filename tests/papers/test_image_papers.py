@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from lobule.papers.image_draws import first_folders, patient_counts
+from lobule.papers.image_protocols import first_folders, patient_counts
 from tests.training.drawing import public_set, tiny_densenet
 
 pytest.importorskip("torch")

@@ -28,8 +28,8 @@ def test_a_dense_network_learns_from_a_teacher_and_scores_any_size(lobule, tmp_p
 
 def test_the_exported_dense_network_is_pytorchs_on_a_picture_of_another_size():
     from lobule.inference.session import open_session
-    from lobule.training.calibration import Calibrated
-    from lobule.training.export import to_onnx
+    from lobule.training.fitting.calibration import Calibrated
+    from lobule.training.fitting.export import to_onnx
     from lobule.training.networks.dense import DenseResNet
 
     torch.manual_seed(0)
@@ -72,7 +72,7 @@ def test_folds_refuse_what_would_leak_or_cannot_be_split(tmp_path):
 def test_balanced_draws_weigh_classes_and_sources_alike():
     from types import SimpleNamespace
 
-    from lobule.training.drawing import balanced, in_fours
+    from lobule.training.fitting.sampler import balanced, in_fours
 
     patients = np.repeat([0, 1, 2, 3], [100, 4, 9, 30])
     patches = SimpleNamespace(

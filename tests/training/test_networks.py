@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 torch = pytest.importorskip("torch")
 
 from lobule.estimators import CosineKernelPCA, FuzzyARTMAP  # noqa: E402
-from lobule.training.calibration import calibrate, choose_threshold  # noqa: E402
+from lobule.training.fitting.calibration import calibrate, choose_threshold  # noqa: E402
 from lobule.training.networks import recurrent  # noqa: E402
 from lobule.training.networks.densenet import DenseNet  # noqa: E402
 from lobule.training.networks.stacking import fit_artmap  # noqa: E402

@@ -11,13 +11,13 @@ from scipy.optimize import linear_sum_assignment
 from lobule import InputError, find_cells
 from lobule.cells.nuclei import DIRECTIONS, STEP_PX
 from lobule.training.nuclei.crops import random_crop
+from lobule.training.nuclei.fields import find_annotated, read_fields
 from lobule.training.nuclei.scoring import Found, scores_of, tally
-from lobule.training.nuclei.sources import find_marked, read_fields
 from tests.slide_kit import save
 
 
 def fields_of(folder, mpp=0.5):
-    source = find_marked(folder, independent=True)
+    source = find_annotated(folder, independent=True)
     return [field for item in source.items for field in read_fields(source.folder, item, mpp)]
 
 

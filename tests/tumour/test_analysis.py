@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from lobule import InputError, analyse_slide
-from lobule.inference.model import load_model, turned
+from lobule.inference.model import augmented_view, load_model
 from lobule.slides.phantom import write_phantom
 from lobule.tumour import windowed
 from lobule.tumour.result import SlideResult
@@ -73,7 +73,9 @@ def test_on_a_large_slide_overlapping_windows_get_different_views(tmp_path, monk
     rgb = scene()[75:150, 75:150]
     result = analyse_slide(save(tmp_path / "a.png", rgb), mpp=8, model=model)
     corners = [(0, 0), (0, 25), (25, 0), (25, 25)]
-    tiles = [turned(rgb[None, y : y + 50, x : x + 50], v) for v, (y, x) in enumerate(corners)]
+    tiles = [
+        augmented_view(rgb[None, y : y + 50, x : x + 50], v) for v, (y, x) in enumerate(corners)
+    ]
     expected = model.predict(np.concatenate(tiles))[:, 1].mean()
     assert result.map.values[1, 1] == pytest.approx(expected, abs=1e-6)
     assert result.provenance.sampling.staggered_views

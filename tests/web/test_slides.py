@@ -129,7 +129,7 @@ def test_measurements_follow_verdicts_and_trying_a_threshold_keeps_them(api, map
 
 def test_training_reads_the_exported_verdicts(api, lab, mapped, tmp_path):
     from lobule.datasets.labels import tumour_labels
-    from lobule.training import annotations
+    from lobule.training import annotated_tiles
     from lobule.training.patches import find_pictures
 
     assert api.send("GET", f"{mapped}/verdicts.geojson").status == 422
@@ -142,7 +142,7 @@ def test_training_reads_the_exported_verdicts(api, lab, mapped, tmp_path):
         (tmp_path / reply.headers.get_filename()).write_bytes(reply.content)
         [item] = find_pictures(tmp_path, independent=True).items
         outlines = tmp_path / item.annotations
-        return list(annotations.cut_tiles(slide, outlines, 50, 8, None, rest=False))
+        return list(annotated_tiles.cut_tiles(slide, outlines, 50, 8, None, rest=False))
 
     assert {label for _, label, _ in exported({1: "accept"})} == {"tumor"}
     tiles = exported({2: "reject"})

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, softmax
 
-from lobule.inference.odds import log_odds, sigmoid, softmax
+from lobule.inference.odds import log_odds
 
 CLASSES = ("lymphocyte", "epithelial", "stromal")
 RAYS = 32
@@ -62,9 +63,9 @@ def candidates(centre: Floats, kind: Floats, radii: Floats, threshold: float) ->
     rows, columns, around = rows[is_peak], columns[is_peak], around[:, is_peak]
     peaks = (np.stack([columns, rows], axis=1).astype(np.float32) + 0.5) * STEP_PX
     # Rounding to 8 bits leaves ties, which the neighbours settle.
-    strength = sigmoid(around[4]) + 1e-3 * sigmoid(around).mean(axis=0)
+    strength = expit(around[4]) + 1e-3 * expit(around).mean(axis=0)
     coarser = CLASS_STEP_PX // STEP_PX
-    classes = softmax(kind[:, rows // coarser, columns // coarser].T)
+    classes = softmax(kind[:, rows // coarser, columns // coarser].T, axis=-1)
     lengths = np.exp(radii[:, rows, columns].T.clip(*_LOG_RADII), dtype=np.float32)
     return Nuclei(peaks, strength.astype(np.float32), lengths, classes)
 

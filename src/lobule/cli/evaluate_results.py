@@ -8,7 +8,7 @@ import typer
 from lobule.cli.output import note, print_comparison, print_json, print_table, progress_bar
 from lobule.core.errors import InputError
 from lobule.validation.evaluate import PAGE_FILE, ResultsEvaluation, evaluate_results, outputs_in
-from lobule.validation.rows import score_table, subgroup_table
+from lobule.validation.tables import score_table, subgroup_table
 
 
 def show_results(

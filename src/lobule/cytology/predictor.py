@@ -11,7 +11,6 @@ from lobule.core.errors import refusal
 from lobule.cytology.domain import Domain
 from lobule.cytology.proportions import proportions
 from lobule.cytology.scorers import AnyScorer
-from lobule.inference.odds import sigmoid
 
 Scaling = Literal["none", "standard", "roots"]
 DECIMALS = 6
@@ -148,5 +147,6 @@ class Predictor(msgspec.Struct, frozen=True):
 
 def to_probability(log_odds: np.ndarray) -> np.ndarray:
     """Rounded, so that a row's result does not depend on the block in which it was computed."""
-    probability = np.round(sigmoid(log_odds), DECIMALS)
+    # Not by SciPy, whose import would take longer than most tables do.
+    probability = np.round(np.exp(-np.logaddexp(0, -log_odds)), DECIMALS)
     return np.minimum(np.maximum(probability, 10**-DECIMALS), 1 - 10**-DECIMALS)

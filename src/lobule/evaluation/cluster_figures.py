@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import dendrogram
 
 from lobule.core.charts import MUTED, SERIES, literal, new_chart
 
-MOST_LEAVES = 50
-MOST_POINTS = 5000
+MAX_LEAVES = 50
+MAX_POINTS = 5000
 
 
 def dendrogram_figure(
@@ -29,7 +29,7 @@ def dendrogram_figure(
 
     drawn = dendrogram(
         tree,
-        MOST_LEAVES,
+        MAX_LEAVES,
         "lastp",
         no_plot=True,
         link_color_func=colours.__getitem__,
@@ -50,7 +50,7 @@ def membership_figure(
     values: np.ndarray, memberships: np.ndarray, title: str = "Fuzzy clusters"
 ) -> Figure:
     """At most 5,000 cases on their first two principal components, paler as they belong less."""
-    shown = np.random.default_rng(0).permutation(len(values))[:MOST_POINTS]
+    shown = np.random.default_rng(0).permutation(len(values))[:MAX_POINTS]
     left, singular, _ = np.linalg.svd(values[shown] - values[shown].mean(0), full_matrices=False)
     points = np.pad(left * singular, ((0, 0), (0, 1)))
     shares = np.append(singular**2 / (singular**2).sum(), 0)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lobule.core.charts import MUTED, literal, new_chart
 
-MOST_FEATURES = 40
+MAX_FEATURES = 40
 
 
 def importance_figure(
@@ -19,7 +19,7 @@ def importance_figure(
 ) -> Figure:
     """The 40 largest importances, as bars."""
     values = np.asarray(importances, float)
-    shown = values.argsort()[-MOST_FEATURES:]
+    shown = values.argsort()[-MAX_FEATURES:]
     figure, axes = new_chart(title, x_label, "", (5.6, 1.4 + 0.17 * len(shown)))
     axes.barh(range(len(shown)), values[shown])
     axes.set_yticks(range(len(shown)), [_short(names[i]) for i in shown], fontsize=8)
@@ -30,11 +30,9 @@ def importance_figure(
 
 def correlation_figure(names: Sequence[str], values: ArrayLike) -> Figure:
     """Pearson correlations of the first 40 columns, each pair over the rows that have both."""
-    columns = np.asarray(values, float)[:, :MOST_FEATURES]
-    labels = [_short(name) for name in names[:MOST_FEATURES]]
-    title = "Correlation" + (
-        f", first {MOST_FEATURES} features" if len(names) > len(labels) else ""
-    )
+    columns = np.asarray(values, float)[:, :MAX_FEATURES]
+    labels = [_short(name) for name in names[:MAX_FEATURES]]
+    title = "Correlation" + (f", first {MAX_FEATURES} features" if len(names) > len(labels) else "")
     side_in = 3.4 + 0.12 * len(labels)
     figure, axes = new_chart(title, "", "", (side_in + 0.7, side_in))
     image = axes.imshow(_correlations(columns), cmap="RdBu_r", vmin=-1, vmax=1)

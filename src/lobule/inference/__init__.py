@@ -1,1 +1,1 @@
-"""Running a patch classifier."""
+"""Models: their cards, their files and the runtime that runs them."""

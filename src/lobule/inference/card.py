@@ -16,7 +16,7 @@ MAX_TILE_PX = 2048
 SHIPPED = "shipped"
 NUCLEI = "nuclei"
 """The method of a model that finds nuclei, and maps no tumour."""
-_MOST_NOUN_LETTERS = 60
+_MAX_NOUN_LETTERS = 60
 _SAYS_NOTHING = re.compile(
     r"(class)?[\W\d_]*|pos|positive|yes|true|tumou?r|malignant|invasive", re.I
 )
@@ -74,8 +74,8 @@ class ModelCard:
             raise InputError("a model's threshold must lie between 0 and 1")
         if self.views not in (1, 2, 4, 8):
             raise InputError("a model's views must be 1, 2, 4 or 8")
-        if len(self.finds) > _MOST_NOUN_LETTERS or not self.finds.isprintable():
-            raise InputError(f"what a model finds is a name of up to {_MOST_NOUN_LETTERS} letters")
+        if len(self.finds) > _MAX_NOUN_LETTERS or not self.finds.isprintable():
+            raise InputError(f"what a model finds is a name of up to {_MAX_NOUN_LETTERS} letters")
         if not 0 < self.weight < math.inf:
             raise InputError("a model's weight must be above zero")
         if self.cell_px is not None and not (
@@ -87,7 +87,7 @@ class ModelCard:
     def finding(self) -> str:
         """`finds`, or else the tumour class's own name, if that says more than "tumour"."""
         name, *others = self.tumour_classes
-        says_more = len(name) <= _MOST_NOUN_LETTERS and not _SAYS_NOTHING.fullmatch(name.strip())
+        says_more = len(name) <= _MAX_NOUN_LETTERS and not _SAYS_NOTHING.fullmatch(name.strip())
         own = " ".join(name.replace("_", " ").split()) if says_more and not others else "tumour"
         return self.finds.strip() or own
 

@@ -19,8 +19,8 @@ from lobule.inference.encoder_card import (
     Normalisation,
     read_encoder_card,
 )
-from lobule.inference.feeding import FedNetwork, Tiles
 from lobule.inference.model_files import external_weights, files_sha256, network_at, parse_network
+from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.threads import map_on_threads
 
 Embeddings = NDArray[np.float32]
@@ -36,7 +36,7 @@ class EncoderFeed:
     output: str | None
 
 
-class EncoderNetwork(FedNetwork[EncoderFeed]):
+class EncoderNetwork(TileNetwork[EncoderFeed]):
     def embed(self, tiles: Tiles) -> Embeddings:
         step = self.fixed_batch or 1
         runs = np.split(tiles, range(step, len(tiles), step))

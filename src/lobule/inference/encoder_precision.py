@@ -9,19 +9,19 @@ from PIL import Image
 
 from lobule.core.errors import InputError
 from lobule.inference.encoder import Embeddings, Encoder, EncoderNetwork
-from lobule.inference.feeding import Tiles
+from lobule.inference.preprocessing import Tiles
 from lobule.inference.session import runtime_version
 
 SAMPLE_TILES = 32
 CHECKED_COSINE = 0.995
 """Half of the error that any tile may have, as the unchecked tiles are many more."""
 _CALIBRATE_ON_EVERY = 4
-_MOST_FAINT_FAILURES = 1 / 4
+_MAX_FAINT_FAILURES = 1 / 4
 _PLAINEST_SHARE = 1 / 8
 _BLANK = 1.0  # the contrast of glass and fat
-_LEAST_TILES = 300
-_LEAST_WORK = 5e14  # tiles x pixels x bytes of weights: some ten seconds at full precision
-_MOST_WEIGHT_BYTES = 400 * 2**20  # calibration holds several copies of the weights
+_MIN_TILES = 300
+_MIN_WORK = 5e14  # tiles x pixels x bytes of weights: some ten seconds at full precision
+_MAX_WEIGHT_BYTES = 400 * 2**20  # calibration holds several copies of the weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +68,9 @@ def cosines(one: Embeddings, other: Embeddings) -> NDArray[np.float32]:
 def pays_for_its_check(tile_count: int, encoder: Encoder, network: EncoderNetwork) -> bool:
     """By counts and not by a stopwatch, so that a busy machine gives the same result."""
     return (
-        tile_count >= _LEAST_TILES
-        and tile_count * network.card.network_px**2 * encoder.weight_bytes >= _LEAST_WORK
-        and encoder.weight_bytes <= _MOST_WEIGHT_BYTES
+        tile_count >= _MIN_TILES
+        and tile_count * network.card.network_px**2 * encoder.weight_bytes >= _MIN_WORK
+        and encoder.weight_bytes <= _MAX_WEIGHT_BYTES
         and network.fixed_batch in (None, 1)
     )
 
@@ -83,7 +83,7 @@ def try_int8(
     It is never used for a tile that is partly blank, as a sample misses the worst of those. It may
     fail on the faintest of the others, and is then not used for their like.
     """
-    from lobule.inference.quantise_encoder import int8_copies
+    from lobule.inference.quantisation.encoders import int8_copies
 
     contrasts = np.array([contrast(tile) for tile in sample])
     if (is_filled := contrasts >= _BLANK).mean() < 1 / 2:
@@ -97,7 +97,7 @@ def try_int8(
                 network = full.with_graph(graph)
                 alike = cosines(network.embed(sample), exact)
                 is_trusted = contrasts > contrasts[alike < CHECKED_COSINE].max(initial=-1)
-                if is_trusted.mean() >= 1 - _MOST_FAINT_FAILURES:
+                if is_trusted.mean() >= 1 - _MAX_FAINT_FAILURES:
                     return Int8Encoder(network, contrasts[is_trusted].min()), EmbeddingRuntime(
                         precision="int8",
                         float_share=float_share,

@@ -28,18 +28,18 @@ from lobule.inference.threads import usable_cores
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "first-look"
 SHIPPED_CLOSE_LOOK = SHIPPED_MODEL.with_name("close-look")
 _RUNS_PER_BATCH = 16  # also the most threads, each of which holds a run's activations
-_MOST_BATCH_BYTES = 64 * 2**20
+_MAX_BATCH_BYTES = 64 * 2**20
 
 
-def turned(tiles: NDArray, view: int) -> NDArray:
-    """One of the eight flips and turns of NHWC tiles."""
+def augmented_view(tiles: NDArray, view: int) -> NDArray:
+    """One of the eight flips and rotations of NHWC tiles, for test-time augmentation."""
     tiles = tiles[:, ::-1] if view & 1 else tiles
     tiles = tiles[:, :, ::-1] if view & 2 else tiles
     return tiles.swapaxes(1, 2) if view & 4 else tiles
 
 
-def _turned_back(tiles: NDArray, view: int) -> NDArray:
-    return turned(turned(tiles, view & 4), view & 3)
+def _restored(tiles: NDArray, view: int) -> NDArray:
+    return augmented_view(augmented_view(tiles, view & 4), view & 3)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class PatchModel:
     @property
     def batch_tiles(self) -> int:
         """The number of tiles that `predict` prefers."""
-        fitting = _MOST_BATCH_BYTES // (3 * self.card.tile_px**2)
+        fitting = _MAX_BATCH_BYTES // (3 * self.card.tile_px**2)
         return min(_RUNS_PER_BATCH * tiles_per_run(self.card), fitting)
 
     def warm_up(self) -> None:
@@ -104,7 +104,9 @@ class PatchModel:
         cell_px = self.card.cell_px or self.card.tile_px
         short = [(0, -side % cell_px) for side in picture.shape[:2]]
         whole = np.pad(picture, [*short, (0, 0)], mode="symmetric")[None]
-        each = [_turned_back(self._network.cell_logits(turned(whole, v)), v) for v in range(views)]
+        each = [
+            _restored(self._network.cell_logits(augmented_view(whole, v)), v) for v in range(views)
+        ]
         return np.mean(each, axis=0)[0]
 
     def tumour_probability(self, probabilities: Probabilities) -> Probabilities:
@@ -129,7 +131,7 @@ class PatchModel:
 
     def int8_copy(self, tiles: Tiles) -> tuple[bytes, float] | None:
         """The network in int8, scaled on some of `tiles`, and its worst error on the others."""
-        from lobule.inference.quantise import int8_graph
+        from lobule.inference.quantisation.convolutions import int8_graph
 
         side = self.card.tile_px - self.card.tile_px % (self.card.cell_px or 1)
         if graph := int8_graph(self._network, tiles[::2, :side, :side]):
@@ -207,7 +209,9 @@ class _TunedModel(_Variant):
 
 
 def _averaged(network: Network, tiles: Tiles, views: int) -> Probabilities:
-    return np.mean([network.probabilities(turned(tiles, view)) for view in range(views)], axis=0)
+    return np.mean(
+        [network.probabilities(augmented_view(tiles, view)) for view in range(views)], axis=0
+    )
 
 
 def load_model(path: Path | str | None = None, threads: int | None = None) -> PatchModel:

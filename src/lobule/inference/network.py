@@ -2,32 +2,32 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from lobule.inference.card import ModelCard
-from lobule.inference.feeding import FedNetwork, Tiles
 from lobule.inference.model_files import parse_network
-from lobule.inference.odds import softmax
+from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.threads import map_on_threads
 
 Probabilities = NDArray[np.float32]
 
 _PIXELS_PER_RUN = 4 * 224 * 224  # more would not stay in the processor's cache
-_MOST_TILES_PER_RUN = 32
-_LEAST_RUNS = 8
+_MAX_TILES_PER_RUN = 32
+_MIN_RUNS = 8
 _RESHAPING = {"Identity", "Squeeze", "Unsqueeze", "Reshape", "Flatten", "Cast"}
 
 
 def tiles_per_run(card: ModelCard) -> int:
-    return max(1, min(_PIXELS_PER_RUN // card.network_px**2, _MOST_TILES_PER_RUN))
+    return max(1, min(_PIXELS_PER_RUN // card.network_px**2, _MAX_TILES_PER_RUN))
 
 
-class Network(FedNetwork[ModelCard]):
+class Network(TileNetwork[ModelCard]):
     def probabilities(self, tiles: Tiles) -> Probabilities:
         if not len(tiles):
             return np.empty((0, len(self.card.classes)), np.float32)
         # A few tiles, such as those that are scored again, go singly and so use every thread.
         usual = tiles_per_run(self.card)
-        step = self.fixed_batch or max(1, min(usual, len(tiles) // _LEAST_RUNS))
+        step = self.fixed_batch or max(1, min(usual, len(tiles) // _MIN_RUNS))
         runs = np.split(tiles, range(step, len(tiles), step))
         return np.concatenate(map_on_threads(self._probabilities, runs, self.threads))
 
@@ -44,7 +44,7 @@ class Network(FedNetwork[ModelCard]):
         if self.card.output == "logits":
             if scores.shape[1] == 1:
                 scores = np.hstack([np.zeros_like(scores), scores])
-            return softmax(scores)
+            return softmax(scores, axis=-1)
         if not _are_probabilities(scores, tolerance=0.01):
             raise self._misfit('it gives no probabilities: if they are logits, say so in "output"')
         return (np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores).clip(0, 1)

@@ -5,25 +5,26 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from lobule.core.errors import InputError
 from lobule.inference.network import Network, Probabilities, Tiles
-from lobule.inference.odds import log_odds, sigmoid
+from lobule.inference.odds import log_odds
 from lobule.inference.session import runtime_version
 
 Precision = Literal["auto", "full"]
 
 CALIBRATION_TILES = 24
 CHECKED_TILES = 200
-LEAST_AGREEMENT = 0.995
-MOST_MEAN_ERROR = 0.03
-MOST_RESCORED = 1 / 3
+MIN_AGREEMENT = 0.995
+MAX_MEAN_ERROR = 0.03
+MAX_RESCORED = 1 / 3
 _MARGIN_IN_ERRORS = 2.0
-_LEAST_MARGIN = 0.1  # in log-odds
-_LEAST_TILES = 800
-_LEAST_PIXELS = 15_000_000
-_LARGEST_TILE_PX = 512  # the sample is held in memory
-_MOST_WEIGHT_BYTES = 200 * 2**20  # calibration holds several copies of the weights
+_MIN_MARGIN = 0.1  # in log-odds
+_MIN_TILES = 800
+_MIN_PIXELS = 15_000_000
+_MAX_TILE_PX = 512  # the sample is held in memory
+_MAX_WEIGHT_BYTES = 200 * 2**20  # calibration holds several copies of the weights
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,10 +58,10 @@ class Int8:
 def pays_for_its_check(tile_count: int, network: Network, weight_bytes: int) -> bool:
     """By counts and not by a stopwatch, so that a busy machine gives the same result."""
     return (
-        tile_count >= _LEAST_TILES
-        and tile_count * network.card.network_px**2 >= _LEAST_PIXELS
-        and network.card.tile_px <= _LARGEST_TILE_PX
-        and weight_bytes <= _MOST_WEIGHT_BYTES
+        tile_count >= _MIN_TILES
+        and tile_count * network.card.network_px**2 >= _MIN_PIXELS
+        and network.card.tile_px <= _MAX_TILE_PX
+        and weight_bytes <= _MAX_WEIGHT_BYTES
         and network.fixed_batch in (None, 1)  # one doubtful tile would cost a whole batch
     )
 
@@ -72,7 +73,7 @@ def sample_indices(tile_count: int) -> NDArray[np.intp]:
 
 def try_int8(full: Network, sample: Tiles, threshold: float) -> tuple[Int8 | None, RuntimeRecord]:
     """Make an int8 network from some of the sample, and keep it if it passes on the rest."""
-    from lobule.inference.quantise import quantised
+    from lobule.inference.quantisation.convolutions import quantised
 
     def tumour(network: Network, tiles: Tiles) -> Probabilities:
         return network.card.tumour_probability(network.probabilities(tiles))
@@ -91,7 +92,7 @@ def try_int8(full: Network, sample: Tiles, threshold: float) -> tuple[Int8 | Non
     except InputError:
         return None, RuntimeRecord(note="this network does not run in int8")
     doubtful = int8.doubts(reduced)
-    if doubtful.mean() > MOST_RESCORED:
+    if doubtful.mean() > MAX_RESCORED:
         return None, RuntimeRecord(note="too many tiles lie too near the threshold for int8")
 
     exact = tumour(full, checked)
@@ -104,7 +105,7 @@ def try_int8(full: Network, sample: Tiles, threshold: float) -> tuple[Int8 | Non
         mean_error=round(float(errors.mean()), 4),
         largest_error=round(float(errors.max()), 4),
     )
-    if agreement < LEAST_AGREEMENT or errors.mean() > MOST_MEAN_ERROR:
+    if agreement < MIN_AGREEMENT or errors.mean() > MAX_MEAN_ERROR:
         return None, replace(record, note="int8 failed its check on this slide")
     return int8, replace(record, precision="int8", rescored_within=int8.rescored_within)
 
@@ -124,6 +125,6 @@ def _doubtful_range(
     Log-odds show the error even on tiles that are far from the threshold, as most are.
     """
     error = np.sqrt(np.mean((log_odds(reduced) - log_odds(full)) ** 2))
-    margin = max(_MARGIN_IN_ERRORS * error, _LEAST_MARGIN)
-    low, high = sigmoid(log_odds(threshold) + np.array([-margin, margin]))
+    margin = max(_MARGIN_IN_ERRORS * error, _MIN_MARGIN)
+    low, high = expit(log_odds(threshold) + np.array([-margin, margin]))
     return round(float(low), 4), round(float(high), 4)

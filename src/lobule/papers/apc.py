@@ -14,8 +14,14 @@ from lobule.datasets.splits import Split, repeated_folds, repeated_holdout
 from lobule.evaluation.counts import proportion
 from lobule.evaluation.estimate import Estimate
 from lobule.papers import wisconsin
-from lobule.papers.comparison_figure import comparison_figure
-from lobule.papers.results import Options, Reproduction, Row, compare_estimate, tally
+from lobule.papers.results import (
+    Options,
+    Reproduction,
+    Row,
+    compare_estimate,
+    comparison_figure,
+    tally,
+)
 
 BY_TRAINING_SHARE = {1: 96.39, 10: 97.16, 30: 97.14, 50: 97.31, 70: 97.31}
 BY_FOLDS = {

@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
 
 from lobule.core import notebook
+from lobule.core.charts import SERIES, new_chart
 from lobule.core.figure_files import save_figures
 from lobule.core.progress import Progress, silent
 from lobule.evaluation.estimate import Estimate
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 FIGURE_KIND = "figure of a paper"
@@ -90,7 +90,7 @@ class Reproduction:
     rows: tuple[Row, ...]
     verdict: str
     notes: tuple[str, ...] = ()
-    figures: Mapping[str, "Figure"] = field(default_factory=dict, repr=False, compare=False)
+    figures: Mapping[str, Figure] = field(default_factory=dict, repr=False, compare=False)
 
     def as_dict(self) -> dict[str, object]:
         return {
@@ -135,3 +135,17 @@ def _number(value: float | None) -> str:
     if value is None:
         return ""
     return f"{value:.{0 if isinstance(value, int) else 2 if abs(value) >= 10 else 3}f}"
+
+
+def comparison_figure(rows: Sequence[Row], title: str, x_label: str) -> Figure:
+    figure, axes = new_chart(title, x_label, "", (7, 1.6 + 0.26 * len(rows)))
+    places = range(len(rows))
+    cells = [(row.published, row.measured, row.low, row.high) for row in rows]
+    published, measured, low, high = np.array(cells, float).T
+    axes.hlines(places, low, high, color=SERIES[0], linewidth=1)
+    axes.plot(measured, places, "o", label="measured, with 95% interval")
+    axes.plot(published, places, "D", fillstyle="none", label="published")
+    axes.set_yticks(places, [row.name for row in rows])
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    figure.legend(loc="outside lower right", ncols=2, fontsize=8, frameon=False)
+    return figure

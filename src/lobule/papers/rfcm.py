@@ -13,8 +13,15 @@ from lobule.evaluation.agreement import agreement
 from lobule.evaluation.cluster_figures import membership_figure
 from lobule.evaluation.counts import proportion
 from lobule.papers import wisconsin
-from lobule.papers.comparison_figure import comparison_figure
-from lobule.papers.results import Options, Reproduction, Row, compare, compare_estimate, tally
+from lobule.papers.results import (
+    Options,
+    Reproduction,
+    Row,
+    compare,
+    compare_estimate,
+    comparison_figure,
+    tally,
+)
 
 PUBLISHED = {("WBC", "FCM"): 95.75, ("WBC", "RFCM"): 97.21, ("WPBC", "RFCM"): 96.82}
 STARTS = {"FCM": "random", "RFCM": "density"}

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-
-from lobule.inference.odds import softmax
+from scipy.special import softmax
 
 PATCH_PX = 31
 WEIGHTS = Path(__file__).parents[1] / "models" / "picture-check.npz"
@@ -50,7 +49,7 @@ def kind_probabilities(patches: NDArray[np.uint8]) -> NDArray:
         maps = np.maximum(maps + weights[f"{layer}.bias"], 0)
     features = np.hstack([maps.mean(axis=(1, 2)), maps.max(axis=(1, 2)), overall])
     hidden = np.maximum(features @ weights["hidden.weight"].T + weights["hidden.bias"], 0)
-    return softmax(hidden @ weights["answer.weight"].T + weights["answer.bias"])
+    return softmax(hidden @ weights["answer.weight"].T + weights["answer.bias"], axis=-1)
 
 
 @cache

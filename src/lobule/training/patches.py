@@ -27,9 +27,9 @@ from lobule.slides.precedence import RunScale, run_scale
 from lobule.slides.reader import Box
 from lobule.slides.scale import FINEST_MPP, MOST_ENLARGEMENT, ScaleError
 from lobule.slides.slide import Slide
-from lobule.training import annotations
+from lobule.training import annotated_tiles
+from lobule.training.disk_array import DiskArray
 from lobule.training.fingerprints import Fingerprints, of_file, of_tiles
-from lobule.training.rows import Rows
 from lobule.tumour.result_files import result_files
 
 _SLIDE_TILE_PX, _SLIDE_MPP = 50, 8.0  # as the shipped first look has them
@@ -60,7 +60,7 @@ class Geometry:
 class Patches:
     """One entry per tile. A picture larger than a tile gives several, under one `picture`."""
 
-    tiles: Rows
+    tiles: DiskArray
     labels: NDArray[np.intp]
     patients: NDArray[np.intp]
     pictures: NDArray[np.intp]
@@ -163,7 +163,7 @@ def load_patches(
     pictures: list[str] = []
     fingerprints: Fingerprints = {}
     entries, digest, previous = [], hashlib.sha256(), None
-    with Rows((geometry.tile_px, geometry.tile_px, 3), np.uint8, scratch) as rows:
+    with DiskArray((geometry.tile_px, geometry.tile_px, 3), np.uint8, scratch) as rows:
         for item, name, label, tiles in _read(dataset, geometry, notes, progress):
             patient = patients.setdefault(str(item.patient), len(patients))
             own = fingerprints.setdefault(str(item.patient), set())
@@ -204,7 +204,7 @@ def _read(
         try:
             if item.annotations:
                 place = None
-                for place, label, tile in annotations.cut_tiles(
+                for place, label, tile in annotated_tiles.cut_tiles(
                     path, dataset.folder / item.annotations, geometry.tile_px, geometry.mpp,
                     item.mpp or _unless_stated(path, geometry.picture_mpp), only_tumour,
                 ):  # fmt: skip

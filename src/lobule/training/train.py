@@ -132,22 +132,23 @@ def train(
             data=_described(dataset, patches, split, start, asked) | {"seed": seed},
         )  # fmt: skip
 
-        from lobule.training import finishing, methods
-        from lobule.training.folds import folds_of, held_out_logits
+        from lobule.training.fitting import calibration, methods
 
         earlier_sums = [one.sha256 for one in (start, *taught_by) if one]
         settings = (method, epochs, seed, str(weights), earlier_sums, len(asked), tumour, folds)
         checkpoints = work / _run_key(patches, split, settings)
         run = TrainingRun(epochs, seed, weights, checkpoints, progress, on_epoch, asked, tumour)
-        fit = partial(methods.adapt, start, tumour) if start else methods.METHODS[method]
-        parts = folds_of(patches, split.train, folds, seed) if folds else []
+        fit = partial(methods.fine_tune, start, tumour) if start else methods.METHODS[method]
+        parts = calibration.folds_of(patches, split.train, folds, seed) if folds else []
         # With folds no patient is kept for validation, and the curves are of training tiles.
         fitted = fit(patches, replace(split, validation=split.train) if folds else split, run)
         if parts:
-            held, logits = held_out_logits(fit, patches, split.train, parts, run)
+            held, logits = calibration.held_out_logits(fit, patches, split.train, parts, run)
         else:
-            held, logits = finishing.validation_logits(fitted, patches, split.validation, progress)
-        finished = finishing.finish(fitted, patches, held, logits, tumour)
+            held, logits = calibration.validation_logits(
+                fitted, patches, split.validation, progress
+            )
+        finished = calibration.finish(fitted, patches, held, logits, tumour)
         card = replace(
             _inheriting(card, start), threshold=finished.threshold, views=fitted.views,
             cell_px=finished.cell_px, output="logits" if finished.cell_px else "probabilities",
@@ -182,7 +183,7 @@ def train(
             scores, held_out = adapted | scores | adapted, after
             card = replace(card, data=card.data | {"comparison": comparison.as_dict()})
         if is_final:
-            members = finishing.member_scores(fitted, patches, held, tumour)
+            members = calibration.member_scores(fitted, patches, held, tumour)
             scores |= {f"{name}, {member} alone": value for member, value in members.items()}
         card = replace(card, scores=msgspec.to_builtins(scores))
         save_model(out, finished.network, card, int8, [Path(data)])

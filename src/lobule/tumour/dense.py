@@ -2,9 +2,9 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from lobule.inference.model import PatchModel
-from lobule.inference.odds import softmax
 from lobule.slides.reader import Box
 from lobule.slides.slide import blocks
 from lobule.tissue.canvas import read_ahead
@@ -47,7 +47,7 @@ def look_densely(
     for done, _ in enumerate(read_ahead(score, parts, model.threads), 1):
         effort.progress("Scoring tissue", done, len(parts))
     is_scored = is_tissue & ~np.isnan(logits[..., 0])
-    by_class = _around(softmax(_around(logits, is_scored, reach)), is_scored, reach + 1)
+    by_class = _around(softmax(_around(logits, is_scored, reach), axis=-1), is_scored, reach + 1)
     sampling = Sampling(level=canvas.level, overlap=0, windows=len(parts), views=views)
     return Pass.of("first", model, layout, sampling, by_class)
 

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel
-from lobule.inference.odds import log_odds, sigmoid
+from lobule.inference.odds import log_odds
 from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
@@ -126,8 +127,8 @@ def _on_cells(opinions: NDArray, tiles: Edges, layout: MapLayout, alone: bool) -
 def _joined(first: NDArray | None, evidence: NDArray, close: PatchModel) -> NDArray[np.float64]:
     """The looks see different things, so their log-odds add up."""
     if first is None:
-        return sigmoid(log_odds(close.card.threshold) + evidence)
-    return sigmoid(log_odds(first) + close.card.weight * evidence)
+        return expit(log_odds(close.card.threshold) + evidence)
+    return expit(log_odds(first) + close.card.weight * evidence)
 
 
 def _refused(layout: MapLayout, reason: Reason) -> Mapped:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from lobule.inference.odds import log_odds, sigmoid
+from lobule.inference.odds import log_odds
 from lobule.inference.rule import Rule, moved
 from lobule.tissue.status import Status
 from lobule.tumour.components import components, members, runs_of
@@ -51,7 +52,7 @@ def score_of(margins: NDArray, areas: NDArray, examined_mm2: float, rule: Rule) 
         - rule.per_log_shortfall * math.log(max(focus / max(area, 1e-6), 1))
         - rule.per_log_search * math.log(examined_mm2 / focus)
     )
-    score = float(sigmoid(rule.slope * evidence))
+    score = float(expit(rule.slope * evidence))
     if area < (least := least_area_mm2(rule, examined_mm2)):
         score = min(score, SUSPICIOUS_FROM) * area / least
     # Rounding must not lift it to suspicious.

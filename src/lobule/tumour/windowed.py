@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.inference.card import ModelCard
-from lobule.inference.model import PatchModel, turned
+from lobule.inference.model import PatchModel, augmented_view
 from lobule.tissue.canvas import read_ahead
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
@@ -73,7 +73,7 @@ def _score(
         tiles, is_read = windows.cut(indices)
         for view in range(1, turns[indices].max() + 1):
             chosen = turns[indices] == view
-            tiles[chosen] = turned(tiles[chosen], view)
+            tiles[chosen] = augmented_view(tiles[chosen], view)
         return (indices, tiles) if is_read.all() else (indices[is_read], tiles[is_read])
 
     done = 0

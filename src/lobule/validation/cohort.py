@@ -14,10 +14,16 @@ from lobule.datasets.manifest import LABEL_NAMES, OUTLINE_NAMES, PATIENT_NAMES
 from lobule.tables.header import listed
 from lobule.tables.roles import Column
 from lobule.validation.decisions import Decisions
-from lobule.validation.details import Details, asked_column, find_column, read_details
 from lobule.validation.outlines import Drawn, find_outlines, read_drawn
 from lobule.validation.run import Run
-from lobule.validation.truth import read_labels, read_patients
+from lobule.validation.truth import (
+    Details,
+    asked_column,
+    find_column,
+    read_details,
+    read_labels,
+    read_patients,
+)
 
 
 @dataclass(frozen=True, eq=False)

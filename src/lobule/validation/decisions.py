@@ -38,13 +38,13 @@ class Decisions:
     called: np.ndarray
     score: np.ndarray
     """NaN for "cannot assess"."""
-    reach: np.ndarray
+    highest_point: np.ndarray
     """The highest operating point that would call it suspicious; 0 if none would."""
 
     @classmethod
     def of(cls, run: Run, truth: np.ndarray, patients: np.ndarray) -> "Decisions":
-        reach = np.where(run.has_region, np.nan_to_num(run.scores), 0)
-        return cls(truth, patients, run.decisions == Answer.SUSPICIOUS, run.scores, reach)
+        highest_point = np.where(run.has_region, np.nan_to_num(run.scores), 0)
+        return cls(truth, patients, run.decisions == Answer.SUSPICIOUS, run.scores, highest_point)
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -86,7 +86,7 @@ class Decisions:
     def points(self) -> list[Point]:
         if not len(own := self.take(self.assessed)):
             return []
-        wrong = (own.reach >= np.array(POINTS)[:, None]) != own.truth
+        wrong = (own.highest_point >= np.array(POINTS)[:, None]) != own.truth
         sides = np.array([own.truth, ~own.truth])
         rates = shares(~wrong.repeat(2, axis=0), np.tile(sides, (len(POINTS), 1)), own.patients)
         errors = (wrong[:, None] & sides).sum(axis=2).tolist()
@@ -112,7 +112,9 @@ class Decisions:
 
         called = highest(self.called)
         score = np.where(called | ~highest(~self.assessed), highest(self.score), np.nan)
-        return Decisions(highest(self.truth), np.arange(count), called, score, highest(self.reach))
+        return Decisions(
+            highest(self.truth), np.arange(count), called, score, highest(self.highest_point)
+        )
 
     def against(self, baseline: "Decisions", names: tuple[str, str]) -> Comparison | None:
         """On those that both assessed, if there are any."""
@@ -129,3 +131,15 @@ class Decisions:
             "cannot_assess": dict(zip(sides, self.unassessed, strict=True)),
             "of_all": msgspec.to_builtins(dict(zip(rates, self.of_all, strict=True))),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Another run of the same slides."""
+
+    name: str
+    decisions: Decisions
+    comparisons: dict[str, Comparison]
+    """By "slide" and, where patients have several, by "patient"."""
+    dice: Estimate | None
+    """This run's Dice less the other's."""

@@ -10,10 +10,9 @@ import msgspec
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.outputs import Output
 from lobule.core.progress import Progress, silent
-from lobule.evaluation.estimate import Estimate
-from lobule.evaluation.paired import Comparison, distinct_names
+from lobule.evaluation.paired import distinct_names
 from lobule.validation.cohort import KnownSlides, known_slides, same_slides
-from lobule.validation.decisions import Decisions
+from lobule.validation.decisions import Baseline, Decisions
 from lobule.validation.outlines import Dice, overlaps
 from lobule.validation.run import Run, read_run
 from lobule.validation.subgroups import subgroups_of
@@ -21,18 +20,6 @@ from lobule.validation.subgroups import subgroups_of
 FORMAT_VERSION = 1
 PAGE_FILE = "evaluation.html"
 _FILES = ("errors.csv", "not-assessed.csv", "scores.json", PAGE_FILE)
-
-
-@dataclass(frozen=True, eq=False)
-class Baseline:
-    """Another run of the same slides."""
-
-    name: str
-    decisions: Decisions
-    comparisons: dict[str, Comparison]
-    """By "slide" and, where patients have several, by "patient"."""
-    dice: Estimate | None
-    """This run's Dice less the other's."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,13 +81,15 @@ class ResultsEvaluation:
     def _repr_html_(self) -> str:
         from lobule.validation.page import notebook_view
 
-        return notebook_view(self)
+        return notebook_view(self.summary, self.levels, self.baseline, self.notes)
 
     def to_html(self) -> str:
         """One page, which loads nothing from elsewhere."""
         from lobule.validation.page import page_text
 
-        return page_text(self)
+        return page_text(
+            self.known, self.summary, self.levels, self.by, self.dice, self.baseline, self.notes
+        )
 
     def save(self, folder: Path | str) -> None:
         """Write `errors.csv`, `not-assessed.csv`, `scores.json` and `evaluation.html`."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
 
 from lobule.core.errors import InputError, refusal
 from lobule.core.outputs import Output
@@ -17,7 +18,6 @@ from lobule.evaluation.paired import DECISIONS, Comparison, compare
 from lobule.evaluation.scores import resample
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.model_files import external_weights, int8_file
-from lobule.inference.odds import sigmoid
 from lobule.inference.rule import moved
 from lobule.inference.saving import network_file, save_model
 from lobule.tumour.provenance import model_record
@@ -28,10 +28,10 @@ from lobule.validation.run import Run
 
 FOLDS = 10
 REPEATS = 5
-FEWEST_PATIENTS = 10
+MIN_PATIENTS = 10
 """Of each kind, so that every fold holds one."""
 _STEP = 0.05
-_CANDIDATES = sigmoid(np.arange(-4, 6 + _STEP, _STEP)).round(4)
+_CANDIDATES = expit(np.arange(-4, 6 + _STEP, _STEP)).round(4)
 _SMOOTHING = 0.5
 """In log-odds. The best point of a few patients is mostly luck, and its neighbourhood less so."""
 _LIMIT = "Its operating point holds for slides like the {count:,} that it was fitted to."
@@ -70,7 +70,7 @@ def fit_operating_point(
     called = np.empty((REPEATS, len(slides)), bool)
     splits = repeated_folds(slides.truth, slides.patients, folds=FOLDS, repeats=REPEATS)
     for at, (train, test) in enumerate(splits):
-        called[at // FOLDS, test] = slides.reach[test] >= _best_point(
+        called[at // FOLDS, test] = slides.highest_point[test] >= _best_point(
             slides.take(train), sensitivity
         )
     scores = np.broadcast_to(slides.score, called.shape)
@@ -117,7 +117,7 @@ def _below(slides: Decisions, side: bool) -> tuple[np.ndarray, int]:
     """The patients on one side of the truth that each candidate would clear, and all of them."""
     own = slides.take(slides.truth == side)
     weights = 1 / np.bincount(own.patients)[own.patients]
-    reached = np.searchsorted(_CANDIDATES, own.reach, side="right")
+    reached = np.searchsorted(_CANDIDATES, own.highest_point, side="right")
     below = np.bincount(reached, weights, len(_CANDIDATES) + 1).cumsum()[:-1]
     return below, groups_in(own.patients)
 
@@ -127,14 +127,14 @@ def _check(slides: Decisions, sensitivity: float | None) -> None:
         template = "{@sensitivity} is a share from 0.5 to under 1, such as 0.95, not {share:g}"
         raise refusal("out_of_range", template, share=sensitivity)
     positives, negatives = (groups_in(slides.patients[slides.truth == s]) for s in (True, False))
-    needed = max(FEWEST_PATIENTS, math.ceil(1 / (1 - (sensitivity or 0)) - 1 - 1e-9))
-    if positives < needed or negatives < FEWEST_PATIENTS:
+    needed = max(MIN_PATIENTS, math.ceil(1 / (1 - (sensitivity or 0)) - 1 - 1e-9))
+    if positives < needed or negatives < MIN_PATIENTS:
         raise refusal(
             "too_few_patients",
             "too few patients to fit an operating point: it needs {needed} with a positive slide "
             "and {fewest} with a negative one, and the assessed slides are of {positives} and "
             "{negatives}",
-            needed=needed, fewest=FEWEST_PATIENTS, positives=positives, negatives=negatives,
+            needed=needed, fewest=MIN_PATIENTS, positives=positives, negatives=negatives,
         )  # fmt: skip
     if sensitivity and (most := 1 - _below(slides, True)[0][0] / positives) < sensitivity - 1e-9:
         template = "no operating point finds over {most:.0%} of the positives: lower {@sensitivity}"

@@ -19,8 +19,8 @@ from lobule.evaluation.paired import difference
 from lobule.evaluation.scores import by_student, covering
 from lobule.slides.qupath_frame import QuPathFrame
 from lobule.tumour.result import SlideResult
-from lobule.validation.details import Cells
 from lobule.validation.run import Run
+from lobule.validation.truth import Cells
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,15 +18,16 @@ from lobule.core.rounding import two_places
 from lobule.evaluation.figures import roc_figure
 from lobule.evaluation.page import render
 from lobule.tumour.regions import SUSPICIOUS_FROM
-from lobule.validation import rows
-from lobule.validation.decisions import Decisions
-from lobule.validation.evaluate import ResultsEvaluation
+from lobule.validation import tables
+from lobule.validation.cohort import KnownSlides
+from lobule.validation.decisions import Baseline, Decisions
+from lobule.validation.outlines import Dice
 
-MOST_PICTURES = 24
+MAX_PICTURES = 24
 """Of each kind of error."""
-MOST_ROWS = 100
+MAX_ROWS = 100
 _PICTURE_PX = 640
-_MOST_DOTS = 300
+_MAX_DOTS = 300
 
 
 @dataclass(frozen=True)
@@ -36,56 +37,72 @@ class Error:
     picture: str | None
 
 
-def page_text(evaluation: ResultsEvaluation) -> str:
-    slides, run, dice = evaluation.slides, evaluation.known.run, evaluation.dice
+def page_text(
+    known: KnownSlides,
+    summary: str,
+    levels: Mapping[str, Decisions],
+    by: Mapping[str, Mapping[str, Decisions]],
+    dice: Dice | None,
+    baseline: Baseline | None,
+    notes: Sequence[str],
+) -> str:
+    slides, run = known.decisions, known.run
     reasons, apart = run.column("reason"), np.flatnonzero(~slides.assessed)
     sides = Counter(slides.truth[slides.wrong].tolist())
     return render(
         __package__,
         "page.html.jinja",
         title=f"Evaluation of {run.name}",
-        evaluation=evaluation,
+        summary=summary,
+        notes=notes,
+        slides=slides,
+        levels=levels,
+        by=by,
+        dice=dice,
+        baseline=baseline,
         made=run.provenance,
-        rows=rows,
-        roc=_roc(evaluation),
+        tables=tables,
+        roc=_roc(levels, baseline),
         spread=lambda column, parts: _spread(f"Scores by {column}", parts),
         overall=_spread(
             "Scores",
             {"positive": slides.take(slides.truth), "negative": slides.take(~slides.truth)},
         ),
         errors={
-            title: (sides[side], _errors(evaluation, side))
+            title: (sides[side], _errors(known, side))
             for title, side in (("Missed", True), ("False alarms", False))
         },
         unassessed=[
             [run.files[row], "positive" if slides.truth[row] else "negative", reasons[row] or ""]
-            for row in apart[np.argsort(~slides.truth[apart], kind="stable")][:MOST_ROWS]
+            for row in apart[np.argsort(~slides.truth[apart], kind="stable")][:MAX_ROWS]
         ],
         overlaps=[
             [one.file, "–" if one.dice is None else f"{one.dice:.3f}"]
             + [f"{area:.2f}" for area in (one.outlined_mm2, one.flagged_mm2, one.both_mm2)]
             for one in sorted(
                 dice.slides.values() if dice else (), key=lambda o: 2 if o.dice is None else o.dice
-            )[:MOST_ROWS]
+            )[:MAX_ROWS]
         ],
     )
 
 
-def notebook_view(evaluation: ResultsEvaluation) -> str:
-    paired = evaluation.baseline.comparisons.items() if evaluation.baseline else ()
+def notebook_view(
+    summary: str, levels: Mapping[str, Decisions], baseline: Baseline | None, notes: Sequence[str]
+) -> str:
+    paired = baseline.comparisons.items() if baseline else ()
     return notebook.view(
-        evaluation.summary,
-        notebook.table(*rows.score_table(evaluation.levels)),
+        summary,
+        notebook.table(*tables.score_table(levels)),
         *(notebook.table((f"by {level}", *one.header[1:]), one.rows()) for level, one in paired),
-        notebook.figures({"ROC curve": _roc(evaluation)} if evaluation.slides.scores else {}),
-        notes=evaluation.notes,
+        notebook.figures({"ROC curve": _roc(levels, baseline)} if levels["slide"].scores else {}),
+        notes=notes,
     )
 
 
-def _roc(evaluation: ResultsEvaluation) -> Figure:
-    curves = {f"By {name}": one for name, one in evaluation.levels.items()}
-    if other := evaluation.baseline:
-        curves[f"{other.name}, by slide"] = other.decisions
+def _roc(levels: Mapping[str, Decisions], baseline: Baseline | None) -> Figure:
+    curves = {f"By {name}": one for name, one in levels.items()}
+    if baseline:
+        curves[f"{baseline.name}, by slide"] = baseline.decisions
     curves = {n: one.take(one.assessed) for n, one in curves.items() if one.assessed.any()}
     figure = roc_figure({name: (one.truth, one.score) for name, one in curves.items()})
     drawn = (one for one in curves.values() if one.truth.any() and not one.truth.all())
@@ -102,7 +119,7 @@ def _spread(title: str, parts: Mapping[str, Decisions]) -> Figure:
     for side, name in ((True, "positive"), (False, "negative")):
         colour, lift = SERIES[side], -0.2 if side else 0.2
         each = [
-            random.permutation(part.score[part.assessed & (part.truth == side)])[:_MOST_DOTS]
+            random.permutation(part.score[part.assessed & (part.truth == side)])[:_MAX_DOTS]
             for part in parts.values()
         ]
         places = np.repeat(np.arange(len(each)), [len(scores) for scores in each])
@@ -118,12 +135,12 @@ def _spread(title: str, parts: Mapping[str, Decisions]) -> Figure:
     return figure
 
 
-def _errors(evaluation: ResultsEvaluation, side: bool) -> list[Error]:
+def _errors(known: KnownSlides, side: bool) -> list[Error]:
     """The surest first."""
-    slides, known = evaluation.slides, evaluation.known
+    slides = known.decisions
     wrong = np.flatnonzero(slides.wrong & (slides.truth == side))
     found = []
-    for row in wrong[np.argsort(slides.score[wrong] * (1 if side else -1))][:MOST_PICTURES]:
+    for row in wrong[np.argsort(slides.score[wrong] * (1 if side else -1))][:MAX_PICTURES]:
         cells = ((name, known.details[name][row]) for name in (known.label, known.patient) if name)
         facts = [f"{name} {cell}" for name, cell in cells if cell]
         caption = ", ".join([f"score {two_places(slides.score[row])}", *facts])

@@ -9,10 +9,10 @@ import polars as pl
 from lobule.core.labels import label_key
 from lobule.tables.numbers import decimal_marks, parse_numbers
 from lobule.validation.cohort import KnownSlides
-from lobule.validation.details import Cells, asked_column, find_column
+from lobule.validation.truth import Cells, asked_column, find_column
 
-MOST_VALUES = 20
-_MOST_COLUMNS = 8
+MAX_VALUES = 20
+_MAX_COLUMNS = 8
 _BLANK = "(blank)"
 
 Subgroups = dict[str, np.ndarray]
@@ -27,13 +27,13 @@ def subgroups_of(slides: KnownSlides, by: Sequence[str]) -> dict[str, Subgroups]
     if by:
         names = [asked_column(columns, name, "by") for name in by]
         return {name: _parted(columns[name]) for name in names}
-    most = min(MOST_VALUES, len(run) // 2)
+    most = min(MAX_VALUES, len(run) // 2)
     few = [
         name
         for name, cells in columns.items()
         if name != slides.patient and 1 + (name == slides.label) < len(set(cells)) <= most
     ]
-    return {name: _parted(columns[name]) for name in few[:_MOST_COLUMNS]}
+    return {name: _parted(columns[name]) for name in few[:_MAX_COLUMNS]}
 
 
 def _parted(cells: Cells) -> Subgroups:
@@ -45,14 +45,14 @@ def _parted(cells: Cells) -> Subgroups:
     numbers = parse_numbers(text.to_frame(), decimal_marks([text])).to_series().to_numpy()
     known = np.isfinite(numbers)
     if known.any() and known.sum() == text.count():
-        if len(first) > MOST_VALUES:
+        if len(first) > MAX_VALUES:
             quarter = np.searchsorted(np.quantile(numbers[known], [0.25, 0.5, 0.75]), numbers)
             parts = (known & (quarter == at) for at in np.unique(quarter[known]))
             spans = {f"{numbers[p].min():g} to {numbers[p].max():g}": p for p in parts}
             return spans | ({} if known.all() else {_BLANK: ~known})
         order = list(dict.fromkeys(values[row] for row in np.argsort(numbers)))
     else:
-        order = sorted(dict(Counter(values).most_common(MOST_VALUES)), key=str.casefold)
+        order = sorted(dict(Counter(values).most_common(MAX_VALUES)), key=str.casefold)
     place = {value: at for at, value in enumerate(order)}
     places = np.array([place.get(value, -1) for value in values])
     rest = {"(the rest)": places < 0} if (places < 0).any() else {}

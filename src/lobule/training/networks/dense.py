@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lobule.training.mosaics import joined, parted
+from lobule.training.fitting.augment import from_mosaics, to_mosaics
 from lobule.training.networks.resnet import Block, ImageNetScaling
 
 CELL_PX = 8
@@ -57,7 +57,7 @@ class DenseResNet(nn.Module):
         middle = slice(spare // 2, spare // 2 + tiles.shape[2] - spare)
         tiles = tiles[:, :, middle, middle]
         in_fours = self.training and len(tiles) % 4 == 0 and torch.rand(()) < 0.5
-        logits = parted(self.cells(joined(tiles))) if in_fours else self.cells(tiles)
+        logits = from_mosaics(self.cells(to_mosaics(tiles))) if in_fours else self.cells(tiles)
         if tissue is None:
             return logits.mean((2, 3))
         weights = F.avg_pool2d(tissue[:, :, middle, middle], CELL_PX) + 1e-6

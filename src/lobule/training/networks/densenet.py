@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from lobule.training.networks.resnet import ImageNetScaling
 
 BLOCKS_201 = (6, 12, 48, 32)
-SMALLEST_TILE_PX = 29
+MIN_TILE_PX = 29
 _GROWTH = 32
 
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from lobule.training.fitting.weights import State
 from lobule.training.networks.resnet import ImageNetScaling
-from lobule.training.weights import State
 
 _PATCH_PX = 14
 _PATCHES = 6

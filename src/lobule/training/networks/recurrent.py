@@ -82,7 +82,7 @@ class Recurrent(nn.Module):
         return (by_view.mean(1) + 1e-12).log()
 
 
-class Opinions(nn.Module):
+class MemberOutputs(nn.Module):
     """The networks' probabilities, side by side."""
 
     def __init__(self, networks: Sequence[nn.Module]) -> None:

@@ -9,7 +9,8 @@ from PIL import Image
 
 from lobule.cells.geometry import ray_lengths
 from lobule.cells.nuclei import STEP_PX, Floats
-from lobule.training.nuclei.field import UNKNOWN, MarkedField
+from lobule.training.nuclei.annotations import UNKNOWN
+from lobule.training.nuclei.fields import AnnotatedField
 
 CROP_PX = 160
 _SIDE = CROP_PX // STEP_PX
@@ -29,7 +30,7 @@ class Crop:
     radii: Floats
 
 
-def random_crop(field: MarkedField, random: np.random.Generator) -> Crop:
+def random_crop(field: AnnotatedField, random: np.random.Generator) -> Crop:
     linear, shift = _placing(field, random)
     picture = Image.fromarray(field.pixels[..., :3]), Image.fromarray(field.pixels[..., 3])
     affine = (CROP_PX, CROP_PX), Image.Transform.AFFINE, np.c_[linear, shift].ravel().tolist()
@@ -63,7 +64,7 @@ def random_crop(field: MarkedField, random: np.random.Generator) -> Crop:
     )
 
 
-def _placing(field: MarkedField, random: np.random.Generator) -> tuple[NDArray, NDArray]:
+def _placing(field: AnnotatedField, random: np.random.Generator) -> tuple[NDArray, NDArray]:
     """From the crop to the field. Some crops are only flipped, as turning blurs a little."""
     linear = np.diag(random.choice([-1.0, 1.0], 2))[:: random.choice([-1, 1])]
     if random.random() < 0.65:

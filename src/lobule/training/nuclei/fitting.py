@@ -1,44 +1,107 @@
-"""The recipes of the nucleus network."""
+"""Fitting the nucleus network: its loss and its recipes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from lobule.cells.model import NucleusModel
-from lobule.cells.nuclei import RAYS
-from lobule.training.augment import another_microscope
-from lobule.training.export import stored_weights, traced
-from lobule.training.loop import Recipe, learn
+from lobule.cells.nuclei import CLASS_STEP_PX, RAYS, STEP_PX
+from lobule.training.fitting.augment import another_microscope
+from lobule.training.fitting.export import stored_weights, traced
+from lobule.training.fitting.loop import Recipe, as_input, device, half_precision, learn
+from lobule.training.fitting.weights import load_into, starting_weights
 from lobule.training.networks.nuclei import OWN_LAYERS, NucleusNetwork
-from lobule.training.nuclei.field import OUTLINE_POINTS, MarkedField
-from lobule.training.nuclei.finishing import found_in
+from lobule.training.nuclei.calibration import found_in
+from lobule.training.nuclei.crops import CROP_PX, Crop, random_crop
+from lobule.training.nuclei.fields import OUTLINE_POINTS, AnnotatedField
 from lobule.training.nuclei.scoring import MATCH_PX, Found
-from lobule.training.nuclei.task import FindingNuclei
 from lobule.training.run import Epoch, TrainingRun
-from lobule.training.weights import load_into, starting_weights
+
+_MIN_BATCHES = 10
+_CHECKED_CROPS = 32
+_CLASS_WEIGHT, _HEAT_WEIGHT, _RAY_WEIGHT = 0.5, 12.0, 3.0
+
+
+@dataclass(frozen=True)
+class FindingNuclei:
+    train: Sequence[AnnotatedField]
+    validation: Sequence[AnnotatedField]
+    recipe: Recipe
+
+    def batches(self) -> list[list[AnnotatedField]]:
+        """An epoch shows about as many pixels as the fields have."""
+        areas = torch.tensor([float(np.count_nonzero(f.pixels[..., 3])) for f in self.train])
+        count = max(_MIN_BATCHES, int(areas.sum() / (self.recipe.batch * CROP_PX**2)))
+        # By its side and not its area, so that small fields, which are the outlined ones, count.
+        drawn = torch.multinomial(areas.sqrt(), count * self.recipe.batch, replacement=True)
+        return [[self.train[at] for at in batch] for batch in drawn.view(count, -1).tolist()]
+
+    def loss(self, network: nn.Module, batch: list[AnnotatedField]) -> tuple[Tensor, float]:
+        random = np.random.default_rng(int(torch.randint(2**31, ())))
+        return _loss(network, [random_crop(field, random) for field in batch], self.recipe.augment)
+
+    @torch.no_grad()
+    def check(self, network: nn.Module) -> tuple[float, float]:
+        random = np.random.default_rng(0)
+        order = np.resize(random.permutation(len(self.validation)), _CHECKED_CROPS).tolist()
+        fields = [self.validation[at] for at in order]
+        loss, accuracy = _loss(network.eval(), [random_crop(f, random) for f in fields], None)
+        return loss.item(), accuracy
+
+
+def _loss(
+    network: nn.Module, crops: list[Crop], augment: Callable[[Tensor], Tensor] | None
+) -> tuple[Tensor, float]:
+    place = device()
+
+    def gathered(name: str, join: Callable[..., np.ndarray] = np.concatenate) -> Tensor:
+        return torch.from_numpy(join([getattr(crop, name) for crop in crops])).to(place)
+
+    def at(answer: Tensor, name: str, coarser: int = 1) -> Tensor:
+        tiles = np.repeat(np.arange(len(crops)), [len(getattr(crop, name)) for crop in crops])
+        columns, rows = (gathered(name) // coarser).T
+        return answer[torch.from_numpy(tiles).to(place), :, rows, columns].float()
+
+    inputs = as_input(np.stack([crop.pixels for crop in crops]))
+    inputs = (augment(inputs) if augment else inputs).to(place)
+    with half_precision(place):
+        centre, kind, radii = network(inputs)
+    heat = F.binary_cross_entropy_with_logits(
+        centre[:, 0].float(), gathered("heat", np.stack), gathered("is_marked", np.stack).float()
+    )
+    logits, classes = at(kind, "class_places", CLASS_STEP_PX // STEP_PX), gathered("classes")
+    kinds = F.cross_entropy(logits, classes, reduction="sum", label_smoothing=0.05)
+    misfit = (at(radii, "ray_places") - gathered("radii").clamp(min=1).log()).abs().mean(1)
+    # The added counts keep a batch with few marks of one sort from weighing them heavily.
+    loss = _HEAT_WEIGHT * heat + _CLASS_WEIGHT * kinds / (len(classes) + 100)
+    loss = loss + _RAY_WEIGHT * misfit.sum() / (len(misfit) + 100)
+    return loss, (logits.argmax(1) == classes).sum().item() / max(1, len(classes))
+
 
 _IMAGENET = "timm/resnet18.tv_in1k"
 _FROM_IMAGENET = Recipe(
     epochs=80, batch=8, learning_rate=1.5e-3, weight_decay=0.05, anneal=True, average_share=0.1,
     augment=another_microscope,
 )  # fmt: skip
-_ADAPTING = replace(_FROM_IMAGENET, epochs=10, learning_rate=3e-4, freeze_statistics=True)
+_FINE_TUNING = replace(_FROM_IMAGENET, epochs=10, learning_rate=3e-4, freeze_statistics=True)
 _FAINTEST_PEAK = 0.1
 
 
 def fit_network(
-    train: Sequence[MarkedField],
-    validation: Sequence[MarkedField],
+    train: Sequence[AnnotatedField],
+    validation: Sequence[AnnotatedField],
     start: NucleusModel | None,
     outliner: NucleusModel | None,
     run: TrainingRun,
 ) -> tuple[bytes, list[Epoch]]:
     """The network as ONNX, and how its training went."""
     torch.manual_seed(run.seed)
-    network, recipe = NucleusNetwork(), _ADAPTING if start else _FROM_IMAGENET
+    network, recipe = NucleusNetwork(), _FINE_TUNING if start else _FROM_IMAGENET
     if start:
         load_into(network, stored_weights(start.path))
     elif state := starting_weights(_IMAGENET, run.weights):
@@ -50,7 +113,7 @@ def fit_network(
     return traced(network, 64, ("centre", "kind", "radii"), is_dense=True), history
 
 
-def with_outlines(field: MarkedField, model: NucleusModel) -> MarkedField:
+def with_outlines(field: AnnotatedField, model: NucleusModel) -> AnnotatedField:
     """Each dot takes the outline of the nucleus that the model finds there, if it finds one."""
     found = Found.of(found_in(model, field, _FAINTEST_PEAK))
     gaps, nearest = KDTree(found.centres).query(field.centres, distance_upper_bound=MATCH_PX)

@@ -14,7 +14,8 @@ from scipy.spatial import KDTree
 from lobule.cells.geometry import area_and_centroid
 from lobule.cells.nuclei import CLASSES, DIRECTIONS, Nuclei
 from lobule.evaluation.estimate import TAIL, Estimate
-from lobule.training.nuclei.field import UNKNOWN, MarkedField
+from lobule.training.nuclei.annotations import UNKNOWN
+from lobule.training.nuclei.fields import AnnotatedField
 
 MATCH_PX = 6
 MATCH_IOU = 0.5
@@ -45,7 +46,7 @@ class Tally:
     area_errors: NDArray
 
 
-def tally(field: MarkedField, found: Found) -> Tally:
+def tally(field: AnnotatedField, found: Found) -> Tally:
     """An outlined field is scored by its outlines, and any other by its dots."""
     columns, rows = found.centres.astype(int).clip(0, np.array(field.pixels.shape[1::-1]) - 1).T
     counted = field.pixels[rows, columns, 3] > 0
@@ -108,7 +109,7 @@ def _matches(found: NDArray, marked: NDArray) -> tuple[int, int, int]:
     return len(_one_to_one(near["i"], near["j"])[0]), len(found), len(marked)
 
 
-def _area_errors(field: MarkedField, found: Found) -> NDArray:
+def _area_errors(field: AnnotatedField, found: Found) -> NDArray:
     """Of the outlines that match, as shares of the marked area."""
     picture = shapely.box(0, 0, *field.pixels.shape[1::-1])
     ours, theirs = (

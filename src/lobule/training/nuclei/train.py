@@ -21,10 +21,10 @@ from lobule.datasets.splits import ROLES, read_roles, split_patients
 from lobule.evaluation.estimate import Estimate
 from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
 from lobule.inference.saving import check_destination, save_model
+from lobule.training.nuclei.annotations import UNKNOWN
+from lobule.training.nuclei.calibration import best_threshold, int8_copy, scored
 from lobule.training.nuclei.crops import CROP_PX
-from lobule.training.nuclei.field import MPP, UNKNOWN, MarkedField
-from lobule.training.nuclei.finishing import best_threshold, int8_copy, scored
-from lobule.training.nuclei.sources import find_marked, read_fields
+from lobule.training.nuclei.fields import MPP, AnnotatedField, find_annotated, read_fields
 from lobule.training.run import (
     LIMITS,
     Epoch,
@@ -34,7 +34,7 @@ from lobule.training.run import (
     work_folder,
 )
 
-Parts = dict[str, list[MarkedField]]
+Parts = dict[str, list[AnnotatedField]]
 
 
 @dataclass(frozen=True)
@@ -73,16 +73,16 @@ def train_nuclei(
     check_destination(out)
     start = _earlier(start_from, out)
     outliner = _earlier(teacher, out) or start
-    dataset = find_marked(Path(data), independent)
+    dataset = find_annotated(Path(data), independent)
     roles = read_roles(Path(splits)) if splits else None
     if roles is not None:
         dataset = dataset.only(roles, *ROLES)
-    fields: list[MarkedField] = []
+    fields: list[AnnotatedField] = []
     for done, item in enumerate(dataset.items):
         progress("Reading pictures", done, len(dataset.items))
         fields += read_fields(dataset.folder, item, mpp)
     parts = _split(fields, roles, seed)
-    _check_marks(parts["train"], start, outliner)
+    _check_annotations(parts["train"], start, outliner)
     card = ModelCard(
         name=out.name.removesuffix(".onnx"), method=NUCLEI, mpp=MPP, tile_px=CROP_PX,
         classes=CLASSES, tumour_classes=("epithelial",), finds="nuclei", limits=LIMITS,
@@ -119,7 +119,7 @@ def _earlier(name: Path | str | None, out: Path) -> NucleusModel | None:
     return model
 
 
-def _split(fields: Sequence[MarkedField], roles: dict[str, str] | None, seed: int) -> Parts:
+def _split(fields: Sequence[AnnotatedField], roles: dict[str, str] | None, seed: int) -> Parts:
     patients = [patient_key(field.patient) for field in fields]
     by_field = np.array([roles[name] for name in patients]) if roles else None
     split = split_patients(np.zeros(len(fields), np.intp), np.array(patients), by_field, seed=seed)
@@ -129,8 +129,8 @@ def _split(fields: Sequence[MarkedField], roles: dict[str, str] | None, seed: in
     return parts
 
 
-def _check_marks(
-    train: Sequence[MarkedField], start: NucleusModel | None, outliner: NucleusModel | None
+def _check_annotations(
+    train: Sequence[AnnotatedField], start: NucleusModel | None, outliner: NucleusModel | None
 ) -> None:
     """A network that never saw an outline or a class would still answer, with nonsense."""
     classes = set(np.concatenate([field.classes for field in train]).tolist())

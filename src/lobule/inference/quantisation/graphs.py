@@ -10,7 +10,7 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from lobule.inference.feeding import FedNetwork, Tiles
+from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.session import open_session
 from lobule.inference.threads import map_on_threads
 
@@ -27,7 +27,7 @@ class Channels(NamedTuple):
     """How many values a channel has for one tile."""
 
 
-def simplified(network: FedNetwork) -> Any | None:
+def simplified(network: TileNetwork) -> Any | None:
     """Its graph with constants and batch normalisations folded; None if its weights lie apart."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "simplified.onnx"
@@ -50,7 +50,7 @@ def readers_of(graph: Any) -> defaultdict[str, list[Any]]:
 
 
 def measure(
-    model: Any, names: list[str], network: FedNetwork, tiles: Tiles, channel_axis: int = 1
+    model: Any, names: list[str], network: TileNetwork, tiles: Tiles, channel_axis: int = 1
 ) -> dict[str, Channels]:
     outputs = model.graph.output
     kept = len(outputs)

@@ -10,8 +10,6 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from lobule.training.mosaics import joined, parted
-
 # Optical density per RGB channel of haematoxylin and eosin (Ruifrok and Johnston, 2001), and
 # the direction that neither explains.
 STAINS = torch.tensor([[0.65, 0.70, 0.29], [0.07, 0.99, 0.11], [-0.33, -0.08, 0.94]])
@@ -25,7 +23,7 @@ def augment(tiles: Tensor) -> Tensor:
 def augment_in_fours(tiles: Tensor) -> Tensor:
     """The same, but each four tiles share a stain and a camera, as neighbours on a slide do."""
     tiles = _sometimes(0.3, flip_and_turn(tiles), _zoom_and_rotate)
-    return parted(another_laboratory(joined(tiles)))
+    return from_mosaics(another_laboratory(to_mosaics(tiles)))
 
 
 def another_laboratory(tiles: Tensor) -> Tensor:
@@ -65,8 +63,8 @@ def cut_out(tiles: Tensor, share: float) -> tuple[Tensor, Tensor]:
 
 def cut_out_in_fours(tiles: Tensor, share: float) -> tuple[Tensor, Tensor]:
     """The same, but one piece spans each four tiles."""
-    pictures, kept = cut_out(joined(tiles), share)
-    return parted(pictures), parted(kept)
+    pictures, kept = cut_out(to_mosaics(tiles), share)
+    return from_mosaics(pictures), from_mosaics(kept)
 
 
 def flip_and_turn(tiles: Tensor) -> Tensor:
@@ -139,3 +137,16 @@ def _compress(tiles: Tensor) -> Tensor:
         Image.fromarray(picture).save(encoded, "JPEG", quality=int(quality))
         picture[:] = np.asarray(Image.open(encoded))
     return torch.from_numpy(pictures).permute(0, 3, 1, 2) / 255
+
+
+def to_mosaics(tiles: Tensor) -> Tensor:
+    """Each four tiles as one picture."""
+    _, channels, side, _ = tiles.shape
+    fours = tiles.reshape(-1, 2, 2, channels, side, side)
+    return fours.permute(0, 3, 1, 4, 2, 5).reshape(-1, channels, 2 * side, 2 * side)
+
+
+def from_mosaics(mosaics: Tensor) -> Tensor:
+    channels, side = mosaics.shape[1], mosaics.shape[2] // 2
+    fours = mosaics.reshape(-1, channels, 2, side, 2, side)
+    return fours.permute(0, 2, 4, 1, 3, 5).reshape(-1, channels, side, side)

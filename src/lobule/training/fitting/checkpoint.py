@@ -17,7 +17,7 @@ from lobule.training.run import Epoch
 CHECKPOINT_VERSION = "1"
 
 
-def save(
+def save_checkpoint(
     path: Path, network: nn.Module, kept: nn.Module, optimiser: Optimizer, history: list[Epoch]
 ) -> None:
     parts = {"network": network.state_dict(), "kept": kept.state_dict()}
@@ -32,7 +32,9 @@ def save(
         save_file(tensors, scratch, notes)
 
 
-def restore(path: Path, network: nn.Module, kept: nn.Module, optimiser: Optimizer) -> list[Epoch]:
+def restore_checkpoint(
+    path: Path, network: nn.Module, kept: nn.Module, optimiser: Optimizer
+) -> list[Epoch]:
     """Load the checkpoint if there is one, and return the epochs that it has behind it."""
     if not path.exists():
         return []

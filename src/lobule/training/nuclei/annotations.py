@@ -1,4 +1,4 @@
-"""The nuclei that someone marked on a picture: as dots, as a mask, or in QuPath."""
+"""The nuclei that someone marked on a picture: as dots, as a mask, or as shapes."""
 
 import re
 from dataclasses import dataclass
@@ -16,9 +16,9 @@ from lobule.core.errors import InputError
 from lobule.datasets.annotations import is_annotation_file, read_shapes
 from lobule.datasets.manifest import is_table
 from lobule.slides.slide import Slide
-from lobule.training.nuclei.field import UNKNOWN
 
-LARGEST_NUCLEUS_UM2 = 600
+UNKNOWN = -1
+MAX_NUCLEUS_UM2 = 600
 _CLASS_NAMES = (
     r"lymph|immune|inflamm|tils?\b",
     r"epithel|tumou?r|neoplas|carcin|malig",
@@ -30,7 +30,7 @@ _CLASS = ("class", "classification", "label", "type", "cell type")
 
 
 @dataclass(frozen=True)
-class Marks:
+class NucleusAnnotations:
     """In level-0 pixels from the corner of the picture's bounds."""
 
     shapes: NDArray[np.object_]
@@ -41,19 +41,19 @@ class Marks:
     ignored: shapely.Geometry | None = None
 
 
-def read_marks(path: Path, slide: Slide, um2_per_px: float) -> Marks:
+def read_nuclei(path: Path, slide: Slide, um2_per_px: float) -> NucleusAnnotations:
     size = slide.bounds[2:]
     if is_annotation_file(path):
-        marks = _from_shapes(path, slide, LARGEST_NUCLEUS_UM2 / um2_per_px)
+        nuclei = _from_shapes(path, slide, MAX_NUCLEUS_UM2 / um2_per_px)
     else:
-        marks = _from_table(path) if is_table(path) else _from_mask(path, size)
-    outside = ~shapely.intersects(marks.shapes, shapely.box(-2, -2, size[0] + 2, size[1] + 2))
+        nuclei = _from_table(path) if is_table(path) else _from_mask(path, size)
+    outside = ~shapely.intersects(nuclei.shapes, shapely.box(-2, -2, size[0] + 2, size[1] + 2))
     if outside.any():
         raise InputError(
             f"{path.name} marks {outside.sum():,} nuclei outside its picture of {size[0]} x "
             f"{size[1]}: places are in that picture's pixels"
         )
-    return marks
+    return nuclei
 
 
 def _classes(names: list[str | None], path: Path) -> NDArray[np.intp]:
@@ -67,7 +67,7 @@ def _classes(names: list[str | None], path: Path) -> NDArray[np.intp]:
     return np.array([places[name] for name in names], np.intp)
 
 
-def _from_table(path: Path) -> Marks:
+def _from_table(path: Path) -> NucleusAnnotations:
     from lobule.tables.sheet import read_sheet
 
     sheet = read_sheet(path, expected=(*_X, *_Y, *_CLASS))
@@ -79,10 +79,12 @@ def _from_table(path: Path) -> Marks:
         raise InputError(f"{path.name}, line {sheet.lines[int(bad[0])]}: x and y must be numbers")
     names = sheet.text(kind).to_list() if kind else [None] * len(places)
     # Whole numbers name pixels, and a pixel's middle lies half a pixel on.
-    return Marks(shapely.points(places + 0.5 * (places % 1 == 0).all()), _classes(names, path))
+    return NucleusAnnotations(
+        shapely.points(places + 0.5 * (places % 1 == 0).all()), _classes(names, path)
+    )
 
 
-def _from_mask(path: Path, size: tuple[int, int]) -> Marks:
+def _from_mask(path: Path, size: tuple[int, int]) -> NucleusAnnotations:
     """A nucleus is a connected area of one value above 0."""
     from scipy import ndimage
 
@@ -102,7 +104,7 @@ def _from_mask(path: Path, size: tuple[int, int]) -> Marks:
         for part, within in enumerate(ndimage.find_objects(parts), 1):
             corner = [around[axis].start + within[axis].start for axis in (1, 0)]
             outlines.append(shapely.Polygon(_traced(parts[within] == part) + corner))
-    return Marks(np.array(outlines, object), np.full(len(outlines), UNKNOWN))
+    return NucleusAnnotations(np.array(outlines, object), np.full(len(outlines), UNKNOWN))
 
 
 def _traced(pixels: NDArray[np.bool_]) -> NDArray:
@@ -112,7 +114,7 @@ def _traced(pixels: NDArray[np.bool_]) -> NDArray:
     return np.asarray(max(lines, key=len)) - 0.5
 
 
-def _from_shapes(path: Path, slide: Slide, largest_px: float) -> Marks:
+def _from_shapes(path: Path, slide: Slide, largest_px: float) -> NucleusAnnotations:
     left, top = slide.bounds[:2]
     shapes, names, areas, ignored = [], [], [], []
     for outline in read_shapes(path, slide):
@@ -124,7 +126,7 @@ def _from_shapes(path: Path, slide: Slide, largest_px: float) -> Marks:
             elif part.geom_type in ("Point", "Polygon"):
                 shapes.append(part)
                 names.append(outline.name)
-    return Marks(
+    return NucleusAnnotations(
         np.array(shapes, object),
         _classes([*names], path),
         shapely.union_all(areas) if areas else None,

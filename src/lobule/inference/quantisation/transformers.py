@@ -11,9 +11,9 @@ import onnx
 from numpy.typing import NDArray
 from onnx import helper
 
-from lobule.inference.equalise import balance
-from lobule.inference.graphs import Channels, GraphEditor, readers_of
-from lobule.inference.weight_range import WeightRange
+from lobule.inference.quantisation.equalise import balance
+from lobule.inference.quantisation.graphs import Channels, GraphEditor, readers_of
+from lobule.inference.quantisation.weight_range import WeightRange
 
 _INTO_WEIGHTS = 0.7
 _BY_TOKEN = {"Add", "Mul", "Div", "Gelu", "Erf", "Sigmoid", "LayerNormalization", "MatMul"}

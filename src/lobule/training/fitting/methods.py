@@ -12,23 +12,23 @@ from lobule.core.errors import InputError
 from lobule.core.reasons import because
 from lobule.datasets.splits import Indices, PatientSplit, hold_out, subsample
 from lobule.inference.model import PatchModel
-from lobule.training import drawing, export
-from lobule.training.augment import (
+from lobule.training.disk_array import DiskArray
+from lobule.training.fitting import export, sampler
+from lobule.training.fitting.augment import (
     augment,
     augment_gently,
     augment_in_fours,
     cut_out,
     cut_out_in_fours,
 )
-from lobule.training.loop import LabelledRows, Recipe, as_input, fit, outputs
+from lobule.training.fitting.distillation import resnet_teacher, soft_targets
+from lobule.training.fitting.loop import LabelledRows, Recipe, as_input, fit, outputs
+from lobule.training.fitting.weights import load_into, starting_weights
 from lobule.training.networks import densenet, recurrent
 from lobule.training.networks.dense import CELL_PX, DenseResNet
 from lobule.training.networks.resnet import ShortResNet
 from lobule.training.patches import Patches
-from lobule.training.rows import Rows
 from lobule.training.run import Epoch, TrainingRun
-from lobule.training.teachers import resnet_teacher, taught_aims
-from lobule.training.weights import load_into, starting_weights
 
 RESNET_WEIGHTS = "timm/resnet18.tv_in1k"
 DENSENET_WEIGHTS = "timm/densenet201.tv_in1k"
@@ -45,7 +45,7 @@ CLOSE = replace(
     RESNET, epochs=12, batch=32, learning_rate=5e-4, average_share=0.2, mix_share=0, smoothing=0.1,
     cut=partial(cut_out, share=0.3),
 )  # fmt: skip
-ADAPTING = replace(
+FINE_TUNING = replace(
     RESNET, epochs=10, batch=32, learning_rate=1e-4, augment=augment_gently, mix_share=0,
     freeze_statistics=True, cut=partial(cut_out, share=0.2),
 )  # fmt: skip
@@ -56,11 +56,11 @@ RECURRENT = Recipe(
 )  # fmt: skip
 
 LSTM_RATE = 1e-2
-FEWEST_RECURRENT_STEPS = 600
-MOST_RECURRENT_EPOCHS = 200
-MOST_PCA_TILES = 20_000
-MOST_ARTMAP_TILES = 5_000
-LARGEST_RECURRENT_TILE_PX = 64
+MIN_RECURRENT_STEPS = 600
+MAX_RECURRENT_EPOCHS = 200
+MAX_PCA_TILES = 20_000
+MAX_ARTMAP_TILES = 5_000
+MAX_RECURRENT_TILE_PX = 64
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,16 @@ def fit_dense(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitted
         )
     else:
         network = _from_imagenet(DenseResNet, patches, run)
-    draw = drawing.in_fours(patches, split.train)
-    return _fit_on_tiles("dense", network, patches, split, DENSE, run, views=8, draw=draw)
+    sample = sampler.in_fours(patches, split.train)
+    return _fit_on_tiles("dense", network, patches, split, DENSE, run, views=8, sample=sample)
 
 
 def fit_close(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitted:
-    network, draw = _from_imagenet(ShortResNet, patches, run), drawing.evenly(patches, split.train)
-    fitted = _fit_on_tiles("close", network, patches, split, CLOSE, run, views=4, draw=draw)
+    network, sample = (
+        _from_imagenet(ShortResNet, patches, run),
+        sampler.evenly(patches, split.train),
+    )
+    fitted = _fit_on_tiles("close", network, patches, split, CLOSE, run, views=4, sample=sample)
     return replace(fitted, is_balanced=True)
 
 
@@ -114,14 +117,14 @@ def _from_imagenet(
     return network
 
 
-def adapt(
+def fine_tune(
     start: PatchModel,
     tumour: tuple[str, ...],
     patches: Patches,
     split: PatientSplit,
     run: TrainingRun,
 ) -> Fitted:
-    """Go on from a ResNet that was trained here. Each class starts from its like there."""
+    """Fine-tune a ResNet that was trained here. Each class starts from its like there."""
     state = export.stored_weights(start.path)
     was_tumour = [name in start.card.tumour_classes for name in start.card.classes]
     rows = [
@@ -133,12 +136,12 @@ def adapt(
     state |= {name: state[name][rows] for name in ("head.weight", "head.bias") if name in state}
     network = export.network_of(start, len(patches.classes))
     load_into(network, state)
-    return _fit_on_tiles(start.card.method, network, patches, split, ADAPTING, run, views=8)
+    return _fit_on_tiles(start.card.method, network, patches, split, FINE_TUNING, run, views=8)
 
 
 def fit_densenet(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitted:
-    if patches.tiles.shape[0] < densenet.SMALLEST_TILE_PX:
-        raise InputError(f"DenseNet needs tiles of at least {densenet.SMALLEST_TILE_PX} pixels")
+    if patches.tiles.shape[0] < densenet.MIN_TILE_PX:
+        raise InputError(f"DenseNet needs tiles of at least {densenet.MIN_TILE_PX} pixels")
     torch.manual_seed(run.seed)
     state = starting_weights(DENSENET_WEIGHTS, run.weights)
     blocks = densenet.blocks_of(state) if state else densenet.BLOCKS_201
@@ -156,15 +159,15 @@ def _fit_on_tiles(
     recipe: Recipe,
     run: TrainingRun,
     views: int,
-    draw: drawing.Draw | None = None,
+    sample: sampler.Sampler | None = None,
 ) -> Fitted:
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     # Each epoch's check only draws the curves, and should not cost more than the epoch.
     watched = subsample(
-        split.validation, 500 if draw else max(500, len(split.train) // 4), run.seed
+        split.validation, 500 if sample else max(500, len(split.train) // 4), run.seed
     )
-    aims = taught_aims(patches, split.train, run) if run.teachers else None
-    data = LabelledRows(patches.tiles, patches.labels, split.train, watched, draw, aims)
+    targets = soft_targets(patches, split.train, run) if run.teachers else None
+    data = LabelledRows(patches.tiles, patches.labels, split.train, watched, sample, targets)
     return Fitted(network, fit(name, network, data, recipe, run), views)
 
 
@@ -174,13 +177,13 @@ def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fi
 
     parts = hold_out(patches.labels[split.train], patches.patients[split.train], 0.2, run.seed)
     seen, unseen = (split.train[part] for part in parts)
-    projection = _fit_projection(patches.tiles, subsample(seen, MOST_PCA_TILES, run.seed), run)
+    projection = _fit_projection(patches.tiles, subsample(seen, MAX_PCA_TILES, run.seed), run)
     classes = len(patches.classes)
     networks, history = {}, []
     used = np.concatenate([seen, unseen])
     labels = patches.labels[used]
     seen, unseen = np.split(np.arange(len(used)), [len(seen)])
-    with Rows((recurrent.VIEWS, recurrent.VALUES), "float16", patches.tiles.folder) as rows:
+    with DiskArray((recurrent.VIEWS, recurrent.VALUES), "float16", patches.tiles.folder) as rows:
         for block in patches.tiles.blocks(used):
             rows.append(projection(as_input(block)).numpy())
         data = LabelledRows(rows, labels, seen, subsample(unseen, 300, run.seed))
@@ -188,12 +191,12 @@ def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fi
             torch.manual_seed(run.seed)
             networks[cell] = recurrent.Recurrent(cell, classes)
             history += fit(cell, networks[cell], data, _recurrent_recipe(cell, len(seen)), run)
-        opinions = recurrent.Opinions(list(networks.values()))
+        member_outputs = recurrent.MemberOutputs(list(networks.values()))
         # ARTMAP learns in order, and the tiles lie sorted by patient and class.
-        order = np.random.default_rng(run.seed).permutation(unseen)[:MOST_ARTMAP_TILES]
-        said = outputs(opinions, rows, order).view(len(order), len(networks), classes)
+        order = np.random.default_rng(run.seed).permutation(unseen)[:MAX_ARTMAP_TILES]
+        said = outputs(member_outputs, rows, order).view(len(order), len(networks), classes)
         artmap = fit_artmap(said.numpy(), labels[order])
-    stack = nn.Sequential(projection, opinions, recurrent.CategoryChoice(artmap, classes))
+    stack = nn.Sequential(projection, member_outputs, recurrent.CategoryChoice(artmap, classes))
     members: dict[str, nn.Module] = {
         cell: nn.Sequential(projection, network) for cell, network in networks.items()
     }
@@ -203,17 +206,17 @@ def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fi
 def _recurrent_recipe(cell: str, tiles: int) -> Recipe:
     """Few tiles need more epochs, and are then memorised: so the best epoch is kept."""
     recipe = replace(RECURRENT, learning_rate=LSTM_RATE) if cell == "LSTM" else RECURRENT
-    epochs = min(FEWEST_RECURRENT_STEPS // max(1, tiles // recipe.batch), MOST_RECURRENT_EPOCHS)
+    epochs = min(MIN_RECURRENT_STEPS // max(1, tiles // recipe.batch), MAX_RECURRENT_EPOCHS)
     return replace(recipe, epochs=epochs, patience=30) if epochs > recipe.epochs else recipe
 
 
-def _fit_projection(tiles: Rows, indices: Indices, run: TrainingRun) -> recurrent.Projection:
+def _fit_projection(tiles: DiskArray, indices: Indices, run: TrainingRun) -> recurrent.Projection:
     from lobule.estimators import CosineKernelPCA
 
     side = tiles.shape[0]
-    if side > LARGEST_RECURRENT_TILE_PX:
+    if side > MAX_RECURRENT_TILE_PX:
         template = "recurrent-artmap needs {@tile_px} {most} or less"
-        raise InputError(because("out_of_range", template, most=LARGEST_RECURRENT_TILE_PX))
+        raise InputError(because("out_of_range", template, most=MAX_RECURRENT_TILE_PX))
     run.progress("Kernel PCA", 0, 1)
     grey = torch.cat([recurrent.grey_rows(as_input(block)) for block in tiles.blocks(indices)])
     pca = CosineKernelPCA(min(recurrent.VALUES, max(1, len(indices) - 1))).fit(grey.numpy())

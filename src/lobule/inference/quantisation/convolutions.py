@@ -13,10 +13,16 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from lobule.inference.feeding import FedNetwork, Tiles
-from lobule.inference.graphs import Channels, GraphEditor, measure, readers_of, simplified
 from lobule.inference.network import Network
-from lobule.inference.weight_range import SEVEN_BITS, WeightRange, exact_weight_range
+from lobule.inference.preprocessing import TileNetwork, Tiles
+from lobule.inference.quantisation.graphs import (
+    Channels,
+    GraphEditor,
+    measure,
+    readers_of,
+    simplified,
+)
+from lobule.inference.quantisation.weight_range import SEVEN_BITS, WeightRange, exact_weight_range
 
 _HEADROOM = 1.1  # for tiles that excite a layer more than the calibration tiles do
 _COMBINING = {"Add", "Concat", "AveragePool"}
@@ -32,15 +38,15 @@ class _Activation:
 
 
 def quantised(network: Network, tiles: Tiles) -> Network | None:
-    """None for a network that is not mostly plain convolutions: it would gain nothing."""
+    """The network in int8 for this processor, or None unless it is mostly plain convolutions."""
     graph = int8_graph(network, tiles, exact_weight_range())
     return network.with_graph(graph) if graph else None
 
 
 def int8_graph(
-    network: FedNetwork, tiles: Tiles, weight_range: WeightRange = SEVEN_BITS
+    network: TileNetwork, tiles: Tiles, weight_range: WeightRange = SEVEN_BITS
 ) -> bytes | None:
-    """By default with weights that overflow on no processor, so that it can be stored."""
+    """The graph in int8, calibrated on `tiles`. By default it overflows on no processor."""
     model = simplified(network)
     if model is None or not (tensors := integer_tensors(model.graph)):
         return None

@@ -23,7 +23,7 @@ State = dict[str, Tensor]
 
 
 def starting_weights(repository: str, given: Path | str | None) -> State | None:
-    """None if the user asked for a random start."""
+    """The weights in `given`, or else those of `repository` on the hub; None for a random start."""
     if str(given) == RANDOM:
         return None
     path = _download(repository) if given is None else Path(given)

@@ -7,26 +7,26 @@ import numpy as np
 from lobule.cells.model import NucleusModel
 from lobule.cells.nuclei import Nuclei, unrivalled
 from lobule.evaluation.estimate import Estimate
-from lobule.inference.quantise import int8_graph
+from lobule.inference.quantisation.convolutions import int8_graph
 from lobule.training.nuclei.crops import random_crop
-from lobule.training.nuclei.field import MarkedField
+from lobule.training.nuclei.fields import AnnotatedField
 from lobule.training.nuclei.scoring import DOTS, OUTLINES, Found, scores_of, tally
 
 _THRESHOLDS = np.arange(0.14, 0.61, 0.02).round(2)
 _INT8_CROPS = 96
-_MOST_INT8_CHANGE = 0.05
+_MAX_INT8_CHANGE = 0.05
 
 
-def found_in(model: NucleusModel, field: MarkedField, threshold: float | None = None) -> Nuclei:
+def found_in(model: NucleusModel, field: AnnotatedField, threshold: float | None = None) -> Nuclei:
     nuclei = model.find(np.ascontiguousarray(field.pixels[..., :3]), threshold)
     return nuclei[unrivalled(nuclei)]
 
 
-def scored(model: NucleusModel, fields: Sequence[MarkedField]) -> dict[str, Estimate]:
+def scored(model: NucleusModel, fields: Sequence[AnnotatedField]) -> dict[str, Estimate]:
     return scores_of(tally(field, Found.of(found_in(model, field))) for field in fields)
 
 
-def best_threshold(model: NucleusModel, fields: Sequence[MarkedField]) -> float:
+def best_threshold(model: NucleusModel, fields: Sequence[AnnotatedField]) -> float:
     """For the mean of the F scores of dots and of outlines, smoothed over neighbouring values."""
     found = [found_in(model, field, _THRESHOLDS[0]) for field in fields]
 
@@ -39,12 +39,12 @@ def best_threshold(model: NucleusModel, fields: Sequence[MarkedField]) -> float:
     return float(_THRESHOLDS[2 + merits.argmax()])
 
 
-def int8_copy(model: NucleusModel, fields: Sequence[MarkedField]) -> bytes | None:
+def int8_copy(model: NucleusModel, fields: Sequence[AnnotatedField]) -> bytes | None:
     """None if it finds or classes too many nuclei otherwise than full precision does."""
     import torch
 
-    from lobule.training.augment import another_laboratory
-    from lobule.training.loop import as_input
+    from lobule.training.fitting.augment import another_laboratory
+    from lobule.training.fitting.loop import as_input
 
     random = np.random.default_rng(0)
     drawn = random.integers(len(fields), size=2 * _INT8_CROPS).tolist()
@@ -63,6 +63,6 @@ def int8_copy(model: NucleusModel, fields: Sequence[MarkedField]) -> bytes | Non
             row += nuclei.classes[unrivalled(nuclei)].sum(axis=0)
     return (
         graph
-        if np.abs(np.diff(counts, axis=0)).sum() <= _MOST_INT8_CHANGE * counts[0].sum()
+        if np.abs(np.diff(counts, axis=0)).sum() <= _MAX_INT8_CHANGE * counts[0].sum()
         else None
     )

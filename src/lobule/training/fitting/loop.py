@@ -15,9 +15,9 @@ from torch.nn import functional as F
 
 from lobule.core.errors import InputError
 from lobule.datasets.splits import Indices
-from lobule.training import checkpoint
-from lobule.training.drawing import Draw
-from lobule.training.rows import Rows
+from lobule.training.disk_array import DiskArray
+from lobule.training.fitting.checkpoint import restore_checkpoint, save_checkpoint
+from lobule.training.fitting.sampler import Sampler
 from lobule.training.run import Epoch, TrainingRun
 
 Batch = TypeVar("Batch")
@@ -48,13 +48,13 @@ class Recipe:
 
 @dataclass(frozen=True)
 class LabelledRows:
-    rows: Rows
+    rows: DiskArray
     labels: NDArray[np.intp]
     train: Indices
     validation: Indices
-    draw: Draw | None = None
-    """In place of every training row once. Rows that it gives side by side share a batch."""
-    aims: Callable[[Indices, Tensor], Tensor] | None = None
+    sample: Sampler | None = None
+    """In place of every training row once. DiskArray that it gives side by side share a batch."""
+    targets: Callable[[Indices, Tensor], Tensor] | None = None
     """Probabilities to learn in place of the labels, from a batch's rows and augmented inputs."""
 
 
@@ -69,7 +69,7 @@ def as_input(rows: NDArray[Any]) -> Tensor:
 
 
 @torch.no_grad()
-def outputs(network: nn.Module, rows: Rows, indices: Indices) -> Tensor:
+def outputs(network: nn.Module, rows: DiskArray, indices: Indices) -> Tensor:
     place = next(network.parameters()).device
     network.eval()
     return torch.cat([network(as_input(b).to(place)).float().cpu() for b in rows.blocks(indices)])
@@ -104,7 +104,7 @@ def learn(
         network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
     )
     path = run.checkpoints / f"{name}.safetensors"
-    history = checkpoint.restore(path, network, kept, optimiser)
+    history = restore_checkpoint(path, network, kept, optimiser)
     while len(history) < recipe.epochs and not _has_stalled(history, recipe.patience):
         epoch = len(history)
         torch.manual_seed(run.seed * 100_003 + epoch)
@@ -129,7 +129,7 @@ def learn(
         history.append(Epoch(name, epoch + 1, mean_loss, accuracy, *checked))
         if not recipe.average_share and (not recipe.patience or _best(history) == len(history)):
             _blend(kept, network, 1)
-        checkpoint.save(path, network, kept, optimiser, history)
+        save_checkpoint(path, network, kept, optimiser, history)
         run.on_epoch(history[-1])
     network.load_state_dict(kept.state_dict())
     network.cpu().eval()
@@ -143,7 +143,9 @@ class _Classifying:
 
     def batches(self) -> list[Indices]:
         data = self.data
-        order = data.draw() if data.draw else data.train[torch.randperm(len(data.train)).numpy()]
+        order = (
+            data.sample() if data.sample else data.train[torch.randperm(len(data.train)).numpy()]
+        )
         count = max(1, order.size // self.recipe.batch)
         return [batch.ravel() for batch in np.array_split(order, count)]
 
@@ -153,7 +155,7 @@ class _Classifying:
         if recipe.augment:
             inputs = recipe.augment(inputs)
         truth = torch.from_numpy(data.labels[batch]).to(place)
-        aims = data.aims(batch, inputs).to(place) if data.aims else truth
+        targets = data.targets(batch, inputs).to(place) if data.targets else truth
         strip = 0.0
         if recipe.mix_share and torch.rand(()) < recipe.mix_share:
             width = round(inputs.shape[-1] * float(torch.empty(()).uniform_(0.2, 0.5)))
@@ -167,8 +169,8 @@ class _Classifying:
         with half_precision(place, recipe.half_precision):
             logits = network(*(each.to(place) for each in shown)).float()
         own, other = (
-            F.cross_entropy(logits, aim, label_smoothing=recipe.smoothing, reduction="none")
-            for aim in (aims, aims.roll(1, 0))
+            F.cross_entropy(logits, target, label_smoothing=recipe.smoothing, reduction="none")
+            for target in (targets, targets.roll(1, 0))
         )
         loss = (torch.lerp(own, other, strip) * weights.to(place)).mean()
         return loss, (logits.argmax(1) == truth).float().mean().item()

@@ -7,21 +7,29 @@ from typing import Any
 
 import numpy as np
 
-from lobule.inference.equalise import equalise
-from lobule.inference.feeding import FedNetwork, Tiles
-from lobule.inference.graphs import Channels, measure, simplified
-from lobule.inference.quantise import in_integers, integer_tensors, is_plain_convolution
-from lobule.inference.quantise_linear import is_linear, keep_first_token, linear_in_integers
-from lobule.inference.weight_range import exact_weight_range
+from lobule.inference.preprocessing import TileNetwork, Tiles
+from lobule.inference.quantisation.convolutions import (
+    in_integers,
+    integer_tensors,
+    is_plain_convolution,
+)
+from lobule.inference.quantisation.equalise import equalise
+from lobule.inference.quantisation.graphs import Channels, measure, simplified
+from lobule.inference.quantisation.transformers import (
+    is_linear,
+    keep_first_token,
+    linear_in_integers,
+)
+from lobule.inference.quantisation.weight_range import exact_weight_range
 
 # The first layers see faint patterns beside strong colours, so they lose most in 8 bits.
 _FLOAT_SHARES_OF_CONVOLUTIONS = (0.2, 0.45)
 _FLOAT_SHARES_OF_LINEAR_LAYERS = (0.0, 0.35)
-_ROOM_BY_DEPTH = {0.6: 1, 1.0: 3}
+_HEADROOM_BY_DEPTH = {0.6: 1, 1.0: 3}
 
 
-def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, float]]:
-    """Each with the share of the arithmetic that it leaves in floating point."""
+def int8_copies(network: TileNetwork, tiles: Tiles) -> Iterator[tuple[bytes, float]]:
+    """Int8 graphs of the encoder, each with the share of arithmetic left in floating point."""
     if (model := simplified(network)) is None:
         return
     graph = model.graph
@@ -44,7 +52,7 @@ def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, floa
         return
     results, done = [node.output[0] for node in layers], np.cumsum([0, *work]) / sum(work)
     if not is_transformer:
-        measured = _with_room(equalise(graph, measured))
+        measured = _with_headroom(equalise(graph, measured))
     rewrite = linear_in_integers if is_transformer else in_integers
     shares = _FLOAT_SHARES_OF_LINEAR_LAYERS if is_transformer else _FLOAT_SHARES_OF_CONVOLUTIONS
     for count in dict.fromkeys(np.searchsorted(done, shares, side="right") - 1):
@@ -52,13 +60,15 @@ def int8_copies(network: FedNetwork, tiles: Tiles) -> Iterator[tuple[bytes, floa
         yield copy, round(float(done[count]), 2)
 
 
-def _with_room(measured: dict[str, Channels]) -> dict[str, Channels]:
-    """The last layers answer to rare things, and far more loudly than a few tiles show."""
+def _with_headroom(measured: dict[str, Channels]) -> dict[str, Channels]:
+    """The last layers answer to rare things, and far more strongly than a few tiles show."""
     depths = np.linspace(0, 1, len(measured))
-    rooms = np.interp(depths, list(_ROOM_BY_DEPTH), list(_ROOM_BY_DEPTH.values())).tolist()
+    headrooms = np.interp(
+        depths, list(_HEADROOM_BY_DEPTH), list(_HEADROOM_BY_DEPTH.values())
+    ).tolist()
     return {
-        name: seen._replace(low=seen.low * room, high=seen.high * room)
-        for (name, seen), room in zip(measured.items(), rooms, strict=True)
+        name: seen._replace(low=seen.low * headroom, high=seen.high * headroom)
+        for (name, seen), headroom in zip(measured.items(), headrooms, strict=True)
     }
 
 

@@ -1,4 +1,4 @@
-"""An open network of any kind, fed with tiles as its card says."""
+"""An open network of any kind, with the preprocessing that its card asks for."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ _INPUT_TYPES = {
 }
 
 
-class Feed(Protocol):
+class Preprocessing(Protocol):
     """Tiles of `tile_px` are resized to `network_px`, and go in as `(rgb / 255 - mean) / std`."""
 
     @property
@@ -35,10 +35,10 @@ class Feed(Protocol):
     def std(self) -> tuple[float, float, float]: ...
 
 
-Card = TypeVar("Card", bound=Feed)
+Card = TypeVar("Card", bound=Preprocessing)
 
 
-class FedNetwork(Generic[Card]):
+class TileNetwork(Generic[Card]):
     """`graph` stands in for the file at `path`, which messages name.
 
     `sizes` fixes those of the input's sides that the network leaves open, by their names.

@@ -1,4 +1,4 @@
-"""Which tiles an epoch shows, and in what order."""
+"""Samplers: which tiles an epoch shows, and in what order."""
 
 from collections.abc import Callable
 
@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from lobule.datasets.splits import Indices
 from lobule.training.patches import Patches
 
-Draw = Callable[[], Indices]
+Sampler = Callable[[], Indices]
 """One epoch's tiles, from PyTorch's global generator."""
 
 EPOCH_TILES = 4096
-_MOST_REPEATS = 4
+_MAX_REPEATS = 4
 
 
 def _group_sizes(*keys: NDArray) -> tuple[NDArray, NDArray]:
@@ -38,19 +38,19 @@ def _choose(indices: Indices, weights: NDArray, count: int) -> Indices:
     return indices[torch.multinomial(torch.from_numpy(weights), count, replacement=True).numpy()]
 
 
-def evenly(patches: Patches, indices: Indices) -> Draw:
-    weights, count = balanced(patches, indices), min(EPOCH_TILES, _MOST_REPEATS * len(indices))
+def evenly(patches: Patches, indices: Indices) -> Sampler:
+    weights, count = balanced(patches, indices), min(EPOCH_TILES, _MAX_REPEATS * len(indices))
     return lambda: _choose(indices, weights, count)
 
 
-def in_fours(patches: Patches, indices: Indices) -> Draw:
+def in_fours(patches: Patches, indices: Indices) -> Sampler:
     """Every tile once, in fours of one patient; a patient's last four is filled with repeats."""
     patients = patches.patients[indices]
     own = [indices[patients == patient] for patient in np.unique(patients)]
 
-    def draw() -> Indices:
+    def sample() -> Indices:
         shuffled = (tiles[torch.randperm(len(tiles)).numpy()] for tiles in own)
         fours = np.concatenate([np.resize(tiles, (-(-len(tiles) // 4), 4)) for tiles in shuffled])
         return fours[torch.randperm(len(fours)).numpy()]
 
-    return draw
+    return sample

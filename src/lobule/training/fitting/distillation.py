@@ -1,4 +1,4 @@
-"""What other models make of the training tiles, for a smaller network to learn from."""
+"""Distillation: soft targets from other models, for a smaller network to learn from."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import softmax
 from torch import Tensor
 
 from lobule.core.errors import InputError
@@ -13,19 +14,18 @@ from lobule.core.files import replacing
 from lobule.core.progress import Progress
 from lobule.datasets.splits import Indices, subsample
 from lobule.inference.model import PatchModel
-from lobule.inference.odds import softmax
-from lobule.training import export
-from lobule.training.loop import as_input, device, half_precision
+from lobule.training.fitting import export
+from lobule.training.fitting.loop import as_input, device, half_precision
+from lobule.training.fitting.weights import load_into, starting_weights
 from lobule.training.networks import dinov2
 from lobule.training.patches import Patches
 from lobule.training.run import TrainingRun
-from lobule.training.weights import load_into, starting_weights
 
 DINOV2_WEIGHTS = "facebook/dinov2-small"
 TEACHERS_SHARE = 0.6
 _VIEWS = 2
 _TILES_AT_ONCE = 32
-_MOST_FITTED_TILES = 30_000
+_MAX_FITTED_TILES = 30_000
 
 
 def resnet_teacher(patches: Patches, run: TrainingRun) -> PatchModel | None:
@@ -37,7 +37,7 @@ def resnet_teacher(patches: Patches, run: TrainingRun) -> PatchModel | None:
     return next((one for one in models if one.card.method in ("resnet", "dense", "close")), None)
 
 
-def taught_aims(
+def soft_targets(
     patches: Patches, indices: Indices, run: TrainingRun
 ) -> Callable[[Indices, Tensor], Tensor]:
     """All teachers judge the main source's tiles once, and a ResNet judges each augmented one.
@@ -57,26 +57,28 @@ def taught_aims(
     shares = torch.from_numpy(is_heard)[:, None] * TEACHERS_SHARE
 
     @torch.no_grad()
-    def aims(batch: Indices, inputs: Tensor) -> Tensor:
+    def blended(batch: Indices, inputs: Tensor) -> Tensor:
         with half_precision(device()):
-            opinions = network(inputs.to(device())).float().softmax(1).cpu()
-        return torch.lerp(targets[batch], opinions, shares[batch])
+            predictions = network(inputs.to(device())).float().softmax(1).cpu()
+        return torch.lerp(targets[batch], predictions, shares[batch])
 
-    return aims
+    return blended
 
 
 def _soft_labels(patches: Patches, taught: Indices, run: TrainingRun) -> NDArray[np.float32]:
-    """For every tile and class, its label, blended if `taught` with the teachers' mean opinion."""
+    """For each tile and class, its label, blended if `taught` with the teachers' mean answer."""
     targets = np.eye(len(patches.classes), dtype=np.float32)[patches.labels]
-    opinions = []
+    predictions = []
     for number, teacher in enumerate(run.teachers):
         kept = run.checkpoints / f"teacher-{number}.npy"
         if not kept.exists():
             ask = partial(_model, teacher) if isinstance(teacher, PatchModel) else _dinov2
             with replacing(kept) as scratch:
                 np.save(scratch, ask(patches, taught, run))
-        opinions.append(np.log(np.load(kept, allow_pickle=False).clip(1e-6)))
-    targets[taught] += TEACHERS_SHARE * (softmax(np.mean(opinions, axis=0)) - targets[taught])
+        predictions.append(np.log(np.load(kept, allow_pickle=False).clip(1e-6)))
+    targets[taught] += TEACHERS_SHARE * (
+        softmax(np.mean(predictions, axis=0), axis=-1) - targets[taught]
+    )
     return targets
 
 
@@ -97,7 +99,7 @@ def _dinov2(patches: Patches, taught: Indices, run: TrainingRun) -> NDArray:
         with half_precision(torch.device("cpu")):
             return dinov2.features(weights, as_input(tiles)).numpy()
 
-    sample = subsample(taught, _MOST_FITTED_TILES, run.seed)
+    sample = subsample(taught, _MAX_FITTED_TILES, run.seed)
     if len(set(patches.labels[sample])) < len(patches.classes):
         raise InputError("the teacher dinov2 needs every class in the source with the most tiles")
     known = _each(features, patches, sample, run.progress)

@@ -11,9 +11,9 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from lobule.inference.model import PatchModel
+from lobule.training.fitting.weights import State
 from lobule.training.networks.dense import DenseResNet
 from lobule.training.networks.resnet import ShortResNet
-from lobule.training.weights import State
 
 _HALVED_FROM = 1024
 _HALF = ".float16"

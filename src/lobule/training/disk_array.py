@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from lobule.datasets.splits import Indices
 
 
-class Rows:
+class DiskArray:
     """Equal-shaped rows in a private file that vanishes with the process, however that ends."""
 
     def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, folder: Path) -> None:
@@ -20,7 +20,7 @@ class Rows:
         # Read with seeks, not mapped: mapped pages would count as the process's memory.
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
-    def __enter__(self) -> "Rows":
+    def __enter__(self) -> "DiskArray":
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -1,6 +1,6 @@
-"""Rescaling a convolutional network's channels, which leaves what it computes as it is.
+"""Cross-layer equalisation: rescaling channels, which leaves what a network computes as it is.
 
-A tensor has one 8-bit scale, so one loud channel leaves few steps for the rest. A positive factor
+A tensor has one 8-bit scale, so one wide channel leaves few steps for the rest. A positive factor
 passes through rectifiers, sums and pooling, so it can move into the weights on either side (after
 Nagel et al., 2019, and Xiao et al., 2023).
 """
@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.inference.graphs import Channels, GraphEditor, readers_of
-from lobule.inference.quantise import is_plain_convolution
+from lobule.inference.quantisation.convolutions import is_plain_convolution
+from lobule.inference.quantisation.graphs import Channels, GraphEditor, readers_of
 
 _PASSING = {"Relu", "Add", "MaxPool", "AveragePool"}
 _FINAL_POOLING = {"GlobalAveragePool", "ReduceMean"}
-_QUIETEST = 0.02  # of the loudest: a channel that was silent on a few tiles may yet fire
+_MIN_RANGE = 0.02  # of the widest: a channel that was idle on a few tiles may yet fire
 _Factors = NDArray[np.float32]
 
 
-def balance(loudness: NDArray, weights: NDArray, share: float) -> _Factors:
-    """What to divide channels by, so that `share` of their unevenness moves into `weights`."""
-    loudness = np.maximum(loudness, _QUIETEST * loudness.max() + 1e-6)
+def balance(ranges: NDArray, weights: NDArray, share: float) -> _Factors:
+    """Each channel's divisor, which moves `share` of the spread of their ranges into `weights`."""
+    ranges = np.maximum(ranges, _MIN_RANGE * ranges.max() + 1e-6)
     weights = np.maximum(weights, 1e-3 * weights.max() + 1e-12)
-    return (loudness**share / weights ** (1 - share)).astype(np.float32)
+    return (ranges**share / weights ** (1 - share)).astype(np.float32)
 
 
 def equalise(graph: Any, measured: dict[str, Channels]) -> dict[str, Channels]:
-    """Rewrites `graph`, and gives what `measured` is in the new one."""
+    """Even out the channels of `graph` in place, and return their activation ranges after it."""
     editor = GraphEditor(graph)
     factors = _factors(editor, measured)
     for node in list(graph.node):

@@ -1,0 +1,1 @@
+"""Rewriting an ONNX network in 8-bit integers."""

@@ -1,0 +1,1 @@
+"""Fitting a network with PyTorch: the loop, the methods, calibration and export."""
