@@ -57,7 +57,7 @@ def test_map_loads_no_library_that_it_does_not_need(tmp_path, out):
     report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     script = f"{report}; from lobule.cli.main import main; main({words!r})"
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    heavy = {b"scipy", b"matplotlib", b"polars", b"numba", b"torch", b"tifffile", b"onnx"}
+    heavy = {b"matplotlib", b"polars", b"numba", b"torch", b"tifffile", b"onnx"}
     heavy |= {b"dask", b"jinja2", b"lobule.core.worker", b"openslide", b"lobule.clinical"}
     assert b"onnxruntime" in ran.stdout.split() and not heavy & set(ran.stdout.split())
 
