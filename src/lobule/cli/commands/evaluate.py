@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lobule.cli.evaluation import Request, score_images, score_measurements, score_results
 from lobule.cli.output import JsonFlag
 from lobule.cli.table_options import METHOD_NAMES, AcceptError, Columns, Folds, Label, SheetName
 from lobule.core.errors import InputError
@@ -120,26 +121,23 @@ def evaluate(
     for name, value in context.params.items():
         is_given = value is not False and value not in (None, (), [])
         if is_given and name not in (*_APPLYING[kind], *_ALWAYS):
-            lacks = " without --model" * (name == "against")
+            lacks = " without --model" if name == "against" else ""
             raise InputError(f"{as_flag(name)} does not apply to {kind}{lacks}")
 
-    labels = {"label": label, "positive": positive, "group": group}
+    request = Request(
+        path=path, out=out, as_json=as_json, label=label, positive=positive, group=group,
+        model=model, against=against,
+    )  # fmt: skip
     if kind == _RESULTS:
-        from lobule.cli.evaluate_results import show_results
-
-        asked = {"by": by or (), **labels}
-        show_results(path, out, truth, against, asked, fit, sensitivity, model, as_json)
+        score_results(request, truth, by or [], fit, sensitivity)
     elif kind == "images":
-        from lobule.cli.evaluate_images import show
-
-        show(path, out, model, against, independent, mpp, as_json, splits, tuple(tumour or ()))
+        score_images(request, independent, mpp, splits, tumour or [])
     else:
-        from lobule.cli.evaluate_tables import show_table
-
-        reading = {"columns": columns, "sheet": sheet, **labels}
-        repeats = 5 if repeats is None else repeats
-        plan = {"folds": folds, "repeats": repeats, "holdout": holdout, "seed": seed}
-        show_table(path, out, reading, method, plan, model, against, accept_error, as_json)
+        score_measurements(
+            request, sheet=sheet, columns=columns, method=method or "default", folds=folds,
+            repeats=5 if repeats is None else repeats, holdout=holdout, seed=seed,
+            accept_error=accept_error,
+        )  # fmt: skip
 
 
 def _kind(path: Path, is_for_images: bool, method: str | None, model: Path | None) -> str:

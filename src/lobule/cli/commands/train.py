@@ -5,10 +5,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lobule.cli.output import JsonFlag, note, print_comparison, print_json, progress_bar
+from lobule.cli.evaluation import print_scores
+from lobule.cli.output import (
+    JsonFlag,
+    note,
+    print_comparison,
+    print_json,
+    print_table,
+    progress_bar,
+)
 from lobule.core.errors import InputError
 
 if TYPE_CHECKING:
+    from lobule.training.nuclei.train import TrainedNuclei
     from lobule.training.run import Epoch
 
 Option = typer.Option
@@ -82,48 +91,61 @@ def train(
     as_json: JsonFlag = False,
 ) -> None:
     """Train or adapt a patch classifier, or a model for nuclei. Run it again to resume."""
-    from lobule.cli.evaluate_images import print_scores
     from lobule.training import train as workflow
 
     if out is None:
         out = Path(f"lobule-{'adapted' if start_from else method}")
         if out.exists():
             raise InputError(f"{out} already exists: choose where the new model goes with --out")
-    if method == "nuclei":
-        from lobule.cli.train_nuclei import train_and_show
-
-        unfit = {
-            "folds": folds, "finds": finds, "tile-px": tile_px, "model-mpp": model_mpp,
-            "tumour": tumour, "patches": patches, "teacher a second time": (teacher or [])[1:],
-        }  # fmt: skip
-        if given := [name for name, value in unfit.items() if value]:
-            raise InputError(f"--{given[0]} does not go with --method nuclei")
-        train_and_show(
-            data, out, as_json, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,
-            teacher=teacher[0] if teacher else None, independent=independent, weights=weights,
-            seed=seed, on_epoch=_show_epoch,
-        )  # fmt: skip
-        return
+    trained: workflow.Trained | TrainedNuclei
     with progress_bar() as progress:
-        trained = workflow.train(
-            data, out, method=method, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,
-            tile_px=tile_px, model_mpp=model_mpp, tumour=tumour or (), independent=independent,
-            most_patches=patches, weights=weights, seed=seed, progress=progress,
-            teachers=teacher or (), folds=int(folds) if folds and folds.isdecimal() else folds,
-            finds=finds, on_epoch=_show_epoch,
-        )  # fmt: skip
+        if method == "nuclei":
+            from lobule.training.nuclei.train import train_nuclei
+
+            unfit = {
+                "folds": folds, "finds": finds, "tile-px": tile_px, "model-mpp": model_mpp,
+                "tumour": tumour, "patches": patches, "teacher a second time": (teacher or [])[1:],
+            }  # fmt: skip
+            if given := [name for name, value in unfit.items() if value]:
+                raise InputError(f"--{given[0]} does not go with --method nuclei")
+            trained = train_nuclei(
+                data, out, epochs=epochs, start_from=start_from, splits=splits, mpp=mpp,
+                teacher=teacher[0] if teacher else None, independent=independent, weights=weights,
+                seed=seed, progress=progress, on_epoch=_show_epoch,
+            )  # fmt: skip
+        else:
+            trained = workflow.train(
+                data, out, method=method, epochs=epochs, start_from=start_from, splits=splits,
+                mpp=mpp, tile_px=tile_px, model_mpp=model_mpp, tumour=tumour or (), finds=finds,
+                independent=independent, most_patches=patches, weights=weights, seed=seed,
+                teachers=teacher or (), folds=int(folds) if folds and folds.isdecimal() else folds,
+                progress=progress, on_epoch=_show_epoch,
+            )  # fmt: skip
     for line in trained.notes:
         note(line)
     if as_json:
         print_json(trained.card)
         return
-    print_scores(trained.scores)
-    if trained.comparison:
-        typer.echo()
-        print_comparison(trained.comparison)
+    if isinstance(trained, workflow.Trained):
+        print_scores(trained.scores)
+        if trained.comparison:
+            typer.echo()
+            print_comparison(trained.comparison)
+    else:
+        _print_nucleus_scores(trained)
     if "test" not in trained.scores and not folds:
         note("No patient was left for a test: these patients also set the threshold.")
-    typer.echo(f"Saved {out}. Use it with: lobule map SLIDE --model {out}")
+    command = "cells" if method == "nuclei" else "map"
+    typer.echo(f"Saved {out}. Use it with: lobule {command} SLIDE --model {out}")
+
+
+def _print_nucleus_scores(trained: "TrainedNuclei") -> None:
+    columns = trained.scores.values()
+    rows = [
+        [name, *(f"{one[name]}, n = {one[name].n:,}" if name in one else None for one in columns)]
+        for name in dict.fromkeys(name for column in columns for name in column)
+    ]
+    print_table(["95% intervals, by patient", *trained.scores], rows)
 
 
 def _show_epoch(epoch: "Epoch") -> None:
