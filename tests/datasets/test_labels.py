@@ -43,7 +43,11 @@ def test_a_label_that_could_be_on_either_side_is_never_guessed(labels):
 
 @pytest.mark.parametrize(
     "others",
-    [["benign", "lymphocytes", "Non-Tumor"], ["no tumour seen", "non_IDC", "Immune cells"], ["B"]],
+    [
+        ["benign", "lymphocytes", "Non-Tumor"],
+        ["no tumour seen", "non_IDC", "Immune cells"],
+        ["B", "Normal.", "ｆａｔ"],
+    ],
 )
 def test_labels_that_plainly_are_not_tumour_need_no_option(others):
     assert tumour_labels([*others, "invasive"]) == ("invasive",)

@@ -18,6 +18,7 @@ def manifest(folder, text, *slides):
     [
         "case_id,slide_id,label\np1,test_001,Tumor\np2,TEST_002.x,Normal\n",
         "test_001,Tumor,IDC,Macro\ntest_002.x,Normal,DCIS,None\n",
+        "Macro,IDC,Tumor,test_001\nNone,DCIS,Normal,test_002.x\n",
         "images/test_001.tif,Tumor\nimages/test_002.x.ome.tiff,Normal\n",
         "Our study\n\n1;images\\test_001;Tumor\n2;images\\test_002.x;Normal\n",
         "Scan,Diagnosis\ntest_001,Tumor\ntest_002.x,Normal\n",
@@ -34,6 +35,11 @@ def test_a_studys_table_needs_no_header_and_no_suffixes(tmp_path, text):
 def test_a_first_row_whose_slide_is_missing_is_still_no_header(tmp_path):
     path = manifest(tmp_path, "gone,Tumor\na,Normal\nb,Tumor\n", "a.svs", "b.svs")
     assert read_manifest(path).files == ["gone", "a.svs", "b.svs"]
+
+
+def test_a_heading_that_is_also_a_label_stays_a_heading_above_file_names(tmp_path):
+    path = manifest(tmp_path, "scan,tumor\na.svs,tumor\nb.svs,normal\n")
+    assert read_manifest(path).files == ["a.svs", "b.svs"]
 
 
 def test_of_two_columns_of_codes_neither_is_taken_for_the_labels(tmp_path):

@@ -1,6 +1,7 @@
 """The one vocabulary of labels: what a class's name says, in tables, images and model cards."""
 
 import re
+import unicodedata
 
 MALIGNANT = frozenset(
     {"m", "malignant", "malign", "maligno", "maligna", "maligne", "malin", "cancer", "carcinoma"}
@@ -30,8 +31,8 @@ def whole_number(text: str) -> str:
 
 def label_key(label: str) -> str:
     """A label as it is compared: `Non-Tumor` is `non_tumor`, but -1 is not 1, nor `ER-` `ER`."""
-    text = whole_number(label.strip().casefold().replace("−", "-"))
-    text = re.sub(r"^\+(?=\d+$)", "", text)
+    text = unicodedata.normalize("NFKC", label).strip().casefold().replace("−", "-")
+    text = re.sub(r"^\+(?=\d+$)|(?<=\w)\.$", "", whole_number(text))
     return " ".join(_SEPARATOR.sub(" ", text).split()) or text
 
 

@@ -145,7 +145,8 @@ def read_slide_table(
     if names := _plain_list(path):
         return names
     sheet = read(names_a_slide)
-    if not sheet.has_header or sheet.find(*_HEADINGS):
+    has_suffixes = any(has_slide_suffix(cell) for cell in sheet.cells.row(0) if cell)
+    if not sheet.has_header or has_suffixes or sheet.find(*_HEADINGS):
         return sheet
     # The first slide of a study's table may not be here, but its label recurs below it.
     recurring = {column.name for column in sheet.cells if (column == column.name).any()}
@@ -158,7 +159,11 @@ def with_label_column(sheet: "Sheet", file_column: str) -> "Sheet":
         return sheet
     others = (name for name in sheet.cells.columns if name != file_column)
     keys = {name: set(map(label_key, sheet.text(name).drop_nulls().unique())) for name in others}
-    worded = [n for n in keys if any(names_tumour(k) or names_other_tissue(k) for k in keys[n])]
+    sides = {
+        name: any(map(names_tumour, own)) + any(map(names_other_tissue, own))
+        for name, own in keys.items()
+    }
+    worded = sorted(filter(sides.get, keys), key=lambda name: -sides[name])
     coded = [name for name in keys if keys[name] and keys[name] <= {"-1", "0", "1"}]
     if not worded and len(coded) != 1:
         return sheet

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lobule.core.errors import InputError
+from lobule.core.labels import label_key
 from lobule.datasets.dataset import patient_key
 from lobule.datasets.manifest import PATIENT_NAMES
 
@@ -52,7 +53,7 @@ def read_roles(path: Path) -> dict[str, str]:
     roles: dict[str, str] = {}
     names = ROLE_NAMES | {"extra": "train"}
     for name, given in sheet.cells.select(patient, split).drop_nulls().iter_rows():
-        role = names.get(given.lower(), "")
+        role = names.get(label_key(given), "")
         if roles.setdefault(patient_key(name), role) != role:
             raise InputError(f"{path} puts patient {name} in two splits")
     return {name: role for name, role in roles.items() if role}
