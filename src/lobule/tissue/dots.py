@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.tissue.ink import find_marks, hiding_tissue
+from lobule.tissue.ink import find_marks, hiding_tissue, with_lettering
 from lobule.tissue.light import GLASS
 from lobule.tissue.shapes import Mask, closed, grown, opened, window_sum
 from lobule.tissue.status import Status
@@ -48,14 +48,14 @@ def classify_dots(survey: Survey) -> Dots:
     pink -= tint
     grain = window_sum(survey.grain, 1) // 9
     usual_grain = _centile(survey.grain, (pink >= 10) & (green > 70), 60) or _USUAL_GRAIN
-    marks = find_marks(colour, grain, usual_grain)
+    marks = with_lettering(find_marks(colour, grain, usual_grain), survey.lettering)
     is_coloured = (pink >= 2) | (np.abs(red - blue) >= 20)
     # Glass may have a tint, but it is flat.
     is_deep = (pink >= 15) & (green < 145 + 2 * pink.clip(max=25))
     is_grainy = survey.grain >= max(_GRAINY, 2 * noise)
     stained = is_deep | ((pink >= 10) & is_mottled) | (is_coloured & is_grainy)
     stained &= ~marks & (window_sum(stained, 2) >= 4)  # dust lies alone
-    tissue = closed(stained, _GAP_DOTS) & ~survey.unread
+    tissue = closed(stained, _GAP_DOTS) & ~survey.unread & ~survey.lettering
     ink = hiding_tissue(marks, tissue, grain, usual_grain)
     tissue &= ~ink
     blurred = tissue & _blurred(survey, stained, mottling, usual_grain, noise)

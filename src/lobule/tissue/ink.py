@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from lobule.tissue.shapes import Mask, filled, grown, opened, shrunk, window_sum
 
 _VEILED = 0.45
+_LETTERING_DOTS = 4
+"""Half of the side of a square of 0.3 mm."""
 
 
 def find_marks(colour: NDArray[np.int16], grain: NDArray, usual_grain: float) -> Mask:
@@ -40,3 +42,8 @@ def hiding_tissue(marks: Mask, tissue: Mask, grain: NDArray, usual_grain: float)
     shows_through = opened(shrunk(marks, 3) & (grain > max(0.2 * usual_grain, 6)), 2)
     beneath = filled(tissue | shows_through, ~marks | shows_through)
     return opened(core & (beneath > 0.45), 3) | opened(core & (beneath > 0.9), 2)
+
+
+def with_lettering(marks: Mask, lettering: Mask) -> Mask:
+    """Burnt-in lettering is a mark only where it is large enough to hide a focus."""
+    return (marks & ~lettering) | opened(lettering, _LETTERING_DOTS)

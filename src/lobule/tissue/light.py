@@ -38,6 +38,13 @@ class Light:
     def is_good(self) -> bool:
         return self.gain is None and self.outside is None
 
+    def hiding(self, area: Mask) -> "Light":
+        """The same, but one more area turns white. Its grid spans the scanned area too."""
+        if self.outside is None:
+            return Light(self.gain, area)
+        outside = Image.fromarray(self.outside).resize(area.shape[::-1])
+        return Light(self.gain, area | np.asarray(outside))
+
     def correct(self, rgb: NDArray[np.uint8], box: Box, whole: Box) -> NDArray[np.uint8]:
         """`rgb` is `box` of a canvas of the size of `whole`. Beyond that it is white already."""
         left, top = max(box.x, 0), max(box.y, 0)

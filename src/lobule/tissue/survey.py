@@ -13,6 +13,7 @@ from lobule.slides.reader import Box
 from lobule.slides.slide import blocks
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.field import PREVIEW_PX, read_preview
+from lobule.tissue.lettering import find_lettering
 from lobule.tissue.light import Light, find_light
 
 SURVEY_MPP = 8.0
@@ -34,6 +35,8 @@ class Survey:
     """Each dot's mean `roughness` of green, which both stains absorb most."""
     unread: NDArray[np.bool_]
     thumbnail: Image.Image
+    lettering: NDArray[np.bool_]
+    """The dots that burnt-in lettering touches. The light turns it white."""
 
 
 def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
@@ -67,9 +70,15 @@ def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
         thumbnail.paste(small, (box.x // shrink, box.y // shrink))
         progress("Finding tissue", done, len(parts))
     light = find_light(_preview(canvas, whole))
+    lettering = np.zeros(shape, bool)
+    if (drawn := find_lettering(canvas.slide)) is not None:
+        light = light.hiding(drawn)
+        shares = Image.fromarray(drawn).convert("L").resize(canvas.box[2:], Image.Resampling.BOX)
+        lettering = _by_dot(np.asarray(shares)) > 0
     if not light.is_good:
         deque(read_ahead(correct, parts, threads), maxlen=0)
-    return Survey(canvas, light, whole, colour, grain, unread, canvas.slide.to_srgb(thumbnail))
+    thumbnail = canvas.slide.to_srgb(thumbnail)
+    return Survey(canvas, light, whole, colour, grain, unread, thumbnail, lettering)
 
 
 def roughness(values: NDArray[np.uint8]) -> NDArray[np.uint8]:
