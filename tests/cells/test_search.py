@@ -10,6 +10,7 @@ from lobule.cells import search, sharpness
 from lobule.cells.nuclei import RAYS, Nuclei
 from lobule.core.progress import silent
 from lobule.slides.opening import open_slide
+from lobule.tissue.focus import Focus
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import find_tissue
 from lobule.tumour.passes import Effort
@@ -33,7 +34,9 @@ class Discs:
 @pytest.fixture
 def drawn(monkeypatch):
     """Rows of discs pass for a picture that was enlarged by repeating its pixels."""
-    monkeypatch.setattr(sharpness, "blurs_outlines", lambda tiles, mpp: np.zeros(len(tiles), bool))
+    monkeypatch.setattr(
+        sharpness, "focus_of", lambda tiles, *_: Focus(*np.zeros((2, len(tiles)), bool))
+    )
 
 
 def discs(seed, width=700, height=520):

@@ -76,7 +76,7 @@ def test_both_looks_clear_benign_fields_and_flag_malignant_ones(shared):
 def test_high_power_fields_get_an_answer_from_the_close_look(shared, fields, mpp):
     model, paths = load_model(), sorted(shared.glob(f"images/cells/{fields}"))[:40]
     looks = [analyse_slide(path, mpp=mpp, model=model).looks for path in paths]
-    assert len(looks) == 40 and looks.count(("close",)) >= 36
+    assert len(looks) == 40 and looks.count(("first", "close")) >= 36
 
 
 def test_pen_over_a_focus_is_never_cleared(shared):

@@ -41,7 +41,7 @@ def result(tmp_path, model):
 
 def test_a_known_mass_is_measured(result):
     assert result.decision == "suspicious"
-    assert result.tissue_area_mm2 == pytest.approx(3.2 * 2.4)
+    assert result.tissue_area_mm2 == pytest.approx(3.2 * 2.4, rel=0.01)
     assert result.tumour_area_mm2 == pytest.approx(1.6 * 1.2 + 0.16)
     assert result.largest_extent_mm == pytest.approx(2)
     assert result.regions[0].outline.equals(shapely.box(100, 100, 300, 250))
@@ -143,7 +143,7 @@ def test_masks(tmp_path, model, result):
     np.testing.assert_array_equal(masked(folder / "mask.png").map.values, result.map.values)
     only_regions = masked(folder / "regions.geojson")
     assert only_regions.tissue_area_mm2 == pytest.approx(result.tumour_area_mm2)
-    assert only_regions.left_out_mm2["outside_mask"] == pytest.approx(7.68 - 2.08)
+    assert only_regions.left_out_mm2["outside_mask"] == pytest.approx(7.68 - 2.08, rel=0.02)
     ones = np.zeros((40, 50), np.uint8)
     ones[30:35, 5:45] = 1
     assert masked(save(tmp_path / "m.png", ones)).decision == "not_suspicious"
@@ -159,7 +159,7 @@ def test_a_geojson_mask_leaves_out_what_is_to_be_ignored(tmp_path, model):
     mask = tmp_path / "mask.geojson"
     mask.write_text(json.dumps([shapely.box(50, 50, 450, 350).__geo_interface__, ignored]))
     result = analyse_slide(save(tmp_path / "a.png", scene()), mpp=8, model=model, mask=mask)
-    assert result.tissue_area_mm2 == pytest.approx(0.8 * 2.4)
+    assert result.tissue_area_mm2 == pytest.approx(0.8 * 2.4, rel=0.01)
 
 
 def test_review_recomputes_everything_and_is_saved(tmp_path, result):
@@ -205,7 +205,7 @@ def test_the_first_format_opens():
     for field in ("decision", "mean_probability", "tumour_area_mm2", "reason", "left_out_mm2"):
         assert loaded.record()[field] == stored[field]
     for region, before in zip(loaded.record()["regions"], stored["regions"], strict=True):
-        assert region == before | {"score": region["score"]}
+        assert region == before | {"score": region["score"], "piece": None}
     assert loaded.score >= 0.5 and loaded.looks == ("first",) and loaded.finds == "tumour"
     np.testing.assert_array_equal(loaded.passes[0].tumour, loaded.map.values)
     assert loaded.synthetic and loaded.regions

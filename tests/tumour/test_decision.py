@@ -6,9 +6,9 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from lobule.inference.card import ModelCard
 from lobule.inference.rule import Rule
+from lobule.tissue.outline import regridded
 from lobule.tissue.status import Status
 from lobule.tumour.decision import Remainder, decide, slide_score
-from lobule.tumour.layout import regridded
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import find_regions
 

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 
 from lobule.tissue.grid import Grid
-from lobule.tumour.colours import heat_rgba
+from lobule.tumour.colours import heat_rgb
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import find_regions
 
@@ -63,6 +63,5 @@ def test_a_cell_is_the_mean_of_the_windows_that_cover_it(width, height, tile_px,
     np.testing.assert_allclose(grid.average(windows, weights), expected, equal_nan=False)
 
 
-def test_heat_grows_lighter_and_leaves_the_unexamined_clear():
-    assert (np.diff(heat_rgba(np.linspace(0, 1, 20))[:, :3] @ [0.3, 0.59, 0.11]) > 0).all()
-    assert heat_rgba([np.nan])[0, 3] == 0
+def test_heat_grows_lighter_all_the_way():
+    assert (np.diff(heat_rgb(np.linspace(0, 1, 20))[:, :3] @ [0.3, 0.59, 0.11]) > 0).all()

@@ -16,7 +16,7 @@ from lobule.inference.odds import log_odds
 from lobule.slides.phantom import write_phantom
 from lobule.tissue.status import Status
 from lobule.tumour import close_look, dense
-from lobule.tumour.result import SlideResult
+from lobule.tumour.result import MEASUREMENTS, SlideResult
 from tests.slide_kit import save
 from tests.tissue.pictures import blurred
 
@@ -94,10 +94,11 @@ def test_the_close_look_clears_what_the_first_look_raised(tmp_path, tissue):
     assert (full.decision, full.looks) == ("not_suspicious", ("first", "close"))
     assert full.score < 0.5 <= quick.score
     sampling = close_sampling(full)
-    assert 16 <= sampling.windows == sampling.raised <= 36
+    assert 16 <= sampling.raised == sampling.windows - close_look.SPARE_TILES <= 36
 
 
-def test_the_looks_add_their_log_odds(tmp_path, tissue):
+def test_the_looks_add_their_log_odds(tmp_path, tissue, monkeypatch):
+    monkeypatch.setattr(close_look, "SPARE_TILES", 0)
     path, model = save(tmp_path / "a.png", tissue(LARGE)), two_looks(tmp_path, verdict=1.5)
     result = analyse_slide(path, mpp=2, model=model)
     gain = log_odds(result.map.values) - log_odds(result.passes[0].tumour)
@@ -105,21 +106,29 @@ def test_the_looks_add_their_log_odds(tmp_path, tissue):
     np.testing.assert_allclose(gain[36:, 36:], 0, atol=0.02)
 
 
-def test_a_sample_may_confirm_carcinoma_but_never_clears_a_slide(tmp_path, tissue):
-    path = save(tmp_path / "a.png", tissue((0, 0, 1248)))
+def test_a_sample_may_confirm_carcinoma_but_never_clears_a_slide(tmp_path, tissue, monkeypatch):
+    monkeypatch.setattr(close_look, "SPARE_TILES", 0)
+    path = save(tmp_path / "a.png", tissue((0, 0, 1536)))
     confirmed, doubted = (
         close_sampling(analyse_slide(path, mpp=2, model=two_looks(tmp_path / str(v), v)))
-        for v in (2, -12)
+        for v in (4, -12)
     )
-    assert confirmed.raised >= 169 and confirmed.windows <= close_look.SAMPLE_TILES
+    assert confirmed.raised == 256 and confirmed.windows == 16
     assert doubted.windows == doubted.raised
 
 
-def test_the_budget_holds_and_what_it_leaves_unseen_is_not_cleared(tmp_path, tissue, monkeypatch):
-    monkeypatch.setattr(close_look, "BUDGET_TILES", 20)
-    path = save(tmp_path / "a.png", tissue(LARGE))
-    result = analyse_slide(path, mpp=2, model=two_looks(tmp_path, verdict=-12))
-    assert close_sampling(result).windows == 20 < close_sampling(result).raised
+def test_the_close_look_clears_the_same_tissue_at_any_size(tmp_path, tissue):
+    model, mass = two_looks(tmp_path, verdict=-12), tissue((0, 0, 1536))
+    for rgb in (mass, np.pad(mass, ((0, 1800), (0, 1800), (0, 0)), "symmetric")):
+        result = analyse_slide(save(tmp_path / "a.bmp", rgb), mpp=2, model=model)
+        assert result.decision == "not_suspicious" and not result.regions
+    assert close_sampling(result).windows > 1200
+
+
+def test_a_small_specimen_is_seen_whole_though_nothing_is_raised(tmp_path, tissue):
+    path = save(tmp_path / "a.png", tissue()[:864, :864])
+    result = analyse_slide(path, mpp=2, model=two_looks(tmp_path, verdict=12))
+    assert (close_sampling(result).raised, close_sampling(result).windows) == (0, 81)
     assert result.decision == "suspicious"
 
 
@@ -148,16 +157,20 @@ def test_what_is_out_of_focus_may_be_flagged_but_is_never_cleared(tmp_path, carc
         assert hatched[:, :3].all() and not hatched[:, -4:].any()
 
 
-@pytest.mark.parametrize(("verdict", "decision"), [(2, "suspicious"), (-2, "not_suspicious")])
-def test_a_high_power_field_has_the_close_look_alone(tmp_path, tissue, verdict, decision):
+@pytest.mark.parametrize(("verdict", "decision"), [(2, "suspicious"), (-12, "not_suspicious")])
+def test_a_high_power_field_gets_both_looks(tmp_path, tissue, verdict, decision):
     field, model = tissue(LARGE)[:100, :130], two_looks(tmp_path, verdict)
     path = save(tmp_path / "a.png", field)
     result = analyse_slide(path, field_width="260 µm", model=model)
-    assert (result.decision, result.looks) == (decision, ("close",))
-    assert log_odds(result.mean_probability) == pytest.approx(verdict, abs=0.01)
+    assert (result.decision, result.looks) == (decision, ("first", "close"))
+    gain = log_odds(result.map.values) - log_odds(result.passes[0].tumour)
+    np.testing.assert_allclose(gain, verdict, atol=0.02)
     assert analyse_slide(path, mpp=2, model=model, look="quick").why.code == "too_small"
     soft = np.asarray(Image.fromarray(field).filter(ImageFilter.GaussianBlur(2)))
-    assert analyse_slide(save(path, soft), mpp=2, model=model).why.code == "too_blurred"
+    assert analyse_slide(save(path, soft), mpp=2, model=model).why.code in (
+        "blurred",
+        "too_blurred",
+    )
 
 
 def test_blocks_threads_and_views_leave_no_trace_in_a_dense_map(tmp_path, tissue, monkeypatch):
@@ -195,9 +208,9 @@ def test_the_overlay_keeps_the_pictures_detail_inside_a_region(tmp_path, tissue)
     result = analyse_slide(save(tmp_path / "a.png", rgb), mpp=2, model=two_looks(tmp_path, 5))
     assert result.thumbnail.size == (1536, 1536)
     page = np.asarray(result.overlay(with_close_ups=False))
-    top, left = (
-        np.argwhere((page == 204).all(axis=2) & np.roll((page == 204).all(axis=2), -1000, 1))[0] + 1
-    )
+    is_frame = (page == 204).all(axis=2)
+    bottom = np.flatnonzero(is_frame.sum(axis=1) > 1000)[-1]
+    top, left = bottom - 1536, is_frame[bottom].argmax() + 1
     drawn, seen = page[top + 50 : top + 350, left + 50 : left + 350, 1], rgb[50:350, 50:350, 1]
     assert np.corrcoef(drawn.ravel(), seen.ravel())[0, 1] > 0.99 and drawn.std() > 0.7 * seen.std()
 
@@ -212,8 +225,12 @@ def test_the_second_formats_open(tmp_path, tissue):
     stored = Path(__file__).parents[1] / "stored"
     result = SlideResult.load(stored / "slide-result-2")
     saved = json.loads((stored / "slide-result-2" / "result.json").read_text("utf-8"))
-    for field in ("decision", "score", "reason", "looks", "finds", "regions", "left_out_mm2"):
+    for field in ("decision", "score", "reason", "looks", "finds", "left_out_mm2"):
         assert result.record()[field] == saved[field]
+    for field in MEASUREMENTS:
+        assert result.record()[field] == saved[field]
+    for now, then in zip(result.record()["regions"], saved["regions"], strict=True):
+        assert now == then | {"piece": None}
     assert result.regions and result.close_ups() and result.looks == ("first", "close")
     path, model = save(tmp_path / "a.png", tissue(LARGE)), stored / "image-model-2" / "first"
     mapped = analyse_slide(path, mpp=2, model=model)

@@ -12,7 +12,7 @@ from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 from lobule.tumour.drawn import Corners, Drawn, area_mm2, measured
-from lobule.tumour.regions import extent_mm
+from lobule.tumour.regions import largest_extent_mm
 from lobule.tumour.result import SlideResult
 
 
@@ -48,18 +48,18 @@ class _Overruled(SlideResult):
         return self.by_model.score
 
     @cached_property
-    def _pieces(self) -> Sequence[shapely.Geometry]:
+    def _outlines(self) -> Sequence[shapely.Geometry]:
         """Regions that overlap count once, and as one."""
         outlines = [one.outline for one in self.regions] + [one.outline for one in self.drawn]
         return shapely.get_parts(shapely.union_all(outlines)) if self.drawn else outlines
 
     @property
     def tumour_area_mm2(self) -> float:
-        return round(sum(area_mm2(piece, self.map) for piece in self._pieces), 6)
+        return round(sum(area_mm2(piece, self.map) for piece in self._outlines), 6)
 
     @property
     def largest_extent_mm(self) -> float:
-        return max(extent_mm(piece, self.map) for piece in self._pieces)
+        return largest_extent_mm(self._outlines, self.map)
 
     def save(self, folder: Path | str) -> Path:
         raise InputError(

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from lobule.cells.cells import LYMPHOCYTE, Cells, Coverage, looked_up
 from lobule.cells.counts import Counts, Epithelium, counts_of
 from lobule.core.answers import Answer
-from lobule.tumour.components import components, members
+from lobule.tissue.outline import Edges, regridded
 from lobule.tumour.drawn import Drawn
-from lobule.tumour.layout import Edges, regridded
 from lobule.tumour.regions import Region
 from lobule.tumour.result import SlideResult
 
@@ -38,16 +38,17 @@ class Tumour:
         """The weak regions of a slide that is not suspicious are no tumour."""
         cells = mapped.map
         regions = mapped.regions * (with_weak or mapped.decision is Answer.SUSPICIOUS)
-        groups, above = np.zeros(cells.values.shape, np.intp), cells.values >= mapped.threshold
-        if regions:
-            groups[above] = components(above) + 1
-        ids, edges = np.zeros(groups.max() + 1, np.intp), (cells.x_edges, cells.y_edges)
-        peaks = np.reshape([region.peak for region in regions], (-1, 2))
-        ids[looked_up(groups, *edges, peaks)] = [one.id for one in regions]
-        return cls(regions, mapped.drawn, *_with_drawn(ids[groups], edges, mapped.drawn))
+        ids = np.zeros(cells.values.shape, np.intp)
+        for region in regions:
+            ids.flat[region.squares] = region.id
+        return cls(regions, mapped.drawn, *_with_drawn(ids, cells.edges, mapped.drawn))
 
     def region_of(self, cells: Cells) -> NDArray[np.int32]:
-        return looked_up(self.ids.astype(np.int32), *self.edges, cells.centres)
+        ids = looked_up(self.ids.astype(np.int32), *self.edges, cells.centres)
+        for region in self.regions:
+            own = np.flatnonzero(ids == region.id)
+            ids[own[~shapely.intersects_xy(region.outline, *cells.centres[own].T)]] = 0
+        return ids
 
     def touches(self, coverage: Coverage) -> NDArray[np.bool_]:
         return regridded(self.ids > 0, self.edges, (coverage.x_edges, coverage.y_edges)) > 1e-6
@@ -78,8 +79,8 @@ class Tumour:
                 stromal_lymphocytes=int(in_stroma[chosen].sum()),
             )
 
-        own = dict(enumerate(members(region.astype(np.intp))))
-        each = {id: counted(own.get(id, np.zeros(0, int)), slice(id, id + 1)) for id in scores}
+        own = ndimage.value_indices(region) if len(region) else {}
+        each = {id: counted(own.get(id, [np.zeros(0, int)])[0], slice(id, id + 1)) for id in scores}
         return counted(region > 0, slice(1, None)), tuple(
             RegionCounts(id=id, score=scores[id], **vars(counts)) for id, counts in each.items()
         )

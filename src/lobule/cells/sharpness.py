@@ -5,9 +5,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from lobule.tissue.focus import blurs_outlines
+from lobule.tissue.focus import focus_of
 from lobule.tissue.shapes import Mask
 
+_MIN_RATIO = 0.19
+"""Outlining a nucleus takes a little more detail than seeing it."""
 _SHRINK = 2
 _TILE_PX = 64
 _SQUARES = 2
@@ -26,6 +28,6 @@ def blurred_squares(rgb: NDArray[np.uint8], x_edges: NDArray, y_edges: NDArray, 
         for edges, length in zip((y_edges, x_edges), small.shape, strict=False)
     )
     tiles = sliding_window_view(small, (side, side, 3))[tops[:, None], lefts, 0]
-    blurred = blurs_outlines(tiles.reshape(-1, side, side, 3), mpp * _SHRINK)
+    blurred = focus_of(tiles.reshape(-1, side, side, 3), mpp * _SHRINK, _MIN_RATIO).is_soft
     by_square = blurred.reshape(tiles.shape[:2]).repeat(_SQUARES, 0).repeat(_SQUARES, 1)
     return by_square[: shape[0], : shape[1]]

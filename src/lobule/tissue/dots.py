@@ -6,18 +6,19 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.tissue.focus import overview_focus
 from lobule.tissue.ink import find_marks, hiding_tissue, with_lettering
 from lobule.tissue.light import GLASS
-from lobule.tissue.shapes import Mask, closed, grown, opened, window_sum
+from lobule.tissue.shapes import Mask, closed, grown, joined, opened, shrunk, window_sum
 from lobule.tissue.status import Status
-from lobule.tissue.survey import Survey, roughness
+from lobule.tissue.survey import DOT_PX, Survey, roughness
 
 _GRAINY = 6
 _USUAL_GRAIN = 40
-_SMALLEST_SHARE = 0.3
+MIN_SHARE = 0.3
+"""Of a grid square, for it to count as tissue or as ink."""
 _GAP_DOTS = 3
 """Half of the widest gap that counts as tissue: 190 µm, which spans a fat cell."""
-_BLUR_DOTS = 3
 
 Spans = tuple[NDArray, NDArray]
 """Where each of some stretches starts and stops."""
@@ -30,11 +31,17 @@ class Dots:
     stained: Mask
     tissue: Mask
     """Stained dots, and the fat and lumens between them."""
+    coverage: NDArray[np.float32]
+    """How much of each dot is tissue, seen or under ink. Only those on its edge have a part."""
+    bare: Mask
+    """Flat glass beyond the tissue."""
     marks: Mask
     """Pen and dye, wherever they are."""
     ink: Mask
     """Marks that may hide tissue."""
+    sharp: Mask
     blurred: Mask
+    """So heavily that it shows at low power."""
     unread: Mask
 
 
@@ -55,27 +62,34 @@ def classify_dots(survey: Survey) -> Dots:
     is_grainy = survey.grain >= max(_GRAINY, 2 * noise)
     stained = is_deep | ((pink >= 10) & is_mottled) | (is_coloured & is_grainy)
     stained &= ~marks & (window_sum(stained, 2) >= 4)  # dust lies alone
-    tissue = closed(stained, _GAP_DOTS) & ~survey.unread & ~survey.lettering
+    is_flat = ~stained & ~marks & (survey.grain <= noise + 2)
+    tissue = _with_fat(stained, is_flat) & ~survey.unread & ~survey.lettering
     ink = hiding_tissue(marks, tissue, grain, usual_grain)
+    coverage = _coverage(tissue | ink, green, is_flat)
     tissue &= ~ink
-    blurred = tissue & _blurred(survey, stained, mottling, usual_grain, noise)
-    return Dots(stained, tissue, marks, ink, blurred, survey.unread)
+    sharp, soft = overview_focus(survey.whole, stained, DOT_PX)
+    # The heaviest blur is as flat as a secretion, which has no haematoxylin to absorb red.
+    soft |= grown(opened(stained & ~sharp & (4 * (GLASS - red) > GLASS - green), 4), 2)
+    bare = opened(is_flat & ~tissue, 1)
+    return Dots(
+        stained, tissue, coverage, bare, marks, ink, sharp, tissue & grown(soft, 1), survey.unread
+    )
 
 
 def cell_status(
-    dots: Dots, x_edges: NDArray, y_edges: NDArray, wanted: Mask | None
+    dots: Dots, x_edges: NDArray, y_edges: NDArray, wanted: Mask | None, min_share: float
 ) -> NDArray[np.uint8]:
-    """Edges are in dots. `wanted` is the user's own mask, which replaces all that was found."""
+    """Edges are in dots. `wanted` is the user's own mask, which overrules all but bare glass."""
     share = partial(means, across=(x_edges[:-1], x_edges[1:]), down=(y_edges[:-1], y_edges[1:]))
     tissue = share(dots.tissue)
     status = np.full(tissue.shape, Status.GLASS, np.uint8)
     if wanted is None:
-        status[tissue >= _SMALLEST_SHARE] = Status.TISSUE
+        status[tissue >= min_share] = Status.TISSUE
         status[(status == Status.TISSUE) & (share(dots.blurred) > tissue / 2)] = Status.BLUR
-        status[share(dots.ink) >= _SMALLEST_SHARE] = Status.INK
+        status[share(dots.ink) >= MIN_SHARE] = Status.INK
     else:
-        status[tissue >= _SMALLEST_SHARE] = Status.OUTSIDE_MASK
-        status[share(wanted) >= 0.5] = Status.TISSUE
+        status[tissue >= min_share] = Status.OUTSIDE_MASK
+        status[share(wanted & ~dots.bare) >= min_share] = Status.TISSUE
     status[share(dots.unread) > 0] = Status.UNREAD
     return status
 
@@ -101,21 +115,24 @@ def _sums(values: NDArray, starts: NDArray, stops: NDArray) -> NDArray[np.int32]
     return running[stops] - running[starts]
 
 
-def _blurred(
-    survey: Survey, stained: Mask, mottling: NDArray, usual_grain: float, noise: float
-) -> Mask:
-    """Blur takes the grain from tissue long before the mottling. Stroma has little of either."""
-    count = window_sum(stained, _BLUR_DOTS).astype(np.float32)
-    fine, coarse = (window_sum(each * stained, _BLUR_DOTS) for each in (survey.grain, mottling))
-    # Rounding and JPEG leave some grain on anything, and a noisy camera more.
-    is_soft = fine < max(1.6, noise) * count + np.float32(0.135) * coarse
-    is_soft |= (fine < 0.16 * usual_grain * count) & (2 * fine.astype(np.int32) < coarse)
-    # A secretion is as flat as the heaviest blur, but has no haematoxylin to absorb red.
-    red, green = GLASS - survey.colour[:2].astype(np.int16)
-    is_soft &= (coarse > 4 * count) | (4 * red > green)
-    is_soft &= window_sum(stained, 1) >= 5
-    core = opened(closed(is_soft, 1), _BLUR_DOTS) if is_soft.any() else is_soft
-    return grown(core, _BLUR_DOTS)  # the windows along its edge reach sharp tissue
+def _with_fat(stained: Mask, is_flat: Mask) -> Mask:
+    """Gaps are closed, but for those that are open glass: no membrane crosses such a gap."""
+    filled = closed(stained, _GAP_DOTS)
+    open_glass = joined(~filled, opened(is_flat, 1))
+    return filled & (closed(stained, 1) | ~grown(open_glass, 2))
+
+
+def _coverage(tissue: Mask, green: NDArray[np.int16], is_flat: Mask) -> NDArray[np.float32]:
+    """A dot on the edge is as full as it is dark, beside the whole dots near it."""
+    inner = shrunk(tissue, 1)
+    edge = tissue & ~inner
+    darkness = ((_centile(green, is_flat & ~tissue, 50) or GLASS) - green).clip(0)
+    count, total = (window_sum(each, 2)[edge] for each in (inner, darkness * inner))
+    coverage = tissue.astype(np.float32)
+    coverage[edge] = np.minimum(
+        (darkness[edge] + 1.0) * np.maximum(count, 1) / (total + count + 1), 1
+    )
+    return coverage
 
 
 def _glass(survey: Survey, pink: NDArray, is_flat: Mask) -> tuple[int, float]:

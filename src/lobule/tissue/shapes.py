@@ -1,10 +1,11 @@
-"""Sums, growing and filling on small grids, with NumPy alone, as SciPy is slow to import."""
+"""Morphology on grids of dots, with square neighbourhoods."""
 
 from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from scipy import ndimage
 
 Mask = NDArray[np.bool_]
 
@@ -34,18 +35,18 @@ def closed(mask: Mask, reach: int) -> Mask:
 
 def joined(seeds: Mask, within: Mask) -> Mask:
     """The parts of `within` that share sides, step by step, with a seed."""
-    reached = seeds & within
-    if not reached.any():
-        return reached
-    runs = (_runs(within), _runs(within.T).T)
-    while True:
-        before = reached.sum()
-        for run in runs:
-            is_reached = np.zeros(run.max() + 1, bool)
-            is_reached[run[reached]] = True
-            reached = is_reached[run]
-        if reached.sum() == before:
-            return reached
+    parts, count = ndimage.label(within)
+    is_reached = np.zeros(count + 1, bool)
+    is_reached[parts[seeds & within]] = True
+    return is_reached[parts]
+
+
+def nearest(values: NDArray, known: Mask) -> NDArray:
+    """Each place with the value of the nearest known one."""
+    if known.all() or not known.any():
+        return values
+    indices = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    return values[*indices]
 
 
 def filled(values: NDArray, known: Mask) -> NDArray[np.float32]:
@@ -68,9 +69,3 @@ def _over_windows(combine: np.ufunc, values: NDArray, reach: int) -> NDArray:
     padded = np.pad(values, reach, mode="symmetric")
     down = reduce(combine, (padded[n : n + height] for n in range(2 * reach + 1)))
     return reduce(combine, (down[:, n : n + width] for n in range(2 * reach + 1)))
-
-
-def _runs(mask: Mask) -> NDArray[np.int32]:
-    """A number for each unbroken stretch of a row, and 0 outside the mask."""
-    starts = mask & ~np.pad(mask, ((0, 0), (1, 0)))[:, :-1]
-    return np.cumsum(starts, dtype=np.int32).reshape(mask.shape) * mask

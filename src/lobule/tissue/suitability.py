@@ -14,7 +14,6 @@ _FEWEST_DOTS = 12
 _PATCHES = 64
 _LEAST_H_AND_E = 0.5
 _LEAST_SHARP = 0.25
-_MOST_BLURRED_ODDS = 0.4
 
 _BLANK = because("blank", "no stained tissue: the picture is blank, or nearly so")
 _GREYSCALE = because("greyscale", "not H&E: the picture is greyscale")
@@ -34,13 +33,10 @@ _NOT_H_AND_E = {
 def why_unsuitable(survey: Survey, dots: Dots) -> Reason | None:
     if dots.stained.sum() < _FEWEST_DOTS:
         return _why_unstained(survey) or _BLANK
-    if survey.grain[dots.stained].mean() < 1:
+    sharp = dots.stained & dots.sharp
+    if sharp.sum() < _LEAST_SHARP * dots.stained.sum():
         return _BLURRED
-    sharp = dots.stained & ~dots.blurred
-    is_blurred = sharp.sum() < _LEAST_SHARP * dots.stained.sum()
-    kinds = _kinds(survey, dots.stained if is_blurred else sharp)
-    is_blurred |= kinds[Kind.BLURRED_H_AND_E] > _MOST_BLURRED_ODDS * kinds[Kind.H_AND_E]
-    return _why_not_h_and_e(kinds, _LEAST_H_AND_E) or (_BLURRED if is_blurred else None)
+    return _why_not_h_and_e(_kinds(survey, sharp), _LEAST_H_AND_E)
 
 
 def why_surely_not_h_and_e(survey: Survey, dots: Dots) -> Reason | None:

@@ -1,9 +1,11 @@
 """A slide's tissue: where it lies, whether it can be judged, and its pixels at any scale."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -13,12 +15,13 @@ from lobule.core.reasons import Reason, because
 from lobule.slides.reader import Box
 from lobule.slides.slide import Pixels, Slide
 from lobule.tissue.canvas import Canvas
-from lobule.tissue.dots import Dots, cell_status, classify_dots, means
+from lobule.tissue.dots import MIN_SHARE, Dots, cell_status, classify_dots, means
 from lobule.tissue.grid import Grid
-from lobule.tissue.shapes import Mask
+from lobule.tissue.outline import Edges, as_polygons, outline_above, regridded
+from lobule.tissue.shapes import Mask, grown
 from lobule.tissue.suitability import why_unsuitable
 from lobule.tissue.survey import DOT_PX, SURVEY_MPP, Survey, survey_slide
-from lobule.tissue.user_mask import read_mask
+from lobule.tissue.user_mask import covered_by, read_mask
 
 MAX_AREA_MM2 = 6000
 _SMALLEST_SURVEY_PX = 50
@@ -29,8 +32,8 @@ _HARMLESS_ENLARGEMENT = 1.06
 class Tissue:
     survey: Survey
     dots: Dots
-    wanted: Mask | None
-    """The user's own mask, by dot."""
+    mask: shapely.Geometry | None
+    """The user's own choice of what to examine, in level-0 pixels."""
     refusal: Reason | None
     """Why no model should judge this picture, if none should."""
 
@@ -42,10 +45,35 @@ class Tissue:
     def thumbnail(self) -> Image.Image:
         return self.survey.thumbnail
 
-    def status(self, mpp: float, x_edges: NDArray, y_edges: NDArray) -> NDArray[np.uint8]:
-        """The `Status` of each cell of a grid, whose edges are in pixels of `mpp`."""
+    @cached_property
+    def wanted(self) -> Mask | None:
+        """The user's mask, by dot."""
+        if self.mask is None:
+            return None
+        return covered_by(self.mask, self.slide.bounds, self.dots.tissue.shape)
+
+    @cached_property
+    def outline(self) -> shapely.MultiPolygon:
+        """Of the tissue within the field of view and the user's mask, in level-0 pixels."""
+        outline = outline_above(self._coverage, 0.5, self._dot_edges)
+        if self.mask is None:
+            return outline
+        return as_polygons(shapely.intersection(outline, self.mask, grid_size=1))
+
+    def status(
+        self, mpp: float, x_edges: NDArray, y_edges: NDArray, *, min_share: float = MIN_SHARE
+    ) -> NDArray[np.uint8]:
+        """The `Status` of each square of a grid, whose edges are in pixels of `mpp`."""
         dots_per_px = mpp / self.survey.canvas.mpp / DOT_PX
-        return cell_status(self.dots, x_edges * dots_per_px, y_edges * dots_per_px, self.wanted)
+        x, y = x_edges * dots_per_px, y_edges * dots_per_px
+        return cell_status(self.dots, x, y, self.wanted, min_share)
+
+    def shares(self, edges: Edges, within_mask: bool = True) -> NDArray[np.float64]:
+        """How much of each square of a grid is tissue. Its edges are in level-0 pixels."""
+        coverage = self.dots.coverage
+        if within_mask and self.wanted is not None:
+            coverage = self._coverage * self.wanted
+        return regridded(coverage, self._dot_edges, edges).round(4)
 
     def window_means(self, by_dot: NDArray, mpp: float, grid: Grid) -> NDArray:
         """Over each window of a grid in pixels of `mpp`, such as the share that is in a mask."""
@@ -70,6 +98,20 @@ class Tissue:
         pixels = canvas.read(box)
         return replace(pixels, rgb=survey.light.correct(pixels.rgb, box, canvas.box))
 
+    @property
+    def _coverage(self) -> NDArray[np.float32]:
+        """Under a user's mask, all is tissue that is not bare glass."""
+        if self.wanted is None:
+            return self.dots.coverage
+        is_missed = self.wanted & ~grown(self.dots.bare, 2)
+        return np.maximum(self.dots.coverage, is_missed)
+
+    @property
+    def _dot_edges(self) -> Edges:
+        canvas = self.survey.canvas
+        x, y = (np.append(np.arange(0, side, DOT_PX), side) for side in canvas.box[2:])
+        return canvas.level0_edges(x, y)
+
 
 def find_tissue(
     slide: Slide,
@@ -88,8 +130,8 @@ def find_tissue(
         survey_mpp = own_mpp
     survey = survey_slide(Canvas(slide, survey_mpp), threads, progress)
     dots = classify_dots(survey)
-    wanted = read_mask(mask, slide, dots.tissue.shape) if mask else None
-    return Tissue(survey, dots, wanted, why_unsuitable(survey, dots))
+    area = read_mask(mask, slide) if mask else None
+    return Tissue(survey, dots, area, why_unsuitable(survey, dots))
 
 
 def _refuse_if_oversized(canvas: Canvas) -> None:

@@ -12,16 +12,20 @@ from lobule.datasets.annotations import is_annotation_file, read_outlines
 from lobule.slides.picture import PictureReader
 from lobule.slides.reader import Box
 from lobule.slides.slide import Slide, printable
+from lobule.tissue.outline import outline_above
 from lobule.tissue.shapes import Mask
 
+_MAX_SIDE_PX = 2048
 
-def read_mask(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
-    """The mask on a grid of `shape` that spans the slide's bounds."""
+
+def read_mask(path: Path, slide: Slide) -> shapely.Geometry:
+    """The area that a picture or a file of outlines selects, in level-0 pixels."""
     if is_annotation_file(path):
-        mask = _from_polygons(path, slide, shape)
+        area = _from_polygons(path, slide)
     else:
-        mask = _from_picture(path, slide.bounds, shape)
-    if not mask.any():
+        area = _from_picture(path, slide.bounds)
+    x, y, width, height = slide.bounds
+    if not area.intersection(shapely.box(x, y, x + width, y + height)).area:
         raise InputError(
             because(
                 "empty_mask",
@@ -29,10 +33,10 @@ def read_mask(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
                 name=printable(path.name),
             )
         )
-    return mask
+    return area
 
 
-def _from_picture(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
+def _from_picture(path: Path, bounds: Box) -> shapely.Geometry:
     reader = PictureReader(path)
     width, height, _ = reader.levels[0]
     if abs(height - width * bounds.height / bounds.width) > 0.03 * height + 1 + height / width:
@@ -51,17 +55,19 @@ def _from_picture(path: Path, bounds: Box, shape: tuple[int, int]) -> Mask:
     image = reader.read(0, Box(0, 0, width, height))
     grey = Image.new("L", image.size)
     grey.paste(image.convert("L"), mask=image if image.mode == "RGBA" else None)
-    small = np.asarray(grey.resize(shape[::-1], Image.Resampling.BOX))
-    return small > (0 if grey.getextrema()[1] == 1 else 127)
+    level = 0.5 if grey.getextrema()[1] == 1 else 127.5
+    grey.thumbnail((_MAX_SIDE_PX, _MAX_SIDE_PX), Image.Resampling.BOX)
+    x = np.linspace(bounds.x, bounds.x + bounds.width, grey.width + 1)
+    y = np.linspace(bounds.y, bounds.y + bounds.height, grey.height + 1)
+    return outline_above(np.asarray(grey) > level, 0.5, (x, y))
 
 
-def _from_polygons(path: Path, slide: Slide, shape: tuple[int, int]) -> Mask:
+def _from_polygons(path: Path, slide: Slide) -> shapely.Geometry:
     outlines = read_outlines(path, slide)
-    area = shapely.difference(
+    return shapely.difference(
         shapely.union_all([each.area for each in outlines if not each.is_ignored]),
         shapely.union_all([each.area for each in outlines if each.is_ignored]),
     )
-    return covered_by(area, slide.bounds, shape)
 
 
 def covered_by(area: shapely.Geometry, bounds: Box, shape: tuple[int, ...]) -> Mask:

@@ -1,7 +1,7 @@
 """Square windows on a slide's tissue, cut in blocks of neighbours."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -28,6 +28,7 @@ class Windows:
     grid: Grid
     rows: NDArray[np.int64]
     columns: NDArray[np.int64]
+    _: KW_ONLY
     as_stored: bool = False
     """Whether a photograph's light is left uncorrected."""
 

@@ -13,7 +13,7 @@ from lobule.slides.slide import Slide
 from lobule.tissue.photograph import open_scaled
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tumour.close_ups import picture_of, take_close_ups
-from lobule.tumour.decision import Remainder, is_patch
+from lobule.tumour.decision import is_patch
 from lobule.tumour.layout import MapLayout, first_grid
 from lobule.tumour.mapping import Looks, map_tissue
 from lobule.tumour.options import SlideOptions
@@ -88,8 +88,8 @@ def analyse_opened(
             sampling=leading.sampling if leading else Sampling(level=canvas.level, overlap=0),
             runtime=leading.runtime if leading else None,
         )
-        card = (looks.close if looks.close and leading and leading.look == "close" else model).card
-        rule = Rule() if one_tile else card.rule
+        card = model.card
+        rule = Rule(operating_point=card.rule.operating_point) if one_tile else card.rule
         result = SlideResult(
             mapped.cells,
             options.threshold or card.threshold,
@@ -97,8 +97,7 @@ def analyse_opened(
             picture.result(),
             mapped.refusal,
             passes=mapped.passes,
-            rule=replace(rule, operating_point=model.card.rule.operating_point),
-            remainder=Remainder(soft_mm2=mapped.soft_mm2),
+            rule=rule,
         )
         return result.showing(take_close_ups(slide, result.map, result.regions)), tissue
 

@@ -1,10 +1,10 @@
-"""The close look: tiles at high power on what the first look raises, within a budget."""
+"""The close look: tiles at high power on what the first look raises, and on the likeliest rest."""
 
-import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from lobule.inference.model import PatchModel
@@ -12,119 +12,129 @@ from lobule.inference.odds import log_odds
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.focus import focus_of
 from lobule.tissue.grid import Grid
-from lobule.tissue.status import Status
+from lobule.tissue.outline import regridded
+from lobule.tissue.shapes import Mask
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Windows, batches
-from lobule.tumour.components import components, members
-from lobule.tumour.layout import MapLayout, Needs, regridded
+from lobule.tumour.layout import MapLayout, Needs, smoothed
 from lobule.tumour.passes import Effort, Pass
 from lobule.tumour.provenance import Sampling
 
 NEEDS = Needs(enlargement=1.25, side_tiles=0.5, tissue_tiles=0.15)
-BUDGET_TILES = 1024
-WHOLE_UP_TO_TILES = 64
-"""A picture with no more tissue than this is seen whole, whatever the first look raised."""
-SAMPLE_TILES = 24
-"""The most in a candidate's sample, which is otherwise the square root of its tiles."""
-CONFIRMING_TILES = 12
-CONFIRMING_LOG_ODDS = 3.0
 RAISED_WITHIN = 0.5
-"""How far below the threshold, in log-odds, the first look raises a cell."""
+"""How far below the threshold, in log-odds, the first look raises a square."""
+SPARE_TILES = 96
+"""Seen besides those that are raised, the likeliest first. So a small specimen is seen whole."""
+LATTICE_TILES = 4
+"""The step of the sample that is seen first."""
+CONFIRMING_LOG_ODDS = 3.0
 ALL_VIEWS_UP_TO_RUNS = 100
-_LEAST_TISSUE = 0.25
+_MIN_TISSUE = 0.05
 
 
-def close_layout(tissue: Tissue, model: PatchModel, first: MapLayout) -> MapLayout:
-    """Tiles side by side. Those that hold enough of the map's tissue may be looked at."""
-    canvas = Canvas(tissue.slide, model.card.mpp)
-    layout = MapLayout(canvas, Grid.of(*canvas.box[2:], model.card.tile_px, 1), first.status)
-    shares = regridded(first.status == Status.TISSUE, first.edges, layout.edges)
-    return replace(layout, status=(shares >= _LEAST_TISSUE).astype(np.uint8))
+@dataclass(frozen=True, eq=False)
+class CloseLook:
+    """`evidence` and `is_soft` lie on the first look's squares."""
+
+    seen: Pass
+    evidence: NDArray[np.floating]
+    """Log-odds above the close look's own threshold, and 0 where it has no opinion."""
+    is_soft: Mask
 
 
 def look_closely(
     tissue: Tissue,
-    layout: MapLayout,
+    squares: MapLayout,
     model: PatchModel,
-    first: Pass | None,
-    threshold: float,
+    margins: NDArray[np.floating],
     effort: Effort,
-) -> tuple[Pass, NDArray[np.float64], NDArray[np.bool_]]:
-    """The pass; each tile's log-odds above the threshold, or NaN for no opinion; the soft tiles.
+) -> CloseLook:
+    """`margins` are the first look's log-odds above the threshold, and NaN off the tissue.
 
-    A tile that was not seen takes the mean of its candidate's sample, unless that could clear a
-    slide.
+    Every raised tile is seen, however large the slide, except amid confirmed carcinoma.
     """
-    card, is_tissue = model.card, layout.status == Status.TISSUE
-    wanted, strength = is_tissue, np.zeros(is_tissue.shape)
-    if first and is_tissue.sum() > WHOLE_UP_TO_TILES:
-        excess = np.nan_to_num(log_odds(first.tumour) - log_odds(threshold) + RAISED_WITHIN).clip(0)
-        strength = regridded(excess, first.edges, layout.edges)
-        wanted = is_tissue & (strength > 1e-6)
-    rows, columns = np.nonzero(wanted)
-    windows = Windows(tissue, layout.canvas, layout.grid, rows, columns)
-    is_whole = wanted is is_tissue and len(windows) <= WHOLE_UP_TO_TILES
-    groups = [np.arange(len(windows))] if is_whole else members(components(wanted))
-    strengths = strength[wanted]
-    candidates = sorted(groups, key=lambda tiles: -strengths[tiles].sum())
+    card, layout = model.card, _layout(tissue, model, squares)
+    is_tissue = layout.shares >= _MIN_TISSUE
+    weights = np.where(np.isnan(margins), 0, squares.shares)
+    first = regridded(np.nan_to_num(margins) * weights, squares.edges, layout.edges)
+    first /= np.maximum(layout.shares, _MIN_TISSUE)
+    is_raised = is_tissue & (
+        regridded(margins > -RAISED_WITHIN, squares.edges, layout.edges) > 1e-6
+    )
     views = card.views
-    while views > 1 and not (is_whole and len(windows) * views <= ALL_VIEWS_UP_TO_RUNS):
+    while views > 1 and is_tissue.sum() * views > ALL_VIEWS_UP_TO_RUNS:
         views //= 2
-    values = np.full((len(windows), len(card.classes)), np.nan, np.float32)
-    tried, is_soft = np.zeros((2, len(windows)), bool)
+    values = np.full((*is_tissue.shape, len(card.classes)), np.nan, np.float32)
+    is_tried, is_soft = np.zeros((2, *is_tissue.shape), bool)
 
-    def look_at(parts: list[NDArray[np.intp]]) -> NDArray[np.float64]:
-        chosen = np.zeros_like(tried)
-        chosen[np.concatenate([rows[:0], *parts])[: BUDGET_TILES - tried.sum()]] = True
+    def look_at(chosen: Mask) -> NDArray[np.float64]:
         if chosen.any():
-            values[chosen], is_soft[chosen] = _score(windows.only(chosen), model, views, effort)
-        tried[chosen] = True
+            windows = Windows(tissue, layout.canvas, layout.grid, *np.nonzero(chosen))
+            values[chosen], is_soft[chosen] = _score(windows, model, views, effort)
+            is_tried[chosen] = True
         return log_odds(card.tumour_probability(values)) - log_odds(card.threshold)
 
-    evidence = look_at([_sample(tiles, strengths) for tiles in candidates if not is_whole])
+    on_lattice = np.zeros_like(is_tissue)
+    on_lattice[::LATTICE_TILES, ::LATTICE_TILES] = True
+    on_lattice &= is_tissue & (is_tissue.sum() > SPARE_TILES)
+    sample = look_at(on_lattice & is_raised)
     # A sample can confirm carcinoma. It cannot clear a slide: a focus may lie between its tiles.
-    joined = strengths - RAISED_WITHIN + card.weight * evidence
-    is_confirmed = any(_confirms(joined[tiles]) for tiles in candidates)
-    least = -np.inf if is_confirmed else 0
-    if not is_confirmed:
-        rest = np.flatnonzero(~tried)
-        evidence = look_at([rest[np.argsort(-strengths[rest], kind="stable")]])
-    for tiles in candidates:
-        if len(seen := tiles[~np.isnan(evidence[tiles])]):
-            evidence[tiles[~tried[tiles]]] = evidence[seen].mean().clip(min=least)
+    joined = first + card.weight * _weakest_around(sample, on_lattice)
+    is_confirmed = is_raised & (joined > CONFIRMING_LOG_ODDS)
+    wanted = (is_raised & ~is_confirmed) | _highest(first, is_tissue & ~is_raised, SPARE_TILES)
+    opinions = look_at(wanted & ~is_tried)
+    between = smoothed(sample, ~np.isnan(sample), LATTICE_TILES - 1)
+    opinions = np.where(is_confirmed & ~is_tried, between, opinions)
 
-    by_class = np.full((*wanted.shape, len(card.classes)), np.nan, np.float32)
-    opinions = np.full(wanted.shape, np.nan)
-    by_class[wanted], opinions[wanted] = values, evidence
-    scored = int(np.isfinite(values[:, 0]).sum())
+    scored = int(np.isfinite(values[..., 0]).sum())
     sampling = Sampling(
         level=layout.canvas.level,
         overlap=0,
         windows=scored,
         views=views,
-        raised=len(windows),
-        out_of_focus=int(tried.sum()) - scored,
+        raised=int(is_raised.sum()),
+        out_of_focus=int(is_tried.sum()) - scored,
     )
-    soft = np.zeros_like(wanted)
-    soft[wanted] = is_soft
-    return Pass.of("close", model, layout, sampling, by_class), opinions, soft
+    return CloseLook(
+        Pass.of("close", model, layout, sampling, values),
+        _on_squares(opinions, layout, squares),
+        regridded(is_soft, layout.edges, squares.edges) > 0.5,
+    )
 
 
-def _sample(tiles: NDArray[np.intp], strengths: NDArray) -> NDArray[np.intp]:
-    """The strongest tile in each of equal stretches of a candidate."""
-    stretches = np.array_split(tiles, min(math.isqrt(len(tiles)), SAMPLE_TILES))
-    return np.array([part[strengths[part].argmax()] for part in stretches])
+def _layout(tissue: Tissue, model: PatchModel, squares: MapLayout) -> MapLayout:
+    """Tiles side by side, each with its share of the tissue that the map examines."""
+    canvas = Canvas(tissue.slide, model.card.mpp)
+    layout = replace(squares, canvas=canvas, grid=Grid.of(*canvas.box[2:], model.card.tile_px, 1))
+    shares = regridded(squares.examined_shares, squares.edges, layout.edges)
+    return replace(layout, status=(shares >= _MIN_TISSUE).astype(np.uint8), shares=shares)
 
 
-def _confirms(joined: NDArray) -> bool:
-    """Whether a large candidate's sample lies well above the threshold on both looks together."""
-    seen = joined[~np.isnan(joined)]
-    return bool(len(seen) >= CONFIRMING_TILES and seen.mean() > CONFIRMING_LOG_ODDS)
+def _weakest_around(sample: NDArray, on_lattice: Mask) -> NDArray[np.float64]:
+    """The least opinion of the lattice's tiles around each tile. One with none confirms nothing."""
+    opinions = np.where(on_lattice, np.nan_to_num(sample, nan=-np.inf), np.inf)
+    weakest = ndimage.minimum_filter(opinions, 2 * LATTICE_TILES - 1)
+    return np.where(weakest == np.inf, -np.inf, weakest)
+
+
+def _highest(values: NDArray, among: Mask, count: int) -> Mask:
+    chosen = np.zeros_like(among)
+    chosen.flat[np.flatnonzero(among)[np.argsort(-values[among], kind="stable")[:count]]] = True
+    return chosen
+
+
+def _on_squares(opinions: NDArray, tiles: MapLayout, squares: MapLayout) -> NDArray[np.float32]:
+    """Without the steps between tiles. A tile of mostly glass yields to its fuller neighbours."""
+    weights = tiles.shares * (tiles.shares >= _MIN_TISSUE)
+    on_squares = regridded(np.nan_to_num(opinions), tiles.edges, squares.edges)
+    trust = regridded(weights, tiles.edges, squares.edges) * squares.examined_shares
+    radius = round(len(squares.edges[0]) / len(tiles.edges[0]) / 2)
+    return np.nan_to_num(smoothed(on_squares, trust.round(6), radius))
 
 
 def _score(
     windows: Windows, model: PatchModel, views: int, effort: Effort
-) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+) -> tuple[NDArray[np.float32], Mask]:
     """Probabilities by window and class, NaN unless it is read and sharp; and which are soft."""
     is_soft = np.zeros(len(windows), bool)
 

@@ -7,13 +7,10 @@ from numpy.typing import ArrayLike, NDArray
 HEAT_STOPS = ((20, 60, 160), (50, 125, 205), (235, 125, 45), (252, 175, 30), (255, 232, 40))
 """The colours of probabilities 0, 0.25, 0.5, 0.75 and 1."""
 OUTLINE = (24, 18, 36)
-_OPACITY = (0, 48)
 
 
-def heat_rgba(probabilities: ArrayLike) -> NDArray[np.uint8]:
-    """A tint that leaves the tissue readable. Low probabilities and NaN have none."""
-    values = np.asarray(probabilities, float)
-    stops = np.column_stack([HEAT_STOPS, np.linspace(*_OPACITY, len(HEAT_STOPS))])
-    places = np.linspace(0, 1, len(stops))
-    rgba = np.stack([np.interp(values, places, channel) for channel in stops.T], axis=-1)
-    return np.nan_to_num(rgba).round().astype(np.uint8)
+def heat_rgb(probabilities: ArrayLike) -> NDArray[np.uint8]:
+    """The colour of each probability, in the viewer and the overlay alike."""
+    values, places = np.nan_to_num(probabilities), np.linspace(0, 1, len(HEAT_STOPS))
+    channels = [np.interp(values, places, channel) for channel in np.transpose(HEAT_STOPS)]
+    return np.stack(channels, axis=-1).round().astype(np.uint8)

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from lobule.core.answers import Answer
 from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import log_odds
 from lobule.inference.rule import Rule
+from lobule.tissue.pieces import Piece
+from lobule.tissue.shapes import Mask
 from lobule.tissue.status import Status
 from lobule.tumour import close_look
-from lobule.tumour.components import components
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import SUSPICIOUS_FROM, Region, least_area_mm2, score_of
 
@@ -33,7 +35,7 @@ class Remainder:
     """In one piece: about the smallest focus that is reliably found."""
     statuses: tuple[Status, ...] = (Status.INK, Status.BLUR, Status.UNREAD)
     soft_mm2: float = 0
-    """Tissue that was flagged through a blur. Once it is not, it counts as unseen."""
+    """In results of version 2, which kept only the area that was flagged through a blur."""
 
 
 def is_patch(size_px: tuple[int, int], mpp: float, model: PatchModel) -> bool:
@@ -53,11 +55,11 @@ def slide_score(
     """That of the strongest region. The best cell outside all regions ranks a slide with none."""
     scores = [region.score for region in regions]
     if (below := cells.values < threshold).any():
-        best = [int(np.where(below, cells.values, -1).argmax())]
-        margin = np.minimum(log_odds(cells.values.flat[best]) - log_odds(threshold), -1e-5)
-        areas, examined = cells.cell_areas_mm2.flat[best], cells.area_mm2(Status.TISSUE)
+        best = int(np.where(below, cells.values, -1).argmax())
+        margin = min(float(log_odds(cells.values.flat[best]) - log_odds(threshold)), -1e-5)
+        area, examined = cells.cell_areas_mm2.flat[best], cells.area_mm2(Status.TISSUE)
         # However low the operating point, only a region makes a slide suspicious.
-        scores.append(min(score_of(margin, areas, examined, rule), SUSPICIOUS_FROM - 1e-6))
+        scores.append(min(score_of(margin, area, examined, rule), SUSPICIOUS_FROM - 1e-6))
     return max(scores, default=0.0)
 
 
@@ -81,19 +83,29 @@ def decide(
             "regions", template, count=count, all=len(regions), test=test
         )
     if _hides_too_much(cells, remainder):
-        area, soft = sum(map(cells.area_mm2, remainder.statuses)), remainder.soft_mm2
+        area = sum(map(cells.area_mm2, remainder.statuses))
+        soft = remainder.soft_mm2 + float(cells.cell_areas_mm2[_soft(cells) & cells.examined].sum())
         parts = unseen_parts(cells, remainder.statuses), f"{_mm2(soft)} out of focus" * bool(soft)
         return Answer.CANNOT_ASSESS, because(
             "unseen",
             "{share:.0%} of the tissue could not be examined ({parts}); "
             "the rest has no region {test}",
-            share=(area + soft) / (examined + area),
+            share=min((area + soft) / (examined + area), 1),
             parts=", ".join(filter(None, parts)),
             test=test,
         )
     return Answer.NOT_SUSPICIOUS, because(
         "clear", "the examined tissue has no region {test}", test=test
     )
+
+
+def decide_piece(cells: ProbabilityMap, piece: Piece, remainder: Remainder) -> Answer:
+    """For a piece of tissue with no suspicious region: whether enough of it was seen."""
+    within = np.zeros(cells.status.shape, bool)
+    within.flat[cells.squares_in(piece.outline)] = True
+    if not (within & cells.examined).any() or _hides_too_much(cells, remainder, within):
+        return Answer.CANNOT_ASSESS
+    return Answer.NOT_SUSPICIOUS
 
 
 def unseen_parts(cells: ProbabilityMap, statuses: Sequence[Status] = tuple(UNSEEN)) -> str:
@@ -106,13 +118,20 @@ def _mm2(area: float) -> str:
     return f"{area:,.0f} mm²" if area >= 10 else f"{area:.2g} mm²"
 
 
-def _hides_too_much(cells: ProbabilityMap, remainder: Remainder) -> bool:
-    unseen = np.isin(cells.status, remainder.statuses)
+def _soft(cells: ProbabilityMap) -> Mask:
+    """Tissue that was flagged through a blur counts as unseen, once it is not suspicious."""
+    return cells.tissue.is_soft if cells.tissue else np.zeros(cells.status.shape, bool)
+
+
+def _hides_too_much(
+    cells: ProbabilityMap, remainder: Remainder, within: Mask | bool = True
+) -> bool:
+    unseen = within & (np.isin(cells.status, remainder.statuses) | _soft(cells))
     areas = cells.cell_areas_mm2[unseen]
-    whole = areas.sum() + cells.area_mm2(Status.TISSUE)
+    whole = cells.cell_areas_mm2[unseen | (within & cells.examined)].sum()
     if areas.sum() + remainder.soft_mm2 > remainder.share * whole:
         return True
     if remainder.patch_mm2 is None:
         return False
-    largest = np.bincount(components(unseen), areas).max() if len(areas) else 0
+    largest = np.bincount(ndimage.label(unseen)[0][unseen], areas).max() if len(areas) else 0
     return bool(max(largest, remainder.soft_mm2) >= remainder.patch_mm2)

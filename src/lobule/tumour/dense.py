@@ -46,16 +46,16 @@ def look_densely(
     effort.progress("Scoring tissue", 0, len(parts))
     for done, _ in enumerate(read_ahead(score, parts, model.threads), 1):
         effort.progress("Scoring tissue", done, len(parts))
-    is_scored = is_tissue & ~np.isnan(logits[..., 0])
-    by_class = _around(softmax(_around(logits, is_scored, reach), axis=-1), is_scored, reach + 1)
+    weights = layout.examined_shares * ~np.isnan(logits[..., 0])
+    by_class = _around(softmax(_around(logits, weights, reach), axis=-1), weights, reach + 1)
     sampling = Sampling(level=canvas.level, overlap=0, windows=len(parts), views=views)
     return Pass.of("first", model, layout, sampling, by_class)
 
 
-def _around(values: NDArray, among: NDArray[np.bool_], reach: int) -> NDArray[np.float32]:
-    """Class by class, each cell's mean with its neighbours; NaN but for the cells of `among`."""
-    means = np.dstack([smoothed(each, among, reach) for each in values.transpose(2, 0, 1)])
-    return np.where(among[..., None], means, np.nan)
+def _around(values: NDArray, weights: NDArray, radius: int) -> NDArray[np.float32]:
+    """Class by class, each square's mean with its neighbours; NaN where it has no weight."""
+    means = np.dstack([smoothed(each, weights, radius) for each in values.transpose(2, 0, 1)])
+    return np.where(weights[..., None] > 0, means, np.nan)
 
 
 def _blocks_of(is_tissue: NDArray[np.bool_], side: int) -> list[Box]:

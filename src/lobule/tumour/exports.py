@@ -1,5 +1,7 @@
 """A map and its regions in the forms that other programs read."""
 
+import csv
+import io
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -13,6 +15,7 @@ from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Scene
 from lobule.tumour.colours import OUTLINE
 from lobule.tumour.drawn import Drawn
+from lobule.tumour.piece_findings import PIECE_COLUMNS, PieceFinding
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import SlideRecord
 from lobule.tumour.regions import Region
@@ -33,10 +36,18 @@ def tiles_csv(cells: ProbabilityMap) -> bytes:
     return ("x,y,width,height,probability\n" + "".join(lines)).encode()
 
 
+def pieces_csv(pieces: Sequence[PieceFinding]) -> bytes:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, PIECE_COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(piece.record() for piece in pieces)
+    return table.getvalue().encode()
+
+
 def region_record(region: Region) -> dict[str, Any]:
     left, top, right, bottom = map(int, region.outline.bounds)
     box = {"x": left, "y": top, "width": right - left, "height": bottom - top}
-    return {"id": region.id, **_measurements(region), **box}
+    return {"id": region.id, "piece": region.piece, **_measurements(region), **box}
 
 
 def geojson_by_scene(regions: Sequence[Region], slide: SlideRecord) -> dict[str, dict[str, Any]]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
@@ -12,15 +13,16 @@ from lobule.inference.card import ModelCard
 from lobule.slides.scale import MOST_ENLARGEMENT
 from lobule.slides.slide import Slide
 from lobule.tissue.canvas import Canvas
+from lobule.tissue.dots import MIN_SHARE
 from lobule.tissue.grid import Grid
+from lobule.tissue.outline import Edges
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
+from lobule.tumour.probability_map import FINE_SQUARE_UM
 
 MAX_CELLS = 4_000_000
 _LOW_POWER_MPP = 2
-
-Edges = tuple[NDArray[np.int64], NDArray[np.int64]]
-"""Of cells, across and down, in level-0 pixels."""
+_MIN_SHARE_OF_FINE = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,25 @@ class MapLayout:
     canvas: Canvas
     grid: Grid
     status: NDArray[np.uint8]
+    shares: NDArray[np.float64]
+    """How much of each square is tissue."""
 
     @classmethod
     def of(cls, tissue: Tissue, canvas: Canvas, grid: Grid) -> "MapLayout":
-        return cls(canvas, grid, tissue.status(canvas.mpp, grid.x.edges, grid.y.edges))
+        """Fine squares follow the tissue to its very edge. Coarse ones need a fair share of it."""
+        is_fine = grid.tile_px / grid.steps * canvas.mpp <= FINE_SQUARE_UM
+        x, y = grid.x.edges, grid.y.edges
+        min_share = _MIN_SHARE_OF_FINE if is_fine else MIN_SHARE
+        status = tissue.status(canvas.mpp, x, y, min_share=min_share)
+        shares = tissue.shares(edges := canvas.level0_edges(x, y))
+        if (is_outside := status == Status.OUTSIDE_MASK).any():
+            shares[is_outside] = tissue.shares(edges, within_mask=False)[is_outside]
+        status[(status == Status.TISSUE) & (shares == 0)] = Status.GLASS
+        return cls(canvas, grid, status, shares)
+
+    @property
+    def examined_shares(self) -> NDArray[np.float64]:
+        return self.shares * (self.status == Status.TISSUE)
 
     @cached_property
     def edges(self) -> Edges:
@@ -64,7 +81,7 @@ class MapLayout:
 
     def why_too_little(self, card: ModelCard, needs: Needs) -> Reason | None:
         heights, widths = np.diff(self.grid.y.edges), np.diff(self.grid.x.edges)
-        found = float(heights @ (self.status == Status.TISSUE) @ widths) * self.canvas.mpp**2 / 1e6
+        found = float(heights @ self.examined_shares @ widths) * self.canvas.mpp**2 / 1e6
         needed = needs.tissue_tiles * (card.tile_px * card.mpp) ** 2 / 1e6
         if found >= needed:
             return None
@@ -88,29 +105,13 @@ def first_grid(slide: Slide, card: ModelCard, overlap: float | None) -> tuple[Ca
     return canvas, Grid.of(canvas.width, canvas.height, side, steps)
 
 
-def regridded(values: NDArray, source: Edges, target: Edges) -> NDArray[np.float64]:
-    """For each cell of `target`, the mean by area of the `values` on the cells of `source`."""
-    for axis, old, new in zip((1, 0), source, target, strict=True):
-        lines = np.moveaxis(values, axis, 0)
-        sums = np.cumsum(lines * np.diff(old)[:, None], axis=0, dtype=float)
-        cell = (np.searchsorted(old, new) - 1).clip(0, len(lines) - 1)
-        totals = sums[cell] - lines[cell] * (old[cell + 1] - new)[:, None]
-        widths = np.maximum(np.diff(new), 1)[:, None]
-        values = np.moveaxis(np.diff(totals, axis=0) / widths, 0, axis)
-    return values
-
-
-def smoothed(values: NDArray, weights: NDArray, reach: int) -> NDArray[np.float32]:
+def smoothed(values: NDArray, weights: NDArray, radius: int) -> NDArray[np.float32]:
     """A weighted mean of each cell's neighbours, nearer ones counting more; NaN if it has none."""
+    tent = radius + 1 - np.abs(np.arange(-radius, radius + 1))
 
-    def spread(cells: NDArray) -> NDArray[np.float32]:
-        for _ in range(2):
-            padded = np.pad(cells.astype(np.float32), ((reach, reach), (0, 0)))
-            cells = sum(
-                (reach + 1 - abs(n - reach)) * padded[n : n + len(cells)]
-                for n in range(2 * reach + 1)
-            ).T  # type: ignore[union-attr]
-        return cells
+    def spread(squares: NDArray) -> NDArray[np.float32]:
+        down = ndimage.correlate1d(squares.astype(np.float32), tent, 0, mode="constant")
+        return ndimage.correlate1d(down, tent, 1, mode="constant")
 
     with np.errstate(invalid="ignore"):
         return spread(np.where(weights > 0, values * weights, 0)) / spread(weights)

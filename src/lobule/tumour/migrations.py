@@ -30,3 +30,8 @@ def passes_and_rules(old: dict[str, Any]) -> dict[str, Any]:
         "close_ups": [],
         "provenance": made | {"model": model},
     }
+
+
+def without_tissue_outline(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2's map holds no outline of its tissue, and so goes on counting whole squares."""
+    return old

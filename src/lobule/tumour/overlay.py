@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from PIL import Image
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
+from scipy.special import expit
 
 from lobule.core.answers import Answer
 from lobule.core.rounding import two_places
 from lobule.tissue.status import Status
 from lobule.tumour.close_ups import CloseUp
-from lobule.tumour.colours import OUTLINE, heat_rgba
+from lobule.tumour.colours import OUTLINE, heat_rgb
 from lobule.tumour.drawn import Drawn
 from lobule.tumour.page import MUTED, Page, hatch
 from lobule.tumour.probability_map import ProbabilityMap
@@ -20,6 +21,8 @@ from lobule.tumour.regions import Region
 
 _SMALLEST_PICTURE = 400
 _MOST_WEAK_NUMBERED = 30
+_MAX_NAMED_PIECES = 200
+_HEAT_OPACITY = 215
 _LOOKS = {
     ("first", "close"): "first look and close look",
     ("first",): "first look only",
@@ -62,7 +65,8 @@ def draw_overlay(
     size = (round(thumbnail.width * zoom), round(thumbnail.height * zoom))
     picture = thumbnail.resize(size, Image.Resampling.BICUBIC)
     page = Page(picture, caption.file, caption.sentences, caption.synthetic, bool(close_ups))
-    _paint_cells(picture, cells, page.unit)
+    _paint_heat(picture, cells, regions)
+    _hatch_unseen(picture, cells, page.unit)
     _outline(page, page.show(picture), size, cells, regions, close_ups, drawn)
     _legend(page, page.margin, page.below, threshold, caption.finds, regions, len(drawn))
     page.scale_bar((cells.x_edges[-1] - cells.x_edges[0]) * cells.mpp_x / 1000 / picture.width)
@@ -77,17 +81,34 @@ def close_up_label(close_up: CloseUp, mpp: float) -> str:
     return f"{what}, {close_up.box[2] * mpp / 1000:.2g} mm wide"
 
 
-def _paint_cells(picture: Image.Image, cells: ProbabilityMap, unit: float) -> None:
+def _paint_heat(picture: Image.Image, cells: ProbabilityMap, regions: Sequence[Region]) -> None:
+    """As in the viewer, only what reaches the threshold has a colour. Detail shows through it."""
+    if not regions:
+        return
+    corner = np.array([cells.x_edges[0], cells.y_edges[0]])
+    zoom = picture.size / ([cells.x_edges[-1], cells.y_edges[-1]] - corner)
+    opacity = Image.new("L", picture.size)
+    pen = ImageDraw.Draw(opacity)
+    for region in sorted(regions, key=lambda one: -one.outline.envelope.area):  # islands last
+        for number, ring in enumerate(shapely.get_rings(region.outline)):
+            points = (shapely.get_coordinates(ring) - corner) * zoom
+            pen.polygon(points.ravel().tolist(), 0 if number else _HEAT_OPACITY)
+    box = opacity.getbbox() or (0, 0, 1, 1)
     rows, columns = cells.cells_at(picture.size)
+    colours = heat_rgb(expit(cells.log_odds_everywhere))
+    heat = Image.fromarray(colours[rows[box[1] : box[3], 0]].take(columns[box[0] : box[2]], axis=1))
+    heat = heat.filter(ImageFilter.BoxBlur(picture.width / cells.values.shape[1] / 2))
+    # Over grey, a colour stays the one in the legend. Over pink, it would not.
+    grey = ImageOps.autocontrast(picture.crop(box).convert("L"), cutoff=(0, 10)).convert("RGB")
+    picture.paste(
+        ImageChops.multiply(heat, grey.point(lambda v: 64 + 0.75 * v)), box, opacity.crop(box)
+    )
 
-    def enlarged(values: np.ndarray) -> np.ndarray:
-        return values.take(columns, axis=1).take(rows[:, 0], axis=0)
 
-    heat = Image.fromarray(enlarged(heat_rgba(cells.values)))
-    picture.paste(heat, mask=heat)
-    left_out = cells.status > Status.TISSUE
-    if left_out.any():
-        hatch(picture, enlarged(left_out), unit)
+def _hatch_unseen(picture: Image.Image, cells: ProbabilityMap, unit: float) -> None:
+    if (left_out := cells.status > Status.TISSUE).any():
+        rows, columns = cells.cells_at(picture.size)
+        hatch(picture, left_out.take(columns, axis=1).take(rows[:, 0], axis=0), unit)
 
 
 def _outline(
@@ -105,6 +126,14 @@ def _outline(
     def placed(points: np.ndarray) -> list[float]:
         return ((points - corner) * zoom + origin).round().ravel().tolist()
 
+    halo = {"stroke_width": page.px(2), "stroke_fill": "white"}
+    for piece in cells.pieces if 1 < len(cells.pieces) <= _MAX_NAMED_PIECES else ():
+        left, top, right, bottom = placed(np.reshape(piece.outline.bounds, (2, 2)))
+        if max(right - left, bottom - top) >= page.px(12):
+            ring = shapely.get_coordinates(piece.outline.exterior)
+            x, y = placed(ring[ring.sum(axis=1).argmin()])
+            x, y = max(x, origin[0] + page.px(14)), max(y, origin[1] + page.px(14))
+            page.text(x, y, piece.name, 12, fill=MUTED, anchor="rb", **halo)
     marked: list[Region | Drawn] = [*regions, *drawn]
     for region in marked:
         for ring in shapely.get_rings(region.outline):
@@ -120,7 +149,6 @@ def _outline(
                     if right + page.px(24) < origin[0] + size[0]
                     else left - page.px(12)
                 )
-            halo = {"stroke_width": page.px(2), "stroke_fill": "white"}
             page.text(x, y, str(region.id), 15 if region.is_suspicious else 11, anchor="mm", **halo)
 
 
@@ -141,9 +169,8 @@ def _legend(
 ) -> None:
     px, length = page.px, page.px(220)
     page.text(left, top, textwrap.shorten(f"Probability of {finds}", 34, placeholder="…"))
-    ramp = Image.fromarray(heat_rgba(np.tile(np.linspace(0, 1, length), (px(16), 1))))
-    page.image.paste((205, 150, 196), (left, top + px(20), left + length, top + px(20) + px(16)))
-    page.image.paste(ramp, (left, top + px(20)), ramp)  # as over tissue
+    ramp = Image.fromarray(heat_rgb(np.tile(np.linspace(0, 1, length), (px(16), 1))))
+    page.image.paste(ramp, (left, top + px(20)))
     for value, anchor in ((0, "la"), (0.5, "ma"), (1, "ra")):
         page.text(left + value * length, top + px(40), f"{value:g}", fill=MUTED, anchor=anchor)
     mark = left + round(threshold * length)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress
 from lobule.inference.model import PatchModel
-from lobule.tumour.layout import Edges, MapLayout
+from lobule.tissue.outline import Edges
+from lobule.tumour.layout import MapLayout
 from lobule.tumour.provenance import ModelRecord, Sampling, model_record
 
 Look = Literal["first", "close"]

@@ -1,18 +1,40 @@
-"""A slide as cells that do not overlap, each with a probability or a reason for having none."""
+"""A slide as a grid of squares, each with a probability or a reason for having none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
+from lobule.inference.odds import log_odds
+from lobule.tissue.outline import Edges, as_polygons, outline_of_squares
+from lobule.tissue.pieces import Piece, pieces_of
+from lobule.tissue.shapes import Mask, nearest
 from lobule.tissue.status import Status
+
+FINE_SQUARE_UM = 80
+"""Outlines run between squares up to this size. A larger one is a verdict on all of a tile."""
+_WHOLE_SQUARES = (Status.GLASS, Status.INK, Status.UNREAD)
+
+
+@dataclass(frozen=True, eq=False)
+class MappedTissue:
+    """What a map knows of its tissue, more finely than its squares do."""
+
+    outline: shapely.MultiPolygon
+    """Within the field of view and the user's mask, in level-0 pixels."""
+    shares: NDArray[np.floating]
+    """How much of each square is tissue."""
+    is_soft: Mask
+    """The squares whose nuclei are out of focus."""
 
 
 @dataclass(frozen=True, eq=False)
 class ProbabilityMap:
-    """`values` is NaN wherever a cell was not examined. Edges are in level-0 pixels."""
+    """`values` is NaN wherever a square was not examined. Edges are in level-0 pixels."""
 
     values: NDArray[np.float64]
     status: NDArray[np.uint8]
@@ -20,24 +42,72 @@ class ProbabilityMap:
     y_edges: NDArray[np.int64]
     mpp_x: float
     mpp_y: float
+    tissue: MappedTissue | None = None
+    """Without it, as in results of version 2 and before, every square counts whole."""
 
     def __post_init__(self) -> None:
         shape = (len(self.y_edges) - 1, len(self.x_edges) - 1)
         if not self.values.shape == self.status.shape == shape:
-            raise InputError("a map needs one value and one status for each cell")
+            raise InputError("a map needs one value and one status for each square")
         if not np.array_equal(self.examined, ~np.isnan(self.values)):
-            raise InputError("a map has values for its examined cells, and for no others")
+            raise InputError("a map has values for its examined squares, and for no others")
 
     @property
-    def examined(self) -> NDArray[np.bool_]:
+    def edges(self) -> Edges:
+        return self.x_edges, self.y_edges
+
+    @property
+    def pixel_mm2(self) -> float:
+        return self.mpp_x * self.mpp_y / 1e6
+
+    @property
+    def is_fine(self) -> bool:
+        return bool((self.x_edges[1] - self.x_edges[0]) * self.mpp_x <= FINE_SQUARE_UM)
+
+    @property
+    def examined(self) -> Mask:
         return self.status == Status.TISSUE
 
     @cached_property
     def cell_areas_mm2(self) -> NDArray[np.float64]:
-        pixels = np.outer(np.diff(self.y_edges), np.diff(self.x_edges))
-        return pixels * (self.mpp_x * self.mpp_y / 1e6)
+        """Of the tissue in each square, or of the whole square where none can be seen."""
+        whole = np.outer(np.diff(self.y_edges), np.diff(self.x_edges)) * self.pixel_mm2
+        if self.tissue is None:
+            return whole
+        return whole * np.where(np.isin(self.status, _WHOLE_SQUARES), 1, self.tissue.shares)
+
+    @cached_property
+    def examined_outline(self) -> shapely.MultiPolygon:
+        if self.tissue is None:
+            return outline_of_squares(self.examined, self.edges)
+        is_left_out = ~self.examined & (self.tissue.shares > 0)
+        if self.is_fine:  # a sliver along the edge goes with the examined square beside it
+            is_left_out &= ~np.isin(self.status, (Status.GLASS, Status.OUTSIDE_MASK))
+        left_out = outline_of_squares(is_left_out, self.edges)
+        return as_polygons(shapely.difference(self.tissue.outline, left_out, grid_size=1))
+
+    @cached_property
+    def log_odds_everywhere(self) -> NDArray[np.float64]:
+        """Carried past the examined tissue, so that a contour runs right up to its edge."""
+        return nearest(np.nan_to_num(log_odds(self.values), nan=-np.inf), self.examined)
+
+    @cached_property
+    def pieces(self) -> tuple[Piece, ...]:
+        return pieces_of(self.tissue.outline, self.pixel_mm2) if self.tissue else ()
+
+    def pieces_holding(self, outlines: Sequence[shapely.Polygon] | NDArray) -> list[Piece | None]:
+        """For each outline, the piece that a point inside it lies on."""
+        tree = shapely.STRtree([piece.outline for piece in self.pieces])
+        found = dict(tree.query(shapely.point_on_surface(outlines), "intersects").T)
+        return [self.pieces[found[n]] if n in found else None for n in range(len(outlines))]
 
     def area_mm2(self, status: Status) -> float:
+        if self.tissue and status == Status.TISSUE:
+            return round(self.examined_outline.area * self.pixel_mm2, 6)
+        if self.tissue and status == Status.GLASS:
+            whole = np.ptp(self.x_edges) * np.ptp(self.y_edges) * self.pixel_mm2
+            rest = sum(self.area_mm2(other) for other in Status if other != status)
+            return round(max(float(whole) - rest, 0), 6)
         return round(float(self.cell_areas_mm2[self.status == status].sum()), 6)
 
     def mean(self) -> float | None:
@@ -48,18 +118,36 @@ class ProbabilityMap:
         mean = np.average(self.values[examined], weights=self.cell_areas_mm2[examined])
         return round(float(mean), 6)
 
+    def squares_in(self, outline: shapely.Polygon) -> NDArray[np.intp]:
+        """The flat indices of the squares whose centres it holds or, with none, of its own."""
+        x, y = ((edges[:-1] + edges[1:]) / 2 for edges in self.edges)
+        left, top, right, bottom = outline.bounds
+        columns, rows = (
+            np.arange(*x.searchsorted([left, right])),
+            np.arange(*y.searchsorted([top, bottom])),
+        )
+        shapely.prepare(outline)
+        down, across = np.nonzero(shapely.intersects_xy(outline, x[columns], y[rows, None]))
+        if len(down):
+            return rows[down] * len(x) + columns[across]
+        inside = outline.point_on_surface()
+        row, column = (
+            self.y_edges.searchsorted(inside.y) - 1,
+            self.x_edges.searchsorted(inside.x) - 1,
+        )
+        return np.array([row * len(x) + column])
+
     def centre(self, flat_index: int) -> tuple[int, int]:
         row, column = divmod(flat_index, self.values.shape[1])
-        return int(self.x_edges[column : column + 2].mean()), int(
-            self.y_edges[row : row + 2].mean()
-        )
+        x, y = self.x_edges[column : column + 2], self.y_edges[row : row + 2]
+        return int(x.mean()), int(y.mean())
 
     def cells_at(self, size: tuple[int, int]) -> tuple[NDArray, NDArray]:
         return cells_at(self.x_edges, self.y_edges, size)
 
 
 def cells_at(x_edges: NDArray, y_edges: NDArray, size: tuple[int, int]) -> tuple[NDArray, NDArray]:
-    """An index that draws an array of cells as a picture of `size`."""
+    """An index that draws an array of squares as a picture of `size`."""
     rows, columns = (
         np.searchsorted(edges, np.linspace(edges[0], edges[-1], 2 * count + 1)[1::2]) - 1
         for edges, count in ((y_edges, size[1]), (x_edges, size[0]))

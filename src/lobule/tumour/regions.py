@@ -1,7 +1,8 @@
 """Connected areas at or above a threshold, as polygons with their measurements and scores."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
@@ -10,12 +11,16 @@ from scipy.special import expit
 
 from lobule.inference.odds import log_odds
 from lobule.inference.rule import Rule, moved
+from lobule.tissue.outline import as_polygons, outline_above, outline_of_squares
 from lobule.tissue.status import Status
-from lobule.tumour.components import components, members, runs_of
 from lobule.tumour.probability_map import ProbabilityMap
 
 SUSPICIOUS_FROM = 0.5
 """The score from which a region, and so its slide, is suspicious."""
+ONE_TUMOUR_WITHIN_MM = 1.0
+"""Regions of one piece of tissue that lie this close are measured across as one."""
+_FRAGMENT_SHARE = 0.5
+"""A region that fills this much of its piece ends where the tissue does, and not the lesion."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,11 @@ class Region:
     max_probability: float
     score: float
     peak: tuple[int, int]
-    """The centre of its most probable cell."""
+    """The centre of its most probable square."""
+    piece: str | None
+    """The name of the piece of tissue that holds it."""
+    squares: NDArray[np.intp] = field(compare=False, repr=False)
+    """Its flat indices in the map."""
 
     @property
     def is_suspicious(self) -> bool:
@@ -41,20 +50,18 @@ def least_area_mm2(rule: Rule, examined_mm2: float) -> float:
     return min(rule.least_mm2, examined_mm2 / 2)
 
 
-def score_of(margins: NDArray, areas: NDArray, examined_mm2: float, rule: Rule) -> float:
-    """The score of cells whose log-odds lie `margins` above the threshold's; see `Rule`."""
-    focus, area = min(rule.focus_mm2, examined_mm2), round(float(areas.sum()), 6)
-    order = np.argsort(-margins, kind="stable")
-    counted = np.diff(np.minimum(np.cumsum(areas[order]), focus), prepend=0)
+def score_of(margin: float, area_mm2: float, examined_mm2: float, rule: Rule) -> float:
+    """For an area whose strongest part lies `margin` above the threshold's log-odds; see `Rule`."""
+    focus = min(rule.focus_mm2, examined_mm2)
     evidence = (
-        np.average(margins[order], weights=counted)
+        margin
         - rule.needed
-        - rule.per_log_shortfall * math.log(max(focus / max(area, 1e-6), 1))
+        - rule.per_log_shortfall * math.log(max(focus / max(area_mm2, 1e-6), 1))
         - rule.per_log_search * math.log(examined_mm2 / focus)
     )
     score = float(expit(rule.slope * evidence))
-    if area < (least := least_area_mm2(rule, examined_mm2)):
-        score = min(score, SUSPICIOUS_FROM) * area / least
+    if area_mm2 < (least := least_area_mm2(rule, examined_mm2)):
+        score = min(score, SUSPICIOUS_FROM) * area_mm2 / least
     # Rounding must not lift it to suspicious.
     return math.floor(moved(score, rule.operating_point) * 1e6) / 1e6
 
@@ -62,37 +69,105 @@ def score_of(margins: NDArray, areas: NDArray, examined_mm2: float, rule: Rule) 
 def find_regions(
     cells: ProbabilityMap, threshold: float, rule: Rule | None = None
 ) -> tuple[Region, ...]:
-    """Cells that share a side belong together. Regions are numbered from 1, largest first."""
-    above = cells.values >= threshold
-    if not above.any():
+    """The map's regions at this threshold, numbered from 1, largest first."""
+    rule, examined = rule or Rule(), cells.area_mm2(Status.TISSUE)
+    found = [
+        (outline, squares)
+        for outline in _outlines(cells, threshold)
+        if len(squares := _squares_in(outline, cells, threshold))
+    ]
+    if not found:
         return ()
-    owner = components(above)
-    rows, starts, stops = runs_of(above)
-    x, y = cells.x_edges, cells.y_edges
-    boxes = shapely.box(x[starts], y[rows], x[stops], y[rows + 1])
-    owner_of_run = owner[np.cumsum(stops - starts) - 1]
-    merged = [shapely.union_all(boxes[runs]) for runs in members(owner_of_run)]
-    outlines = shapely.orient_polygons(shapely.simplify(shapely.normalize(merged), 0))
-    order = np.lexsort((*shapely.bounds(outlines).T, -shapely.area(outlines)))
+    outlines = np.array([outline for outline, _ in found])
+    areas = (shapely.area(outlines) * cells.pixel_mm2).round(6)
+    pieces = cells.pieces_holding(outlines)
+    own = [(cells.values.flat[squares], cells.cell_areas_mm2.flat[squares]) for _, squares in found]
+    margins = np.array([_strongest(*each, min(rule.focus_mm2, examined)) for each in own])
+    margins -= log_odds(threshold)
+    is_fragment = np.array(
+        [
+            piece is not None and outline.area >= _FRAGMENT_SHARE * piece.outline.area
+            for outline, piece in zip(outlines, pieces, strict=True)
+        ]
+    )
 
-    values, areas, places = cells.values[above], cells.cell_areas_mm2[above], np.flatnonzero(above)
-    margins, examined = log_odds(values) - log_odds(threshold), cells.area_mm2(Status.TISSUE)
-    groups, regions = members(owner), []
-    for number, index in enumerate(order, 1):
-        own, outline = groups[index], outlines[index]
-        measures = (
-            areas[own].sum(),
-            extent_mm(outline, cells),
-            np.average(values[own], weights=areas[own]),
-            values[own].max(),
+    regions = []
+    for index, ((outline, squares), (values, weights)) in enumerate(zip(found, own, strict=True)):
+        piece, others = pieces[index], is_fragment & is_fragment[index]
+        others[index] = False
+        pooled = _pooled(margins[index], areas[index], margins[others], areas[others], rule)
+        region = Region(
+            id=index + 1,
+            outline=outline,
+            area_mm2=float(areas[index]),
+            extent_mm=extent_mm(outline, cells),
+            mean_probability=round(float(np.average(values, weights=weights)), 6),
+            max_probability=round(float(values.max()), 6),
+            score=max(score_of(margin, area, examined, rule) for margin, area in pooled),
+            peak=cells.centre(squares[values.argmax()]),
+            piece=piece.name if piece else None,
+            squares=squares,
         )
-        area, extent, mean, highest = np.round(measures, 6).tolist()
-        score = score_of(margins[own], areas[own], examined, rule or Rule())
-        peak = cells.centre(places[own[values[own].argmax()]])
-        regions.append(Region(number, outline, area, extent, mean, highest, score, peak))
+        regions.append(region)
     return tuple(regions)
 
 
 def extent_mm(shape: shapely.Geometry, cells: ProbabilityMap) -> float:
     points = shapely.get_coordinates(shape.convex_hull) * (cells.mpp_x, cells.mpp_y) / 1000
     return round(float(np.sqrt(np.square(points[:, None] - points).sum(axis=2).max())), 6)
+
+
+def largest_extent_mm(outlines: Sequence[shapely.Polygon], cells: ProbabilityMap) -> float:
+    """Across the largest tumour, which a thin bridge that breaks does not cut in two."""
+    if not len(outlines):
+        return 0.0
+    shapes, pieces = np.array(outlines), cells.pieces_holding(outlines)
+    reach_px = ONE_TUMOUR_WITHIN_MM * 1000 / max(cells.mpp_x, cells.mpp_y)
+    tumours = np.arange(len(shapes))
+    for one, other in shapely.STRtree(shapes).query(shapes, "dwithin", reach_px).T:
+        if pieces[one] is not None and pieces[one] is pieces[other]:
+            tumours[tumours == tumours[one]] = tumours[other]
+    return max(
+        extent_mm(shapely.multipolygons(shapes[tumours == one]), cells) for one in set(tumours)
+    )
+
+
+def _outlines(cells: ProbabilityMap, threshold: float) -> NDArray:
+    """Largest first. A map that was stored without its tissue's outline has whole squares."""
+    if cells.tissue and cells.is_fine:
+        shape = outline_above(cells.log_odds_everywhere, float(log_odds(threshold)), cells.edges)
+    else:
+        shape = shapely.simplify(outline_of_squares(cells.values >= threshold, cells.edges), 0)
+    if cells.tissue:
+        shape = shapely.intersection(shape, cells.examined_outline, grid_size=1)
+    outlines = shapely.orient_polygons(shapely.normalize(shapely.get_parts(as_polygons(shape))))
+    return outlines[np.lexsort((*shapely.bounds(outlines).T, -shapely.area(outlines)))]
+
+
+def _squares_in(outline: shapely.Polygon, cells: ProbabilityMap, threshold: float) -> NDArray:
+    squares = cells.squares_in(outline)
+    return squares[cells.values.flat[squares] >= threshold]
+
+
+def _strongest(values: NDArray, areas: NDArray, focus_mm2: float) -> float:
+    """The mean log-odds of the most probable squares, up to that area."""
+    order = np.argsort(-values, kind="stable")
+    counted = np.diff(np.minimum(np.cumsum(areas[order]), focus_mm2), prepend=0)
+    return float(np.average(log_odds(values[order]), weights=counted))
+
+
+def _pooled(
+    margin: float, area: float, margins: NDArray, areas: NDArray, rule: Rule
+) -> list[tuple[float, float]]:
+    """A region's margin and area alone, and then as each further fragment is laid beside it.
+
+    They lend it area, as if no glass lay between them, but never a higher margin than its own.
+    """
+    pooled = [(margin, area)]
+    for index in np.argsort(-margins, kind="stable"):
+        mean, total = pooled[-1]
+        if (lent := min(areas[index], max(rule.focus_mm2, rule.least_mm2) - total)) <= 0:
+            break
+        mean = (mean * total + min(margins[index], margin) * lent) / (total + lent)
+        pooled.append((mean, round(total + lent, 6)))
+    return pooled

@@ -26,9 +26,10 @@ from lobule.tumour.mask_picture import mask_png
 from lobule.tumour.options import check_threshold
 from lobule.tumour.overlay import Caption, draw_overlay
 from lobule.tumour.passes import Look, Pass
+from lobule.tumour.piece_findings import PieceFinding, piece_findings
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.provenance import Provenance
-from lobule.tumour.regions import Region, find_regions
+from lobule.tumour.regions import Region, find_regions, largest_extent_mm
 from lobule.tumour.result_files import GUIDE_FILE, MAP
 from lobule.tumour.result_folder import write_result
 
@@ -77,6 +78,11 @@ class SlideResult:
     def regions(self) -> tuple[Region, ...]:
         found = find_regions(self.map, self.threshold, self.rule)
         return tuple(region for region in found if region.id not in self.dropped)
+
+    @cached_property
+    def pieces(self) -> tuple[PieceFinding, ...]:
+        """Each separate piece of tissue, such as a serial section or a core, with its answer."""
+        return piece_findings(self.map, self.regions, self.drawn, self.remainder)
 
     @property
     def drawn(self) -> tuple[Drawn, ...]:
@@ -154,7 +160,7 @@ class SlideResult:
     def largest_extent_mm(self) -> float | None:
         if self.decision is Answer.CANNOT_ASSESS:
             return None
-        return max((region.extent_mm for region in self.regions), default=0.0)
+        return largest_extent_mm([region.outline for region in self.regions], self.map)
 
     @property
     def left_out_mm2(self) -> dict[str, float]:
@@ -208,6 +214,7 @@ class SlideResult:
             "tumour_share": self.tumour_share,
             "threshold": self.threshold,
             "regions": [exports.region_record(region) for region in self.regions],
+            "pieces": [piece.record() for piece in self.pieces],
             "dropped_regions": list(self.dropped),
             "left_out_mm2": self.left_out_mm2,
             "unseen_mm2": self.unseen_mm2,
@@ -245,6 +252,7 @@ class SlideResult:
             files = {
                 "mask.png": mask_png(self.map, self.thumbnail.size),
                 "tiles.csv": exports.tiles_csv(self.map),
+                "pieces.csv": exports.pieces_csv(self.pieces),
                 "regions.geojson": storage.encode(self.geojson()),
                 **storage.packed(self.map, self.passes, self.thumbnail, self.details),
             }

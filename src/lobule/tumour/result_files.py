@@ -40,7 +40,7 @@ MAP = ResultKind(
     "map",
     RESULT_FILE,
     "map.npz",
-    r"(overlay|mask)\.png|(thumbnail|closeups)\.jpg|tiles\.csv|regions(-scene-\d+)?\.geojson"
+    r"(overlay|mask)\.png|(thumbnail|closeups)\.jpg|(tiles|pieces)\.csv|regions(-scene-\d+)?\.geojson"
     r"|dissection\.(pdf|geojson)",
 )
 CELLS = ResultKind(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import shapely
 from PIL import Image
 
 from lobule.core.errors import InputError
@@ -16,9 +17,9 @@ from lobule.core.versioned import Format
 from lobule.inference.rule import Rule
 from lobule.tumour.close_ups import CloseUp
 from lobule.tumour.decision import Remainder
-from lobule.tumour.migrations import passes_and_rules
+from lobule.tumour.migrations import passes_and_rules, without_tissue_outline
 from lobule.tumour.passes import Pass, PassRecord
-from lobule.tumour.probability_map import ProbabilityMap
+from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
 from lobule.tumour.provenance import Provenance
 from lobule.tumour.result_files import MAP
 
@@ -48,7 +49,7 @@ class StoredResult:
     """The SHA-256 of each of the folder's other files."""
 
 
-FORMAT = Format(StoredResult, [passes_and_rules])
+FORMAT = Format(StoredResult, [passes_and_rules, without_tissue_outline])
 
 
 def packed(
@@ -59,6 +60,9 @@ def packed(
 ) -> dict[str, bytes]:
     """The files from which a result is measured and drawn again."""
     named = {name: getattr(cells, name) for name in _MAP_ARRAYS}
+    if tissue := cells.tissue:
+        outline = np.frombuffer(tissue.outline.wkb, np.uint8)
+        named |= {"outline": outline, "shares": tissue.shares, "is_soft": tissue.is_soft}
     for one in passes:
         parts = one.values.astype(np.float32), *one.edges
         named |= {
@@ -89,9 +93,12 @@ def unpacked(
     with np.load(unchanged(_MAP_FILE), allow_pickle=False) as file:
         arrays = dict(file)
     slide = stored.provenance.slide
-    cells = ProbabilityMap(
-        **{name: arrays[name] for name in _MAP_ARRAYS}, mpp_x=slide.mpp_x, mpp_y=slide.mpp_y
-    )
+    tissue = None
+    if "outline" in arrays:
+        outline = shapely.from_wkb(arrays["outline"].tobytes())
+        tissue = MappedTissue(outline, arrays["shares"], arrays["is_soft"])
+    grid = {name: arrays[name] for name in _MAP_ARRAYS}
+    cells = ProbabilityMap(**grid, mpp_x=slide.mpp_x, mpp_y=slide.mpp_y, tissue=tissue)
     # A pass that has no arrays of its own is the map.
     of_map = np.dstack([1 - cells.values, cells.values]), cells.x_edges, cells.y_edges
     passes = tuple(

@@ -17,7 +17,7 @@ from lobule.cases.slide_review import verdicts_geojson
 from lobule.core.answers import Answer
 from lobule.tissue.status import Status
 from lobule.tumour.close_ups import close_up_side, square_around
-from lobule.tumour.colours import heat_rgba
+from lobule.tumour.colours import heat_rgb
 from lobule.tumour.drawn import Drawn
 from lobule.tumour.regions import Region
 from lobule.web.analyses import Analysis
@@ -141,7 +141,7 @@ def get_map(bench: Bench, case_id: str, number: int) -> Heat:
     cells = bench.cases.slide_result(case_id, number, reviewed=False).map
     values = [value if value == value else None for value in cells.values.ravel().tolist()]
     unseen = np.flatnonzero(cells.status > Status.TISSUE).tolist()
-    palette = heat_rgba(np.linspace(0, 1, 101)).tolist()
+    palette = heat_rgb(np.linspace(0, 1, 101)).tolist()
     return Heat(cells.x_edges.tolist(), cells.y_edges.tolist(), values, unseen, palette)
 
 

@@ -1,0 +1,93 @@
+"""Where a slide's nuclei are out of focus, from a spread sample and the surroundings of blur."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from threadpoolctl import threadpool_limits
+
+from lobule.tissue.canvas import Canvas, read_ahead
+from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP, focus_of
+from lobule.tissue.grid import Grid
+from lobule.tissue.outline import Edges, regridded
+from lobule.tissue.shapes import Mask, grown, nearest
+from lobule.tissue.tissue import Tissue
+from lobule.tissue.windows import Windows
+
+SAMPLE_WINDOWS = 96
+_MPP = 2
+_WINDOW_PX = 48
+_MIN_TISSUE = 0.9
+"""The rim of a round view is sharp whatever the focus, so a window must keep clear of edges."""
+_MIN_PATCH_WINDOWS = 4
+
+
+def find_soft(tissue: Tissue, edges: Edges, suspected: Mask, threads: int) -> Mask:
+    """Which squares of a grid are soft. Those that are `suspected` are checked for certain.
+
+    A picture too coarse to show nuclei at all has none.
+    """
+    nothing = np.zeros(suspected.shape, bool)
+    if tissue.slide.require_scale().mpp > COARSEST_FOR_NUCLEI_MPP:
+        return nothing
+    canvas = Canvas(tissue.slide, _MPP)
+    grid = Grid.of(canvas.width, canvas.height, _WINDOW_PX, 1)
+    own_edges = canvas.level0_edges(grid.x.edges, grid.y.edges)
+    within = tissue.dots.tissue if tissue.wanted is None else tissue.wanted
+    shares = tissue.window_means(within, _MPP, grid)
+    if not shares.any():
+        return nothing
+    is_eligible = shares >= _MIN_TISSUE * shares.max()
+    is_checked, is_soft = np.zeros((2, *shares.shape), bool)
+
+    def check(chosen: Mask) -> None:
+        windows = Windows(tissue, canvas, grid, *np.nonzero(chosen))
+        is_soft[chosen] = _soft_windows(windows, threads)
+        is_checked[chosen] = True
+
+    check(_spread(is_eligible))
+    is_mostly_soft = is_soft.sum() >= is_checked.sum() / 2
+    wanted = grown(is_soft, 1) | (regridded(suspected, edges, own_edges) > 0.5)
+    while not is_mostly_soft and (chosen := wanted & is_eligible & ~is_checked).any():
+        check(chosen)
+        wanted = grown(is_soft, 1)
+    if not is_mostly_soft:
+        is_soft &= ~_strays(is_soft)
+    if not is_soft.any():
+        return nothing
+    # A window that is partly sharp passes, so blur reaches about half a window further.
+    soft = nearest(is_soft, is_checked)
+    return regridded(ndimage.uniform_filter(soft.astype(float), 3), own_edges, edges) > 0.25
+
+
+def _spread(among: Mask) -> Mask:
+    """One window from each block of a lattice, which is as fine as the sample's size allows."""
+    rows, columns = np.nonzero(among)
+    step = math.ceil(math.sqrt(len(rows) / SAMPLE_WINDOWS))
+    off_centre = np.hypot(rows % step - step // 2, columns % step - step // 2)
+    order = np.argsort(off_centre, kind="stable")
+    blocks = rows // step * among.shape[1] + columns // step
+    picked = order[np.unique(blocks[order], return_index=True)[1]]
+    chosen = np.zeros_like(among)
+    chosen[rows[picked], columns[picked]] = True
+    return chosen
+
+
+def _soft_windows(windows: Windows, threads: int) -> Mask:
+    def judge(indices: NDArray) -> tuple[NDArray, Mask]:
+        tiles, is_read = windows.cut(indices)
+        return indices, is_read & focus_of(tiles, _MPP).is_soft
+
+    is_soft = np.zeros(len(windows), bool)
+    # The check's small products would wake BLAS's threads, which then spin on every core.
+    with threadpool_limits(1, "blas"):
+        for indices, verdicts in read_ahead(judge, windows.by_block(), threads):
+            is_soft[indices] = verdicts
+    return is_soft
+
+
+def _strays(is_soft: Mask) -> Mask:
+    """A few windows of smooth collagen or secretion look soft in any focus."""
+    patches, _ = ndimage.label(is_soft, np.ones((3, 3)))
+    return np.bincount(patches.ravel())[patches] < _MIN_PATCH_WINDOWS
