@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from lobule import InputError
 from lobule.inference.card_file import read_card
+from lobule.inference.encoder_card import read_encoder_card
 from lobule.inference.model import load_model
 
 CARD = {"mpp": 0.5, "tile_px": 32, "classes": ["other", "tumour"]}
@@ -74,7 +75,7 @@ def test_a_plainly_named_tumour_class_is_found(tmp_path, classes, tumour):
         (CARD | {"std": [0, 0, 0]}, "above zero"),
         (CARD | {"mpp": float("inf")}, "mpp"),
         (CARD | {"tile_px": 10**6}, "2048"),
-        (CARD | {"format_version": 3, "new": 1}, "newer Lobule.*upgrade"),
+        (CARD | {"format_version": 4, "new": 1}, "newer Lobule.*upgrade"),
         ({"tile_px": 32, "classes": ["a", "tumour"]}, "mpp"),
         ([], "JSON object"),
         (CONFIG | {"spec_version": "2.0"}, "spec_version"),
@@ -102,7 +103,9 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner),
     max_leaves=5,
 )
-KEYS = st.sampled_from([*CARD, *CONFIG, "tumour_classes", "format_version", "std", "input_px"])
+KEYS = st.sampled_from(
+    [*CARD, *CONFIG, "tumour_classes", "task", "format_version", "std", "input_px"]
+)
 
 
 @given(st.sampled_from([CARD, CONFIG]), KEYS, VALUES)
@@ -118,3 +121,25 @@ def test_a_model_stored_in_version_1_opens():
     # Its logits are the normalised red and blue means: here -1 and 1.
     blue = np.full((1, 8, 8, 3), (0, 0, 255), np.uint8)
     assert model.tumour_probability(model.predict(blue)) == pytest.approx(1 / (1 + np.exp(-2)))
+
+
+STORED = Path(__file__).parents[1] / "stored" / "cards"
+
+
+def stored(name, task):
+    if task == "embed":
+        known = {"fixed_px": None, "takes_uint8": False, "normalise": None}
+        return read_encoder_card(STORED / "a.onnx", STORED / name, **known)
+    return read_card(STORED / name, "", task)
+
+
+@pytest.mark.parametrize(("task", "older"), [("classify", 2), ("nuclei", 2), ("embed", 1)])
+def test_a_card_of_each_task_says_what_it_did_before_cards_named_their_task(task, older):
+    old, new = (stored(f"{task}-{version}.json", task) for version in (older, 3))
+    assert old == new and (old.task, old.format_version) == (task, 3)
+    written = json.loads((STORED / f"{task}-{older}.json").read_text("utf-8"))
+    assert (old.name, old.mpp, old.tile_px) == (written["name"], written["mpp"], written["tile_px"])
+    assert old.embedding == ("pooler_output" if task == "embed" else None)
+    for other in {"classify", "nuclei", "embed"} - {task}:
+        with pytest.raises(InputError, match="and not of"):
+            stored(f"{task}-{older}.json", other)

@@ -113,12 +113,13 @@ def test_the_scaling_is_read_from_beside_it(exported, tiles, torch_logits, name,
 @pytest.mark.parametrize(
     ("card", "words"),
     [
-        ('{"maen": [0, 0, 0]}', "unknown field `maen`"),
+        ('{"maen": [0, 0, 0]}', "no entry 'maen'"),
         ('{"mean": [124, 116, 104], "std": [58, 57, 57]}', "scale of 0 to 1"),
         ('{"mean": [0, 0, 0]}', "go together"),
         ('{"classes": ["other", "tumour"]}', "classifier"),
-        ('{"format_version": 2, "new": 1}', "newer Lobule"),
+        ('{"format_version": 4, "new": 1}', "newer Lobule"),
         ('{"output": "pooled"}', "no output 'pooled'"),
+        ('{"task": "embed", "embedding": "pooled"}', "no output 'pooled'"),
         ("[", "card.json"),
     ],
 )

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from lobule.cells.nuclei import CLASS_STEP_PX, CLASSES, RAYS, STEP_PX, Nuclei, candidates
 from lobule.core.errors import InputError
 from lobule.core.files import existing, file_sha256
-from lobule.core.reasons import because
-from lobule.inference.card import NUCLEI, ModelCard
+from lobule.inference.card import ModelCard
 from lobule.inference.card_file import card_sha256, read_card
 from lobule.inference.model_files import external_weights, int8_file, locate
 from lobule.inference.network import Network
@@ -82,11 +81,7 @@ def load_nucleus_model(
     path: Path | str | None = None, precision: Precision = "auto"
 ) -> NucleusModel:
     network, card_path = locate(SHIPPED_NUCLEI if path is None else Path(path))
-    card = read_card(card_path, network.absolute().parent.name)
-    if (card.method, card.classes) != (NUCLEI, CLASSES):
-        template = (
-            "{path} does not find nuclei: such a model is made by lobule train {@method} nuclei, "
-            "and one that maps tumour goes with {@tumour_model}"
-        )
-        raise InputError(because("wrong_kind_of_model", template, path=str(path)))
+    card = read_card(card_path, network.absolute().parent.name, "nuclei")
+    if card.classes != CLASSES:
+        raise InputError(f"{path}: a model for nuclei has the classes {', '.join(CLASSES)}")
     return NucleusModel(network, card, card.int8 and precision == "auto")

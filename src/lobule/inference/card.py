@@ -1,4 +1,4 @@
-"""The card that says how to feed a patch classifier and what it is known to do."""
+"""The card of any model: its task, how it takes its tiles, and what it is known to do."""
 
 import math
 import re
@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from lobule.core.errors import InputError
 from lobule.inference.rule import Rule
 
-CARD_VERSION = 2
+CARD_VERSION = 3
 MAX_TILE_PX = 2048
 SHIPPED = "shipped"
-NUCLEI = "nuclei"
-"""The method of a model that finds nuclei, and maps no tumour."""
+Task = Literal["classify", "nuclei", "embed"]
 _MAX_NOUN_LETTERS = 60
 _SAYS_NOTHING = re.compile(
     r"(class)?[\W\d_]*|pos|positive|yes|true|tumou?r|malignant|invasive", re.I
@@ -27,6 +26,7 @@ class ModelCard:
     """Tiles are cut `tile_px` a side at `mpp`. The network takes `(rgb / 255 - mean) / std`."""
 
     format_version: int = CARD_VERSION
+    task: Task = "classify"
     name: str
     mpp: float
     tile_px: int
@@ -34,13 +34,15 @@ class ModelCard:
     """The side that a tile is resized to for the network, where that is not `tile_px`."""
     cell_px: int | None = None
     """For a dense network, which takes a picture of any size: the side of each square it scores."""
-    classes: tuple[str, ...]
-    tumour_classes: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    tumour_classes: tuple[str, ...] = ()
     finds: str = ""
     """What the tumour classes are called in results, such as "carcinoma in situ"."""
     mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
     std: tuple[float, float, float] = (1.0, 1.0, 1.0)
     output: Literal["logits", "probabilities"] = "logits"
+    embedding: str | None = None
+    """For an encoder: the name of the output that holds the embedding, if not the first."""
     threshold: float = 0.5
     views: int = 1
     """How many of a tile's eight flips and turns are averaged when it is scored alone."""
@@ -52,8 +54,8 @@ class ModelCard:
     weight: float = 1.0
     """As a close look: how much its log-odds count beside the first look's."""
     method: str = ""
-    data: dict[str, Any] = field(default_factory=dict)
-    scores: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict, hash=False)
+    scores: dict[str, Any] = field(default_factory=dict, hash=False)
     limits: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -63,7 +65,9 @@ class ModelCard:
             raise InputError(f"a model's tile_px and input_px must be from 1 to {MAX_TILE_PX}")
         if any(len(set(names)) < len(names) for names in (self.classes, self.tumour_classes)):
             raise InputError("a model's classes and tumour_classes must not repeat a name")
-        if not self.tumour_classes or not set(self.tumour_classes) < set(self.classes):
+        if (self.task == "embed") == bool(self.classes):
+            raise InputError("an encoder's card has no classes, and every other model's has some")
+        if self.task == "classify" and not set() < set(self.tumour_classes) < set(self.classes):
             raise InputError("a model's tumour_classes must be some, but not all, of its classes")
         if not all(0 <= mean <= 1 for mean in self.mean) or not all(0 < s <= 1 for s in self.std):
             raise InputError(

@@ -7,15 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
-from lobule.core.reasons import because
+from lobule.inference.card import ModelCard
 from lobule.inference.encoder_card import (
-    NORMALISATIONS,
     Colour,
-    EncoderCard,
     Normalisation,
     read_encoder_card,
 )
@@ -71,7 +68,7 @@ class EncoderNetwork(TileNetwork[EncoderFeed]):
                 return name, "mean"
         raise self._misfit(
             f"its output {name!r} is no row, tokens or feature map for each tile: "
-            'name another as "output" in its card'
+            'name another as "embedding" in its card'
         )
 
     @cached_property
@@ -87,8 +84,8 @@ class Encoder:
     """It holds no open network, so it can be sent to another process."""
 
     path: Path
-    card: EncoderCard
-    """With its name, mean and std filled in, and its `input_px` if the network fixes one."""
+    card: ModelCard
+    """With an `input_px` if the network fixes one. Its `mpp` and `tile_px` are only the usual."""
     sha256: str
     weight_bytes: int
     open_sides: tuple[str, ...] = field(repr=False)
@@ -98,10 +95,9 @@ class Encoder:
     def open(self, tile_px: int, threads: int) -> EncoderNetwork:
         """For one tile a run: with all sizes known, a transformer works out its positions once."""
         card, side = self.card, self.card.input_px or tile_px
-        assert card.mean and card.std
         shape = (1, side, side, 3) if self.channels_last else (1, 3, side, side)
         sizes = {name: size for name, size in zip(self.open_sides, shape, strict=False) if name}
-        feed = EncoderFeed(tile_px, side, card.mean, card.std, card.output)
+        feed = EncoderFeed(tile_px, side, card.mean, card.std, card.embedding)
         network = EncoderNetwork(self.path, feed, threads, sizes=sizes)
         _ = network.width
         return network
@@ -109,29 +105,17 @@ class Encoder:
 
 def load_encoder(path: Path | str, normalise: Normalisation | None = None) -> Encoder:
     """Open a network, its card or their folder. `normalise` stands in for the card's."""
-    if normalise not in (None, *NORMALISATIONS):
-        template = "{@normalise} must be imagenet, half or none"
-        raise InputError(because("bad_input", template))
     network = network_at(path := Path(path).absolute())
     files = [network, *external_weights(network)]
-    card = read_encoder_card(network, path if path.suffix.lower() == ".json" else None)
     pixels = _input_type(network)
     sides = [one.dim_value for one in pixels.shape.dim]
     channels_last = len(sides) == 4 and sides[3] == 3
-    if not card.mean and not normalise and pixels.elem_type != _UINT8:
-        template = (
-            "{path} does not say how its pixels are scaled, and a guess would give wrong "
-            "embeddings: give {@normalise} (most encoders take imagenet), or a card with its mean "
-            "and std (see docs/tiles.md)"
-        )
-        raise InputError(because("normalisation_needed", template, path=str(network)))
-    if normalise or not card.mean:
-        mean, std = NORMALISATIONS[normalise or "none"]
-        card = replace(card, mean=mean, std=std)
-    card = replace(
-        card,
-        name=card.name or (network.parent.name if network.stem == "model" else network.stem),
-        input_px=card.input_px or (sides[2] if len(sides) == 4 else 0) or None,
+    card = read_encoder_card(
+        network,
+        path if path.suffix.lower() == ".json" else None,
+        normalise=normalise,
+        fixed_px=(sides[2] or None) if len(sides) == 4 else None,
+        takes_uint8=pixels.elem_type == _UINT8,
     )
     open_sides = tuple(one.dim_param for one in pixels.shape.dim)
     weight_bytes = sum(file.stat().st_size for file in files)

@@ -1,17 +1,16 @@
-"""What has to be known of an encoder besides its network: how it takes its tiles."""
+"""An encoder's card: from its own file, from those that it was published with, or by default."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from lobule.core.errors import InputError
-from lobule.core.reasons import because
-from lobule.core.versioned import check_version
-from lobule.inference.card import MAX_TILE_PX
-from lobule.inference.card_file import MAX_CARD_BYTES
+from lobule.core.errors import InputError, refusal
+from lobule.inference.card import ModelCard
+from lobule.inference.card_file import Entries, as_model_card, reading, up_to_date
+from lobule.inference.model_files import model_name
 
-ENCODER_CARD_VERSION = 1
 Colour = tuple[float, float, float]
 Normalisation = Literal["imagenet", "half", "none"]
 NORMALISATIONS: dict[str, tuple[Colour, Colour]] = {
@@ -19,35 +18,7 @@ NORMALISATIONS: dict[str, tuple[Colour, Colour]] = {
     "half": ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
     "none": ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
 }
-
-
-class EncoderCard(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The network takes `(rgb / 255 - mean) / std`. `mpp` and `tile_px` are its usual tiles'."""
-
-    format_version: int = ENCODER_CARD_VERSION
-    name: str | None = None
-    mean: Colour | None = None
-    std: Colour | None = None
-    mpp: float | None = None
-    tile_px: int | None = None
-    input_px: int | None = None
-    output: str | None = None
-    """The name of the output that holds the embedding."""
-
-    def __post_init__(self) -> None:
-        if (self.mean is None) != (self.std is None):
-            raise InputError("mean and std go together")
-        if not all(0 <= m <= 1 for m in self.mean or ()) or not all(
-            0 < s <= 1 for s in self.std or ()
-        ):
-            raise InputError("mean and std are on a scale of 0 to 1, with std above zero")
-        if self.input_px is not None and not 0 < self.input_px <= MAX_TILE_PX:
-            raise InputError(f"input_px must be from 1 to {MAX_TILE_PX}")
-
-
-class _Stamp(msgspec.Struct):
-    format_version: int = ENCODER_CARD_VERSION
-    classes: msgspec.Raw = msgspec.Raw()
+_USUAL_MPP, _USUAL_TILE_PX = 0.5, 224
 
 
 class _Published(msgspec.Struct):
@@ -61,35 +32,55 @@ class _Published(msgspec.Struct):
     std: Colour | None = None
 
 
-def read_encoder_card(network: Path, named: Path | None = None) -> EncoderCard:
-    """Its own card or, failing that, what the files that it was published with say."""
+def read_encoder_card(
+    network: Path,
+    named: Path | None,
+    *,
+    fixed_px: int | None,
+    takes_uint8: bool,
+    normalise: Normalisation | None,
+) -> ModelCard:
+    """The card `named`, or else one beside the network. `normalise` replaces its mean and std.
+
+    `fixed_px` is the side of the network's input, if it takes only one.
+    """
+    if normalise not in (None, *NORMALISATIONS):
+        raise refusal("bad_input", "{@normalise} must be imagenet, half or none")
+
+    def completed(stated: Entries) -> ModelCard:
+        if ("mean" in stated) != ("std" in stated):
+            raise InputError("mean and std go together")
+        side = stated.get("input_px") or fixed_px
+        usual = {"task": "embed", "name": model_name(network), "mpp": _USUAL_MPP}
+        return as_model_card(usual | {"tile_px": side or _USUAL_TILE_PX, "input_px": side} | stated)
+
     own = (named, network.with_suffix(".json"), network.with_name("card.json"))
     published = [network.with_name(name) for name in ("preprocessor_config.json", "config.json")]
-    for path in (one for one in (*own, *published) if one and one.is_file()):
-        if path.stat().st_size > MAX_CARD_BYTES:
-            raise InputError(f"{path}: a model card may be {MAX_CARD_BYTES // 2**20} MB at most")
-        try:
-            content = path.read_text("utf-8-sig")
-            return _as_published(content) if path in published else _own(content)
-        except (msgspec.MsgspecError, UnicodeError, RecursionError, InputError) as error:
-            template = "{path}: {why}"
-            raise InputError(
-                because("bad_card", template, path=str(path), why=str(error))
-            ) from None
-    return EncoderCard()
+    if path := next((one for one in (*own, *published) if one and one.is_file()), None):
+        with reading(path) as entries:
+            stated = _as_published(entries) if path in published else up_to_date(entries, "embed")
+            card = completed(stated)
+    else:
+        card = completed(stated := {})
+    if normalise:
+        mean, std = NORMALISATIONS[normalise]
+        return replace(card, mean=mean, std=std)
+    if "mean" not in stated and not takes_uint8:
+        template = (
+            "{path} does not say how its pixels are scaled, and a guess would give wrong "
+            "embeddings: give {@normalise} (most encoders take imagenet), or a card with its mean "
+            "and std (see docs/tiles.md)"
+        )
+        raise refusal("normalisation_needed", template, path=str(network))
+    return card
 
 
-def _own(content: str) -> EncoderCard:
-    stamp = msgspec.json.decode(content, type=_Stamp)
-    if len(stamp.classes):
-        raise InputError("it has classes, so it is a classifier's card, and not an encoder's")
-    check_version(stamp.format_version, ENCODER_CARD_VERSION, "the card")
-    return msgspec.json.decode(content, type=EncoderCard)
-
-
-def _as_published(content: str) -> EncoderCard:
-    said = msgspec.json.decode(content, type=_Published)
+def _as_published(entries: Entries) -> Entries:
+    said = msgspec.convert(entries, _Published)
     if timm := said.pretrained_cfg:
-        return EncoderCard(mean=timm.mean, std=timm.std)
-    mean, std = (said.image_mean, said.image_std) if said.do_normalize else NORMALISATIONS["none"]
-    return EncoderCard(mean=mean, std=std)
+        mean, std = timm.mean, timm.std
+    else:
+        mean, std = (
+            (said.image_mean, said.image_std) if said.do_normalize else NORMALISATIONS["none"]
+        )
+    return {name: value for name, value in (("mean", mean), ("std", std)) if value}

@@ -10,10 +10,15 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 from lobule.core.files import existing
-from lobule.core.reasons import because
-from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
+from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.card_file import read_card
-from lobule.inference.model_files import external_weights, files_sha256, int8_file, locate
+from lobule.inference.model_files import (
+    external_weights,
+    files_sha256,
+    int8_file,
+    locate,
+    model_name,
+)
 from lobule.inference.network import Network, Probabilities, Tiles, tiles_per_run
 from lobule.inference.precision import (
     Int8,
@@ -218,10 +223,5 @@ def load_model(path: Path | str | None = None, threads: int | None = None) -> Pa
     """Open a network, its card or their folder; by default, the shipped model on all cores."""
     is_shipped = path is None or (str(path) == SHIPPED and not Path(path).exists())
     network, card = locate(SHIPPED_MODEL if is_shipped else Path(str(path)))
-    name = network.absolute().parent.name if network.stem.lower() == "model" else network.stem
     threads = usable_cores() if threads is None else threads
-    model = PatchModel(network, read_card(card, name), threads)
-    if model.card.method == NUCLEI:
-        template = "{path} finds nuclei and maps no tumour: it is for lobule cells"
-        raise InputError(because("wrong_kind_of_model", template, path=str(path)))
-    return model
+    return PatchModel(network, read_card(card, model_name(network)), threads)

@@ -40,8 +40,13 @@ def network_at(path: Path) -> Path:
     raise InputError(f"{path}: a model is an .onnx file, its .json card, or a folder with both")
 
 
+def model_name(network: Path) -> str:
+    """What a model is called unless its card says: its file's name, or else its folder's."""
+    return network.absolute().parent.name if network.stem.lower() == "model" else network.stem
+
+
 def files_sha256(files: Sequence[Path]) -> str:
-    """Of one file or, for several, of all their checksums."""
+    """The checksum of one file or, for several, of all their checksums."""
     sums = [file_sha256(file) for file in files]
     return sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest()
 

@@ -19,7 +19,7 @@ from lobule.core.reasons import because
 from lobule.datasets.dataset import patient_key
 from lobule.datasets.splits import ROLES, read_roles, split_patients
 from lobule.evaluation.estimate import Estimate
-from lobule.inference.card import NUCLEI, SHIPPED, ModelCard
+from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.saving import check_destination, save_model
 from lobule.training.nuclei.annotations import UNKNOWN
 from lobule.training.nuclei.calibration import best_threshold, int8_copy, scored
@@ -84,8 +84,8 @@ def train_nuclei(
     parts = _split(fields, roles, seed)
     _check_annotations(parts["train"], start, outliner)
     card = ModelCard(
-        name=out.name.removesuffix(".onnx"), method=NUCLEI, mpp=MPP, tile_px=CROP_PX,
-        classes=CLASSES, tumour_classes=("epithelial",), finds="nuclei", limits=LIMITS,
+        name=out.name.removesuffix(".onnx"), task="nuclei", method="nuclei", mpp=MPP,
+        tile_px=CROP_PX, classes=CLASSES, finds="nuclei", limits=LIMITS,
         data=_described(parts, start, outliner) | {"seed": seed},
     )  # fmt: skip
 
