@@ -18,10 +18,9 @@ from sklearn.preprocessing import StandardScaler
 
 import lobule
 from benchmarks.timing import LOBULE, WORK, command, faster, setting, side_by_side
-from lobule.cytology.layouts import WDBC
-from lobule.cytology.methods import METHODS
+from lobule.cytology.columns.wisconsin import LENGTH_POWERS, WDBC, proportions
+from lobule.cytology.fitting.methods import METHODS
 from lobule.cytology.model import load_model
-from lobule.cytology.proportions import LENGTH_POWERS, proportions
 
 FOLDER = WORK / "classify"
 PEER = Path(__file__).with_name("classify_peer.py")
@@ -85,8 +84,8 @@ def _save_peer_model(values, truth):
     shipped = load_model("wdbc").predictor
     model = _peer_ensemble(shipped, values, truth) | {
         "features": list(WDBC.features),
-        "low": shipped.domain.low,
-        "high": shipped.domain.high,
+        "low": shipped.distribution.low,
+        "high": shipped.distribution.high,
         "above": shipped.positive_above,
         "length_powers": LENGTH_POWERS,
         "scale_free": _peer_ensemble(shipped.scale_free, proportions(values), truth),

@@ -28,7 +28,7 @@ from benchmarks.served import Client, serving
 from benchmarks.timing import WORK, Row, costs, duration, faster, side_by_side
 from lobule import classify
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from lobule.demo.tour import DEMO_DETAILS
 from lobule.web.examples import EXAMPLE_SCORES
 from lobule.web.tiles import QUALITY, TILE_PX

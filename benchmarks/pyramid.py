@@ -12,7 +12,7 @@ from PIL import Image
 
 from benchmarks.timing import WORK, setting
 from lobule.slides.phantom import write_phantom
-from lobule.slides.svs_writing import JPEG_QUALITY, TILE_PX, write_svs
+from lobule.slides.phantom.svs import JPEG_QUALITY, TILE_PX, write_svs
 
 TISSUE = Path(setting("TISSUE", WORK / "tissue"))
 TISSUE_MPP = float(setting("TISSUE_MPP", 0.42))

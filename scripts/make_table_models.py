@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 
 from lobule.core.files import write_whole
-from lobule.cytology.comparison import score_rows
+from lobule.cytology.columns.recognition import Profile
+from lobule.cytology.columns.wisconsin import WBC, WDBC
+from lobule.cytology.evaluate import score_rows
 from lobule.cytology.fit import fit
-from lobule.cytology.layouts import WBC, WDBC
-from lobule.cytology.profiles import Profile
 from lobule.cytology.reading import read_table
 
 MODELS = Path(__file__).parents[1] / "src" / "lobule" / "models"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from sklearn.datasets import load_breast_cancer
 
-from lobule.cytology.layouts import WDBC
+from lobule.cytology.columns.wisconsin import WDBC
 
 
 @cache

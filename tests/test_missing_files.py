@@ -6,7 +6,7 @@ from PIL import Image
 import lobule
 from lobule.clinical import calculate_table
 from lobule.core.errors import MissingFileError
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 
 CALLS = {
     "open_slide": lambda at: lobule.open_slide(at / "gone.svs"),

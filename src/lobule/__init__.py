@@ -25,7 +25,7 @@ _HOMES = {
     "fit": "cytology.fit",
     "cluster": "cytology.cluster",
     "evaluate_table": "cytology.evaluate",
-    "validate_model": "cytology.outside_test",
+    "validate_model": "cytology.external_validation",
     "reproduce": "papers.catalogue",
     "open_cases": "cases.service",
     "write_report": "cases.reporting",

@@ -16,7 +16,7 @@ from lobule.cases.store.files import linked_folder
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from lobule.slides.fingerprint import fingerprint
 from lobule.slides.phantom import write_phantom
 

@@ -8,7 +8,7 @@ from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, STROMAL, Cells, Coverage
 from lobule.cells.counts import nuclear_statistics
 from lobule.cells.in_tumour import Tumour
 from lobule.cells.nuclei import RAYS
-from lobule.cytology.nuclear_columns import MEASUREMENTS
+from lobule.cytology.columns.nuclei import MEASUREMENTS
 from lobule.tissue.status import Status
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import find_regions

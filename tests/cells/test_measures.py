@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from lobule.cells.geometry import ray_lengths
 from lobule.cells.measures import measure, shape_measurements, texture
 from lobule.cells.nuclei import DIRECTIONS, RAYS, Nuclei
-from lobule.cytology.nuclear_columns import MEASUREMENTS
+from lobule.cytology.columns.nuclei import MEASUREMENTS
 
 ANGLES = np.arange(RAYS) * 2 * np.pi / RAYS
 radii_lists = st.lists(st.floats(3, 6), min_size=RAYS, max_size=RAYS).map(np.array)

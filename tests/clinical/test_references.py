@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from lobule.clinical import calculate
-from lobule.clinical.scores import mitotic_limits
+from lobule.clinical.nottingham import mitotic_limits
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from lobule import InputError, classify, cluster, evaluate_table, fit, read_table
-from lobule.cytology.methods import METHODS
+from lobule.cytology.fitting.methods import METHODS
 from lobule.cytology.model import load_model
 
 STORED = Path(__file__).parents[1] / "stored" / "table-models-v3"

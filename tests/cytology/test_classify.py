@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lobule import InputError, classify
-from lobule.cytology import assessment
-from lobule.cytology.layouts import WBC, WDBC
+from lobule.cytology.columns.wisconsin import WBC, WDBC
+from lobule.cytology.prediction import assessment
 from lobule.demo import held_out as classify_held_out
 from tests.table_kit import wdbc
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from lobule import InputError, classify, evaluate_table, fit
-from lobule.cytology.layouts import WBC, WDBC
+from lobule.cytology.columns.wisconsin import WBC, WDBC
 from lobule.cytology.model import load_model
 from tests.table_kit import two_clouds, wdbc
 

@@ -7,7 +7,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
 from lobule import evaluate_table
-from lobule.cytology import validation
+from lobule.cytology.fitting import validation
 from lobule.estimators import AssociativeClassifier
 from tests.table_kit import two_clouds
 

@@ -8,12 +8,12 @@ import pytest
 
 from lobule import InputError, classify, fit, read_table
 from lobule.cli.table_options import METHOD_NAMES
-from lobule.cytology.examples import examples_of
-from lobule.cytology.layouts import WBC, WDBC
-from lobule.cytology.methods import METHODS
+from lobule.cytology.columns.wisconsin import WBC, WDBC
+from lobule.cytology.fitting.examples import examples_of
+from lobule.cytology.fitting.methods import METHODS
+from lobule.cytology.fitting.training import train
+from lobule.cytology.fitting.validation import Plan
 from lobule.cytology.model import load_model
-from lobule.cytology.training import train
-from lobule.cytology.validation import Plan
 from tests.table_kit import two_clouds, wdbc
 
 STORED = Path(__file__).parents[1] / "stored" / "table-models-v1"

@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 from lobule import InputError, read_table
-from lobule.cytology.layouts import WBC, WBC_HELP, WDBC, WPBC
+from lobule.cytology.columns.wisconsin import WBC, WBC_HELP, WDBC, WPBC
 from tests.table_kit import two_clouds, wdbc
 
 VALUES = wdbc().select(WDBC.features).to_numpy()

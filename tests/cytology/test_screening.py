@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import lobule as library
-from lobule.cytology.examples import examples_of
-from lobule.cytology.layouts import WBC, WDBC
+from lobule.cytology.columns.wisconsin import WBC, WDBC
+from lobule.cytology.fitting.examples import examples_of
 from tests.table_kit import two_clouds, wdbc
 
 

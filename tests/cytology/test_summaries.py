@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from lobule import InputError, classify, cluster, fit, read_table
-from lobule.cytology.layouts import WDBC
-from lobule.cytology.nuclear_columns import MEASUREMENTS, SUMMARY_COLUMNS
+from lobule.cytology.columns.nuclei import MEASUREMENTS, SUMMARY_COLUMNS
+from lobule.cytology.columns.wisconsin import WDBC
 from tests.table_kit import wdbc
 
 COUNTS = ("mpp", "examined_mm2", "cells", "epithelial_count", "nuclear_area_cv")

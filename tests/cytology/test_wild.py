@@ -3,7 +3,7 @@
 import pytest
 
 from lobule import InputError, classify, fit, read_table
-from lobule.cytology.layouts import WPBC
+from lobule.cytology.columns.wisconsin import WPBC
 
 CLEAN = {"wbc": "breast-cancer-wisconsin.data", "wdbc": "wdbc.data"}
 # These copies' own cells differ from UCI's: rounded, blank, or with each 0 replaced by 1.

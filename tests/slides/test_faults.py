@@ -17,7 +17,7 @@ from lobule import InputError, open_slide
 from lobule.core.errors import MissingFileError
 from lobule.datasets.annotations import read_outlines
 from lobule.slides.finding import find_slides
-from lobule.slides.parts import files_of
+from lobule.slides.readers.parts import files_of
 from tests.slide_kit import save, scene, write_scn, write_svs
 
 TILED = {"tile": (64, 64)}

@@ -7,7 +7,6 @@ import tifffile
 from PIL import Image
 
 from lobule import InputError, open_slide
-from lobule.slides.picture import read_picture
 from tests.slide_kit import enlarged, scene, write_svs
 
 RGB = np.tile(scene()[50:350, 50:450], (2, 2, 1))
@@ -23,6 +22,11 @@ KINDS = [
 def encoded(rgb=RGB, **options):
     Image.fromarray(rgb).save(file := io.BytesIO(), "JPEG", **options)
     return file.getvalue()
+
+
+def read_picture(path):
+    with open_slide(path) as slide:
+        return slide.read(slide.bounds, slide.bounds[2:]).rgb
 
 
 def with_hole(data, start, length):
@@ -49,9 +53,8 @@ def test_zeros_in_the_middle_are_refused(tmp_path, options, lost):
     data, path = encoded(**options), tmp_path / "a.jpg"
     for start in (0.1, 0.3, 0.5):
         path.write_bytes(with_hole(data, int(start * len(data)), int(lost * len(data))))
-        for read in (open_slide, read_picture):
-            with pytest.raises(InputError, match=r"a\.jpg is damaged"):
-                read(path)
+        with pytest.raises(InputError, match=r"a\.jpg is damaged"):
+            open_slide(path)
 
 
 def test_the_shared_sample_is_refused_in_the_decoders_words(lobule, shared, tmp_path):

@@ -14,7 +14,6 @@ from PIL import Image, ImageCms
 from lobule import InputError, open_slide
 from lobule.slides import fingerprint as fingerprints
 from lobule.slides.finding import find_slides
-from lobule.slides.picture import read_picture
 from lobule.slides.scale import ScaleError
 from lobule.tumour.result_files import result_files
 from tests.slide_kit import enlarged, save, scene, spoil_tile, write_scn, write_svs
@@ -67,12 +66,6 @@ FORMS = {
 def test_every_way_of_saving_gives_the_same_pixels(tmp_path, name):
     FORMS[name](tmp_path / name)
     np.testing.assert_array_equal(whole(tmp_path / name).rgb, RGB)
-
-
-@pytest.mark.parametrize("name", ["alpha.png", "12-bit.png", "16-bit.tif", "turned.png"])
-def test_read_picture(tmp_path, name):
-    FORMS[name](tmp_path / name)
-    np.testing.assert_array_equal(read_picture(tmp_path / name), RGB)
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lobule import InputError, read_table
-from lobule.tables import delimited, limits
+from lobule.tables.formats import delimited
+from lobule.tables.formats import grid as limits
 from lobule.tables.sheet import read_sheet
 
 CLEAN = "id,size,count\n007,1.5,3\nZoë,2.25,4\nb 2,1001.5,5\n"

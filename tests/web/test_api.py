@@ -17,7 +17,7 @@ from lobule.cases.kept_tables import KeptTables
 from lobule.clinical import calculate
 from lobule.core.errors import InputError, describe
 from lobule.cytology.calls import Call
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from lobule.web.examples import EXAMPLE_SCORES
 
 ROWS = [[f"={n}+1", *[1 + n % 10] * 8, 11 if n == 3 else 1] for n in range(30)]

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from tests.web.page_kit import downloaded, drop, follow, press
 
 PHONE = {"viewport": {"width": 340, "height": 700}, "has_touch": True, "is_mobile": True}

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from benchmarks.served import Client, serving
 from lobule import open_cases
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from tests.web.page_kit import downloaded, drop, follow, press
 
 

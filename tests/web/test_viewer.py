@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from benchmarks.served import Client, serving
 from lobule import open_cases
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from tests import slide_kit
 from tests.slides.test_scanner_formats import write_mrxs
 from tests.tissue.pictures import blurred

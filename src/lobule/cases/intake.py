@@ -98,7 +98,7 @@ def _aspirates(
     columns: str | None,
 ) -> Iterator[Material]:
     from lobule.cases.own_rows import as_csv, own_rows
-    from lobule.cytology.matching import as_model_input, shipped_model_for
+    from lobule.cytology.model import as_model_input, shipped_model_for
     from lobule.cytology.reading import read_table
 
     table = read_table(source, name=name, sheet=sheet, columns=columns)

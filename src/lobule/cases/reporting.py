@@ -93,8 +93,7 @@ def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
             pictures[f"{one.label} cells"] = Picture(strip, "jpeg")
     for name, result in case.assessment.calculations.items():
         if result.chart:
-            from lobule.clinical.chart import draw
             from lobule.core.charts import to_svg
 
-            pictures[name] = Picture(to_svg(draw(result.chart)).encode(), "svg")
+            pictures[name] = Picture(to_svg(result.chart.draw()).encode(), "svg")
     return pictures

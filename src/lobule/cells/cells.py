@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.cells.nuclei import CLASSES, DIRECTIONS, Floats
-from lobule.cytology.nuclear_columns import MEASUREMENTS
+from lobule.cytology.columns.nuclei import MEASUREMENTS
 from lobule.tissue.status import Status
 
 LYMPHOCYTE, EPITHELIAL, STROMAL = range(len(CLASSES))

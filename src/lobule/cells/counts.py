@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, Cells, Coverage, looked_up
 from lobule.cells.nuclei import CLASSES, Floats
-from lobule.cytology.nuclear_columns import MEASUREMENTS, SUMMARY_COLUMNS
+from lobule.cytology.columns.nuclei import MEASUREMENTS, SUMMARY_COLUMNS
 
 EPITHELIUM_REACH_UM = 12
 FEWEST_NUCLEI = 3

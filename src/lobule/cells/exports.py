@@ -10,7 +10,7 @@ from lobule.cells.cells import Cells
 from lobule.cells.in_tumour import RegionCounts
 from lobule.cells.nuclei import CLASSES
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.nuclear_columns import MEASUREMENTS
+from lobule.cytology.columns.nuclei import MEASUREMENTS
 from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Scene
 from lobule.tumour.provenance import SlideRecord

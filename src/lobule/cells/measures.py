@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lobule.cells.geometry import area_and_centroid, cross, crossings, length, ray_lengths
 from lobule.cells.nuclei import DIRECTIONS, RAYS, Floats, Nuclei
-from lobule.cytology.nuclear_columns import MEASUREMENTS
+from lobule.cytology.columns.nuclei import MEASUREMENTS
 
 _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 _RINGS = np.sqrt((np.arange(4, dtype=np.float32) + 0.5) / 4)  # each stands for an equal area

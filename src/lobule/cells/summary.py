@@ -14,7 +14,7 @@ from lobule.core.answers import Answer
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
-from lobule.cytology.nuclear_columns import SUMMARY_COLUMNS
+from lobule.cytology.columns.nuclei import SUMMARY_COLUMNS
 from lobule.tumour.options import Settings, Within
 from lobule.tumour.provenance import ModelRecord, SlideRecord
 from lobule.tumour.result_files import CELLS

@@ -12,7 +12,7 @@ from lobule.cli.table_options import open_table
 from lobule.core.errors import InputError
 
 if TYPE_CHECKING:
-    from lobule.cytology.outside_test import ModelValidation
+    from lobule.cytology.external_validation import ModelValidation
     from lobule.evaluation.scores import Scores
     from lobule.validation.evaluate import ResultsEvaluation
 
@@ -136,7 +136,7 @@ def score_measurements(
     seed: int,
     accept_error: float | None,
 ) -> None:
-    from lobule.cytology.comparison import TableEvaluation, page_output
+    from lobule.cytology.evaluate import TableEvaluation, page_output
 
     path, out = request.path, request.out
     if not (out or request.as_json):
@@ -146,7 +146,7 @@ def score_measurements(
     table = open_table(path, columns, request.label, request.positive, request.group, sheet)
     result: TableEvaluation | ModelValidation
     if request.model:
-        from lobule.cytology.outside_test import validate_model
+        from lobule.cytology.external_validation import validate_model
 
         label = request.label and table.label_name
         result = validate_model(

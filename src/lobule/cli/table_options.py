@@ -51,7 +51,7 @@ Folds = Annotated[
 Repeats = Annotated[int, typer.Option(help="Rounds of cross-validation.")]
 Seed = Annotated[int, typer.Option(help="The seed of the splits and of the method.")]
 
-# Spelt out, as the registry in lobule.cytology.methods is slow to import.
+# Spelt out, as the registry in lobule.cytology.fitting.methods is slow to import.
 METHOD_NAMES = (
     "default, forest, apc, artmap, logistic, svm, min-distance, naive-bayes, "
     "1nn, 2nn, 3nn, mlp, tree"

@@ -33,7 +33,7 @@ def calculator(name: str, version: object = None) -> "Calculator":
     if chosen and chosen not in versions:
         offered = " or ".join(versions) or "none, as it has only one"
         raise FieldError("version", f"{name} has no version {chosen}: choose {offered}")
-    return import_module(f"{__name__}.{name}").CALCULATORS[chosen]
+    return import_module(f"{__name__}.calculators.{name}").CALCULATORS[chosen]
 
 
 def calculate(name: str, /, version: object = None, **inputs: Any) -> "Calculation":

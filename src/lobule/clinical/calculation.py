@@ -2,9 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lobule.core import notebook
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,18 @@ class Chart:
     x: tuple[float, ...]
     curves: dict[str, tuple[float, ...]]
 
+    def draw(self) -> "Figure":
+        """The curves as a Matplotlib figure."""
+        from lobule.core.charts import new_chart
+
+        figure, axes = new_chart(self.title, self.x_label, self.y_label, (5.4, 3.2))
+        for name, curve in self.curves.items():
+            axes.plot(self.x, curve, label=name, linewidth=1.8)
+        axes.set_xlim(self.x[0], self.x[-1])
+        axes.set_ylim(0, min(100, 1.1 * max(max(curve) for curve in self.curves.values())))
+        axes.legend(frameon=False, fontsize=9)
+        return figure
+
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
@@ -28,14 +43,20 @@ class Explanation:
 
     @staticmethod
     def of(
-        headline: str, steps: Mapping[str, object], notes: Mapping[str, object], **rest: Any
+        headline: str,
+        steps: Mapping[str, object],
+        notes: Mapping[str, object],
+        *,
+        table: tuple[tuple[str, ...], ...] = (),
+        chart: Chart | None = None,
     ) -> "Explanation":
-        """From sentences, each with whether it applies."""
+        """An explanation from its steps and notes, each with whether it applies."""
         return Explanation(
             headline=headline,
             steps=tuple(text for text, applies in steps.items() if applies),
             notes=tuple(text for text, applies in notes.items() if applies),
-            **rest,
+            table=table,
+            chart=chart,
         )
 
 
@@ -58,7 +79,5 @@ class Calculation(Explanation):
     def _repr_html_(self) -> str:
         parts = [notebook.table(self.table[0], self.table[1:])] if self.table else []
         if self.chart:
-            from lobule.clinical.chart import draw
-
-            parts.append(notebook.figures({self.chart.title: draw(self.chart)}))
+            parts.append(notebook.figures({self.chart.title: self.chart.draw()}))
         return notebook.view(self.headline, *parts, notes=(*self.steps, *self.notes))

@@ -101,9 +101,9 @@ def _read_column(
     filled = 0 if any(map(field.is_stated, words)) else len(bare)
     respelt = field.spell_column(cells.name, bare.unique().to_list(), filled)
     limit = len(refusals.errors) + _QUOTED_FAULTS
-    for place, (spelling, number) in enumerate(zip(spellings, as_numbers, strict=True)):
+    for index, (spelling, number) in enumerate(zip(spellings, as_numbers, strict=True)):
         try:
-            meanings[place] = field.read(respelt.get(number, spelling))
+            meanings[index] = field.read(respelt.get(number, spelling))
         except FieldError as error:
             if len(refusals.errors) == limit:
                 template, name = "{field} must be {expected}", setting(field.name)
@@ -111,11 +111,11 @@ def _read_column(
                 refusals.errors.append(FieldError(field.name, unquoted))
             elif len(refusals.errors) < limit:
                 refusals.errors.append(error)
-            faults[place] = len(refusals.errors)
-    places = texts.cast(pl.Enum(spellings)).to_physical().to_numpy()
-    values[unread] = meanings[places]
+            faults[index] = len(refusals.errors)
+    indices = texts.cast(pl.Enum(spellings)).to_physical().to_numpy()
+    values[unread] = meanings[indices]
     earlier = refusals.which[unread]
-    refusals.which[unread] = np.where(earlier > 0, earlier, faults[places])
+    refusals.which[unread] = np.where(earlier > 0, earlier, faults[indices])
     return values
 
 

@@ -31,7 +31,7 @@ class Calculator:
     version: str = ""
     whole: tuple[str, ...] = ()  # results that are counts or scores
     words: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
-    """Results that are words. `compute` gives their places in these lists."""
+    """Results that are words. `compute` gives their indices in these lists."""
 
     scope: Callable[[Columns, Refusals], None] = lambda given, refusals: None
     """Refuses whom the model is not for, which no further fact would change."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from lobule.clinical import categories, markers, scores
+from lobule.clinical import markers, nottingham, tnm
 from lobule.clinical.fields import FieldError, setting
 from lobule.clinical.inputs import (
     AFTER_TREATMENT,
@@ -54,8 +54,8 @@ def _treatment(facts: Facts, refusals: Refusals) -> None:
 
 
 def _tumour(facts: Facts, refusals: Refusals) -> None:
-    by_size, t = categories.t_from_size(facts["size_mm"]), np.zeros(len(refusals.which))
-    for rows, settled in by_combination(categories.settle_t, refusals, facts["t"], by_size):
+    by_size, t = tnm.t_from_size(facts["size_mm"]), np.zeros(len(refusals.which))
+    for rows, settled in by_combination(tnm.settle_t, refusals, facts["t"], by_size):
         t[rows] = settled
     facts["t"] = t
 
@@ -79,9 +79,9 @@ def _node_count(facts: Facts, refusals: Refusals) -> None:
     facts["nodes"] = np.where(none_examined, np.nan, count)
     facts["node_code"] = np.where(np.isin(nodes, NODE_CODES), nodes, np.nan)
     facts["node_code"][none_examined] = NODE_CODES.none_examined
-    classes = np.array(categories.COUNT_CLASSES)
+    classes = np.array(tnm.COUNT_CLASSES)
     least = classes[np.searchsorted(classes, np.ceil(facts["nodes"]), "right") - 1]
-    unknown = np.where(uncounted, categories.SOME, np.nan)
+    unknown = np.where(uncounted, tnm.SOME, np.nan)
     facts["count_class"] = np.where(np.isnan(facts["nodes"]), unknown, least)
 
 
@@ -89,7 +89,7 @@ def _nodes(facts: Facts, refusals: Refusals) -> None:
     facts["stated_n"] = facts["n"]
     given = [facts[name] for name in ("n", "count_class", "deposit", *SITES)]
     settled = {name: np.array(facts[name]) for name in ("n", "nodes", "deposit", *SITES)}
-    for rows, (category, fitting) in by_combination(categories.settle_n, refusals, *given):
+    for rows, (category, fitting) in by_combination(tnm.settle_n, refusals, *given):
         settled["n"][rows] = category
         counts, deposits, *sites = zip(*fitting, strict=True)
         if not any(counts):
@@ -105,9 +105,9 @@ def _nodes(facts: Facts, refusals: Refusals) -> None:
 def _markers(facts: Facts, refusals: Refusals) -> None:
     for marker in (markers.ER, markers.PR, markers.KI67):
         known = ~np.isnan(facts[marker.name])
-        distinct, places = np.unique(facts[marker.name][known], return_inverse=True)
+        distinct, indices = np.unique(facts[marker.name][known], return_inverse=True)
         facts[marker.name] = np.full(len(known), np.nan)
-        facts[marker.name][known] = np.array([*map(marker.status, distinct)], float)[places]
+        facts[marker.name][known] = np.array([*map(marker.status, distinct)], float)[indices]
     her2, results = np.full(len(refusals.which), np.nan), (facts["her2"], facts["her2_ish"])
     for rows, status in by_combination(markers.her2_status, refusals, *results):
         her2[rows] = status
@@ -119,8 +119,10 @@ def _markers(facts: Facts, refusals: Refusals) -> None:
 
 def _scores(facts: Facts, refusals: Refusals) -> None:
     measured = {
-        "tubule_score": scores.tubule_score(facts["tubule_pct"]),
-        "mitotic_score": scores.mitotic_score(facts["mitotic_count"], facts["field_diameter_mm"]),
+        "tubule_score": nottingham.tubule_score(facts["tubule_pct"]),
+        "mitotic_score": nottingham.mitotic_score(
+            facts["mitotic_count"], facts["field_diameter_mm"]
+        ),
     }
     for name, derived in measured.items():
         reason = because(
@@ -129,7 +131,7 @@ def _scores(facts: Facts, refusals: Refusals) -> None:
         refusals.add(abs(derived - facts[name]) > 0, name, reason)
         facts[name] = np.fmax(derived, facts[name])
     if "grade" in facts:
-        scored = scores.grade_of(np.sum([facts[name] for name in scores.SCORES], axis=0))
+        scored = nottingham.grade_of(np.sum([facts[name] for name in nottingham.SCORES], axis=0))
         differs = (abs(scored - facts["grade"]) > 0) & (facts["grade"] != markers.UNKNOWN_MARKER)
         _refuse(refusals, differs, "grade", "{@grade} disagrees with its three scores")
 

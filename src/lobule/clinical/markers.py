@@ -188,8 +188,10 @@ class _Ki67(Marker):
         return share > (self.positive_pct or 0)
 
     def _score(self, text: str) -> float:
+        if text == "0":
+            return NEGATIVE
         is_share = text.isdecimal() and self._is_no_code(int(text))
-        return NEGATIVE if text == "0" else super()._score(text + "%" * is_share)
+        return super()._score(f"{text}%" if is_share else text)
 
 
 def _receptor(name: str, label: str, *more: Choice, **settings: Any) -> Marker:

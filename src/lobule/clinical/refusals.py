@@ -38,8 +38,8 @@ def by_combination(
     key = np.zeros(len(refusals.which), np.int64)
     for column in columns:
         if len(key) > 1 and not np.isnan(column).all():
-            distinct, places = np.unique(column, return_inverse=True)
-            key = key * len(distinct) + places
+            distinct, indices = np.unique(column, return_inverse=True)
+            key = key * len(distinct) + indices
     for mix, row in zip(*np.unique(key, return_index=True), strict=True):
         values = (None if np.isnan(column[row]) else float(column[row]) for column in columns)
         try:

@@ -11,7 +11,7 @@ from lobule.core.notice import RESEARCH_USE
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_ROWS = 20
+MAX_ROWS = 20
 
 
 def view(title: str, *parts: str, notes: Iterable[str] = ()) -> str:
@@ -26,7 +26,7 @@ def view(title: str, *parts: str, notes: Iterable[str] = ()) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], of: int | None = None) -> str:
     """Given how many rows there are, `of`, it shows only the first few."""
-    lines = [_row("td", row) for row in islice(rows, None if of is None else MOST_ROWS)]
+    lines = [_row("td", row) for row in islice(rows, None if of is None else MAX_ROWS)]
     more = f"<p>... and {of - len(lines):,} more.</p>" if of and of > len(lines) else ""
     return (
         f"<table><thead>{_row('th', header)}</thead><tbody>{''.join(lines)}</tbody></table>{more}"

@@ -83,7 +83,8 @@ class Worker:
             # An idle process may have been leaving just as the task came.
             crashes, is_fresh = crashes + (kind == "ended" or is_fresh), True
         cause = (signal.strsignal(-code) or "") if code < 0 else f"exit code {code}"
-        template = "crashed the process that read it" + ", twice" * (tries == 2) + " ({cause})"
+        twice = ", twice" if tries == 2 else ""
+        template = f"crashed the process that read it{twice} ({{cause}})"
         return Lost(because("crashed", template, cause=cause))
 
     def close(self) -> None:

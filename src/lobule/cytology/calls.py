@@ -24,7 +24,7 @@ CALLS_KIND = "table of decisions"
 
 
 @dataclass(frozen=True)
-class Driver:
+class Attribution:
     feature: str
     value: float | None
     effect: float
@@ -39,7 +39,7 @@ class Call:
     probability: float | None
     decision: Answer
     reason: str | None
-    drivers: tuple[Driver, ...]
+    drivers: tuple[Attribution, ...]
     reason_code: str | None = None
 
 
@@ -57,7 +57,7 @@ class Calls:
     driver_effects: np.ndarray
     accept_error: float | None
     _reasons: tuple[Reason | None, ...]
-    _reason_places: np.ndarray
+    _reason_indices: np.ndarray
 
     def __len__(self) -> int:
         return self.results.height
@@ -89,7 +89,7 @@ class Calls:
 
     def why(self, index: int) -> Reason | None:
         """A case's reason as a code with its values."""
-        return self._reasons[self._reason_places[index]]
+        return self._reasons[self._reason_indices[index]]
 
     def answered_by_label(self) -> dict[str, tuple[int, int]]:
         """For each class of a labelled table: the cases that got a decision, and all its cases."""
@@ -141,7 +141,7 @@ class Calls:
         features = self.driver_features[:, rank]
         values = self.table.values[np.arange(len(self)), features]
         levels = pl.repeat(None, len(self), dtype=pl.String, eager=True)
-        for category in (categories := self.model.predictor.domain.categories):
+        for category in (categories := self.model.predictor.distribution.categories):
             rows = np.flatnonzero(features == category.at)
             levels.scatter(rows, pl.Series(category.levels).gather(values[rows].astype(int)))
             values[rows] = np.nan
@@ -158,7 +158,7 @@ class Calls:
         count = pl.Series((self.driver_features >= 0).sum(axis=1))
         codes = pl.Series([one and one.code for one in self._reasons], dtype=pl.String)
         return self.results.with_columns(
-            drivers=drivers.list.head(pl.lit(count)), reason_code=codes.gather(self._reason_places)
+            drivers=drivers.list.head(pl.lit(count)), reason_code=codes.gather(self._reason_indices)
         )
 
 
@@ -172,7 +172,7 @@ def _names(features: tuple[str, ...]) -> pl.Series:
 
 
 def _call(case: dict) -> Call:
-    drivers = tuple(Driver(**driver) for driver in case["drivers"])
+    drivers = tuple(Attribution(**driver) for driver in case["drivers"])
     decision = Answer(case["decision"])
     return Call(
         case["id"], case["probability"], decision, case["reason"], drivers, case["reason_code"]

@@ -26,7 +26,7 @@ from lobule.cytology.cluster_inputs import (
     scaled,
     usable_values,
 )
-from lobule.cytology.examples import unmeasured_notes
+from lobule.cytology.fitting.examples import unmeasured_notes
 from lobule.cytology.reading import TableSource, read_table
 from lobule.cytology.screening import screen, unused_columns
 from lobule.estimators.checks import check_choice, check_number

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from lobule.core.errors import InputError, refusal
+from lobule.cytology.columns.summaries import is_summary, means_and_errors
 from lobule.cytology.screening import MAX_MAGNITUDE, no_features
-from lobule.cytology.summaries import is_summary, means_and_errors
 from lobule.tables.header import listed, name_key
 from lobule.tables.table import Table
 

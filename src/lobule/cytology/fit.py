@@ -5,13 +5,12 @@ from typing import Any
 from lobule import __version__
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
-from lobule.cytology.arrays import labelled_table
-from lobule.cytology.examples import examples_of
+from lobule.cytology.fitting.examples import examples_of
+from lobule.cytology.fitting.own_methods import AskedMethod, is_method, named_method
+from lobule.cytology.fitting.training import train
+from lobule.cytology.fitting.validation import Plan, validate
 from lobule.cytology.model import TableModel
-from lobule.cytology.own_methods import AskedMethod, is_method, named_method
-from lobule.cytology.reading import TableSource
-from lobule.cytology.training import train
-from lobule.cytology.validation import Plan, validate
+from lobule.cytology.reading import TableSource, labelled_table
 
 
 def fit(

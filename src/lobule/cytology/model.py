@@ -19,18 +19,28 @@ from lobule.core.files import existing
 from lobule.core.outputs import Output
 from lobule.core.reasons import because
 from lobule.core.versioned import Format
-from lobule.cytology.layouts import WDBC
-from lobule.cytology.predictor import Predictor
-from lobule.cytology.proportions import proportions
-from lobule.cytology.scorers import InMemory
+from lobule.cytology.columns.matching import wisconsin_layout, with_features
+from lobule.cytology.columns.wisconsin import WDBC, WPBC, proportions
+from lobule.cytology.prediction.assessment import assess
+from lobule.cytology.prediction.predictor import Predictor
+from lobule.cytology.prediction.scorers import InMemory
+from lobule.cytology.reading import read_table
 from lobule.evaluation.estimate import Estimate
 from lobule.tables.header import listed
+from lobule.tables.table import Table
 
 FORMAT = "lobule-table-model"
 FORMAT_VERSION = 3
 MODEL_KIND = "table model"
 MAX_BYTES = 512 * 1024**2
 SHIPPED = ("wbc", "wdbc")
+_ANSWERED_TITLES = {
+    "answered": "Answered",
+    "answered_positive": "Answered, of positive cases",
+    "answered_negative": "Answered, of negative cases",
+    "wrong_among_answered": "Wrong among answered",
+}
+_PLAIN_DIGITS = {"lr_positive": 1, "lr_negative": 3, "f1": 3, "auc": 4, "brier": 4, "ece": 3}
 
 
 class Target(msgspec.Struct, frozen=True):
@@ -69,8 +79,6 @@ class TableModel(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False)
         return f"<TableModel {self.summary}>"
 
     def _repr_html_(self) -> str:
-        from lobule.cytology.comparison import score_rows
-
         target = self.target
         about = (
             f"It gives the probability of '{target.positive}' in '{target.column}', from "
@@ -81,9 +89,7 @@ class TableModel(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Columns for the negative and the positive class; NaN where a case cannot be assessed."""
-        from lobule.cytology.classify import classify
-
-        positive = classify(X, self).results["probability"].to_numpy()
+        positive = assess(as_model_input(read_table(X), self), self.predictor).probability
         return np.column_stack([1 - positive, positive])
 
     @property
@@ -96,7 +102,7 @@ class TableModel(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False)
     @property
     def categories(self) -> dict[str, tuple[str, ...]]:
         """The levels of each feature that is words."""
-        return {self.features[one.at]: one.levels for one in self.predictor.domain.categories}
+        return {self.features[one.at]: one.levels for one in self.predictor.distribution.categories}
 
     @property
     def answered(self) -> str | None:
@@ -128,6 +134,27 @@ class TableModel(msgspec.Struct, frozen=True, kw_only=True, dict=True, eq=False)
         return msgspec.json.encode(self, enc_hook=_plain) + b"\n"
 
 
+def as_model_input(table: Table, model: TableModel) -> Table:
+    """The table with the model's features, in the model's order."""
+    if table.layout is WPBC and model.target.is_malignancy:
+        raise InputError(
+            f"{table.name} is a prognosis table (WPBC): all its patients have cancer, so none can "
+            "be called benign or malignant; to predict recurrence, make a model with lobule fit"
+        )
+    return with_features(table, model.features, model.categories)
+
+
+def score_rows(columns: list[dict[str, Estimate]]) -> list[list[str]]:
+    """A row for each score: its title, then each column's value and interval."""
+    from lobule.evaluation.scores import TITLES
+
+    return [
+        [title]
+        + [one[name].text(_PLAIN_DIGITS.get(name, 1), name not in _PLAIN_DIGITS) for one in columns]
+        for name, title in (TITLES | _ANSWERED_TITLES).items()
+    ]
+
+
 def _plain(value: Any) -> Any:
     """An estimator in memory is told by its settings, for the checksum alone."""
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else repr(value)
@@ -147,8 +174,14 @@ def load_model(source: str | os.PathLike[str]) -> TableModel:
     return _decode(path.read_bytes(), path.name)
 
 
+def shipped_model_for(table: Table) -> TableModel:
+    """The shipped model that the table's columns call for."""
+    return shipped_model(wisconsin_layout(table).name)
+
+
 @cache
 def shipped_model(name: str) -> TableModel:
+    """The model "wbc" or "wdbc" that comes with Lobule."""
     return _decode(files("lobule").joinpath("models", f"table-{name}.json").read_bytes(), name)
 
 
@@ -200,7 +233,9 @@ def _with_second_opinion(model: TableModel) -> TableModel:
     second = shipped_model(WDBC.name).predictor.scale_free
     assert second
     typical = proportions(predictor.inputs.mean[None])
-    if second.domain.objections(typical, second.domain.standardised(typical), model.features[1:]):
+    if second.distribution.out_of_distribution(
+        typical, second.distribution.standardised(typical), model.features[1:]
+    ):
         return model  # its values are no measurements, as after standardising
     return replace(model, predictor=replace(predictor, scale_free=second))
 
@@ -209,12 +244,12 @@ def _try_out(model: TableModel) -> None:
     """Arrays of the wrong shape show on one blank row."""
     predictor, blank = model.predictor, np.full((1, len(model.features)), np.nan)
     with np.errstate(all="raise", under="ignore"):
-        standard = predictor.domain.standardised(blank)
-        predictor.domain.objections(blank, standard, model.features)
+        standard = predictor.distribution.standardised(blank)
+        predictor.distribution.out_of_distribution(blank, standard, model.features)
         probability = predictor.probability(blank, standard)
         if predictor.scale_free:
             predictor.scale_free.probability(proportions(blank))
-    if len(model.categories) < len(predictor.domain.categories):
+    if len(model.categories) < len(predictor.distribution.categories):
         raise ValueError("its categories are not well formed")
     if not (predictor.members and "accuracy" in model.scores and np.isfinite(probability).all()):
         raise ValueError("it is incomplete")

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from lobule.core.errors import InputError, refusal
-from lobule.cytology.layouts import WPBC
+from lobule.cytology.columns.wisconsin import WPBC
 from lobule.cytology.model import shipped_model
 from lobule.tables.header import listed
 from lobule.tables.layout import Layout
@@ -15,7 +15,7 @@ from lobule.tables.table import Table
 
 MAX_MAGNITUDE = 1e30
 # With more faulty rows than this, the table has a scale of its own, as after standardising.
-MOST_FAULTY = 1 / 3
+MAX_FAULTY = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def screen(table: Table) -> Screening:
     if table.layout is None:
         return Screening(None)
     sample = table.values[:: max(len(table) // SAMPLE_ROWS, 1)]
-    if len(_faults(table, table.layout, sample)) > MOST_FAULTY * len(sample):
+    if len(_faults(table, table.layout, sample)) > MAX_FAULTY * len(sample):
         note = (
             f"The values are not on {table.layout.name.upper()}'s scale, so they are taken as "
             "they are, and none is left out as impossible."
@@ -59,8 +59,10 @@ def _faults(table: Table, layout: Layout, values: np.ndarray) -> dict[int, str]:
         cells = np.argwhere(values < 0).tolist()
         return {row: f"{names[at]} is {values[row, at]:g}, under zero" for row, at in cells}
     # Only gross faults: a row with gaps, or of an unusual size, still has something to teach.
-    domain = shipped_model(layout.name).predictor.domain
-    domain = replace(domain, max_missing=len(names), size_check=None)
+    distribution = shipped_model(layout.name).predictor.distribution
+    distribution = replace(distribution, max_missing=len(names), size_check=None)
     with np.errstate(over="ignore", invalid="ignore"):
-        objections = domain.objections(values, domain.standardised(values), names)
+        objections = distribution.out_of_distribution(
+            values, distribution.standardised(values), names
+        )
     return {row: str(reason) for row, reason in objections.items()}

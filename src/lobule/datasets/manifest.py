@@ -176,7 +176,7 @@ def _plain_list(path: Path) -> "Sheet | None":
     """File names, one to a line. The spaces in them would otherwise be taken to part columns."""
     import polars as pl
 
-    from lobule.tables.delimited import to_utf8
+    from lobule.tables.formats.delimited import to_utf8
     from lobule.tables.sheet import Sheet
 
     is_text = path.suffix.lower() in _TEXT_TABLES and path.is_file()

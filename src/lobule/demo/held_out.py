@@ -7,11 +7,11 @@ from sklearn.datasets import load_breast_cancer
 
 from lobule.cytology.calls import Call
 from lobule.cytology.classify import classify
-from lobule.cytology.examples import examples_of
-from lobule.cytology.methods import METHODS
+from lobule.cytology.fitting.examples import examples_of
+from lobule.cytology.fitting.methods import METHODS
+from lobule.cytology.fitting.training import train
 from lobule.cytology.model import load_model
 from lobule.cytology.reading import read_table
-from lobule.cytology.training import train
 
 
 def classify_held_out(count: int = 8, seed: int = 0) -> list[tuple[Call, str]]:

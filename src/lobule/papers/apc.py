@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import StandardScaler
 
-from lobule.cytology.layouts import WBC
-from lobule.cytology.methods import METHODS
+from lobule.cytology.columns.wisconsin import WBC
+from lobule.cytology.fitting.methods import METHODS
 from lobule.datasets.splits import Split, repeated_folds, repeated_holdout
 from lobule.evaluation.counts import proportion
 from lobule.evaluation.estimate import Estimate

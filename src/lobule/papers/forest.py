@@ -8,7 +8,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 from lobule.core.charts import SERIES, new_chart
-from lobule.cytology.layouts import WDBC
+from lobule.cytology.columns.wisconsin import WDBC
 from lobule.evaluation import feature_figures, figures
 from lobule.evaluation.counts import proportion
 from lobule.evaluation.scores import score

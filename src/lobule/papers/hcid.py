@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 
 from lobule.core.charts import new_chart
 from lobule.core.progress import Progress
-from lobule.cytology.layouts import WDBC
+from lobule.cytology.columns.wisconsin import WDBC
 from lobule.estimators.interval_clustering import IntervalClustering
 from lobule.evaluation.agreement import agreement
 from lobule.evaluation.cluster_figures import dendrogram_figure

@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris, load_wine
 
 from lobule.core.errors import MissingExtraError
 from lobule.cytology.cluster_inputs import scaled
-from lobule.cytology.layouts import WBC, WPBC
+from lobule.cytology.columns.wisconsin import WBC, WPBC
 from lobule.estimators.fuzzy_cmeans import FuzzyCMeans
 from lobule.evaluation.agreement import agreement
 from lobule.evaluation.cluster_figures import membership_figure

@@ -8,8 +8,8 @@ from sklearn.datasets import load_breast_cancer
 from lobule.core import extras
 from lobule.core.errors import InputError, MissingExtraError, refusal
 from lobule.core.reasons import Reason, because
-from lobule.cytology.examples import examples_of
-from lobule.cytology.layouts import WBC, WDBC, WPBC
+from lobule.cytology.columns.wisconsin import WBC, WDBC, WPBC
+from lobule.cytology.fitting.examples import examples_of
 from lobule.cytology.reading import read_table
 from lobule.papers.results import Options
 from lobule.tables.layout import Layout

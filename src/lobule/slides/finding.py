@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lobule.core.errors import InputError
 from lobule.slides.formats import HEADER_BYTES, SUFFIXES, is_dicom, is_tiff
-from lobule.slides.parts import named_in
+from lobule.slides.readers.parts import named_in
 
 LeaveOut = Callable[[Collection[str]], Collection[str]]
 """Of the names of a folder's files, those that are no inputs."""
@@ -33,7 +33,7 @@ def find_slides(inputs: Iterable[Path | str], leave_out: LeaveOut = lambda _: ()
 def _dicom_series(file: Path) -> str | None:
     if file.suffix.lower() != ".dcm" and file.suffix.lower() in SUFFIXES:
         return None
-    from lobule.slides.dicom import series_of
+    from lobule.slides.readers.dicom import series_of
 
     return series_of(file)
 

@@ -1,18 +1,19 @@
-"""Choosing a reader for a file."""
+"""Choosing a reader for a file, and what the file says about itself."""
 
 import struct
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from lobule.core.errors import InputError, MissingFileError, describe
 from lobule.core.reasons import because
 from lobule.slides import formats
 from lobule.slides.finding import find_slides, is_folder
-from lobule.slides.picture import PictureReader, scale_of_picture
-from lobule.slides.reader import Box, Reader, UnreadableAreaError
-from lobule.slides.scale import Scale, given_scale
+from lobule.slides.reader import Box, Reader, Scene, UnreadableAreaError
+from lobule.slides.readers.picture import PictureReader, scale_of_picture
+from lobule.slides.readers.truncation import zeros_from
+from lobule.slides.scale import Scale, given_scale, why_unusable
 from lobule.slides.slide import Slide
-from lobule.slides.zeros import zeros_from
 
 MAX_SIDE_PX = 1_000_000
 _PICTURE_STARTS = (b"\x89PNG", b"\xff\xd8\xff")
@@ -80,11 +81,11 @@ def _reader(path: Path) -> Reader:
     if is_tiff := formats.is_tiff(header):
         formats.refuse_renamed(path, header)
     if is_tiff and path.suffix.lower() == ".svs":
-        from lobule.slides.tiff_opening import open_plain_aperio
+        from lobule.slides.readers.tiff_opening import open_plain_aperio
 
         if reader := open_plain_aperio(path):
             return reader
-    from lobule.slides.openslide_reader import open_scanners
+    from lobule.slides.readers.scanners import open_scanners
 
     if reader := open_scanners(path):
         if is_tiff and (zeros_from(path) or not _ends_are_readable(reader)):
@@ -93,7 +94,7 @@ def _reader(path: Path) -> Reader:
             return reader
         reader.close()  # it took focal planes or scenes for levels
     if is_tiff:
-        from lobule.slides.tiff_opening import open_tiff
+        from lobule.slides.readers.tiff_opening import open_tiff
 
         return open_tiff(path)
     if is_mirax:
@@ -107,7 +108,7 @@ def _picture(path: Path) -> Reader:
     first = PictureReader(path)
     if first.frames == 1:
         return first
-    from lobule.slides.scenes import Part, as_one, require_few
+    from lobule.slides.readers.scenes import Part, as_one, require_few
 
     require_few(path, first.frames)
     frames = [first, *(PictureReader(path, frame) for frame in range(1, first.frames))]
@@ -126,7 +127,53 @@ def _ends_are_readable(reader: Reader) -> bool:
 def _refuse_if_truncated(path: Path) -> None:
     import tifffile
 
-    from lobule.slides.tiff_damage import require_whole
+    from lobule.slides.readers.tiff_truncation import require_whole
 
     with tifffile.TiffFile(path) as tiff:
         require_whole(path, tiff)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlideFacts:
+    """Without any of the file's text fields, which may name a patient."""
+
+    file: str
+    format: str
+    files: int
+    width: int
+    height: int
+    bounds: tuple[int, ...]
+    levels: tuple[dict[str, float], ...]
+    mpp: float | None
+    mpp_x: float | None
+    mpp_y: float | None
+    scale_source: str | None
+    scale_problem: str | None
+    colour_profile: bool
+    synthetic: bool
+    scenes: tuple[Scene, ...]
+    notes: tuple[str, ...]
+
+
+def inspect_slide(path: Path | str, mpp: float | None = None) -> SlideFacts:
+    """The format, size, levels, scenes and scale of a slide or picture."""
+    with open_slide(path, mpp) as slide:
+        scale = slide.scale
+        return SlideFacts(
+            file=slide.name,
+            format=slide.format,
+            files=len(slide.files),
+            width=slide.width,
+            height=slide.height,
+            bounds=tuple(slide.bounds),
+            levels=tuple(level._asdict() for level in slide.levels),
+            mpp=scale.mpp if scale else None,
+            mpp_x=scale.mpp_x if scale else None,
+            mpp_y=scale.mpp_y if scale else None,
+            scale_source=scale.source if scale else None,
+            scale_problem=None if scale else str(why_unusable(slide.stated_scale)),
+            colour_profile=slide.has_colour_profile,
+            synthetic=slide.synthetic,
+            scenes=slide.scenes,
+            notes=tuple(map(str, slide.notes)),
+        )

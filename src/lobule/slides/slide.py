@@ -23,7 +23,7 @@ SYNTHETIC_MARK = "Lobule synthetic phantom"
 SAME_SCALE = 0.05
 
 _BLOCK_PX = 1024
-_LARGEST_RETRY_PX, _SMALLEST_RETRY_PX = 512, 128
+_MAX_RETRY_PX, _MIN_RETRY_PX = 512, 128
 # Scanners' levels miss round factors by a little; reading the next finer one costs 4 to 16 times.
 _LEVEL_TOLERANCE = 1.06
 _LANCZOS_RADIUS = 3
@@ -209,12 +209,12 @@ class Slide:
         side = factor * max(1, round((_BLOCK_PX + 64) / factor))
         return _joined(box, blocks(box, side), partial(self._block, level), factor)
 
-    def _block(self, level: int, box: Box, retry_px: int = _LARGEST_RETRY_PX) -> _Painted:
+    def _block(self, level: int, box: Box, retry_px: int = _MAX_RETRY_PX) -> _Painted:
         """One that fails is cut where files cut their tiles, so a bad tile costs little more."""
         try:
             image = self._reader.read(level, box)
         except UnreadableAreaError:
-            if retry_px < _SMALLEST_RETRY_PX:
+            if retry_px < _MIN_RETRY_PX:
                 return Image.new("RGB", box[2:], "white"), Image.new("RGB", box[2:], "lime")
             smaller = partial(self._block, level, retry_px=retry_px // 2)
             return _joined(box, _cut_on_grid(box, retry_px), smaller)

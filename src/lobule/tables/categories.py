@@ -1,4 +1,4 @@
-"""Columns of yes and no, or of a few words. A cell's value is its place among the levels."""
+"""Columns of yes and no, or of a few words. A cell's value is its index among the levels."""
 
 from collections.abc import Collection, Sequence
 
@@ -9,7 +9,7 @@ from lobule.tables.numbers import MISSING_MARKS, looks_numeric
 from lobule.tables.outcome import label_keys
 
 YES_NO = ("no", "yes")
-MOST_LEVELS = 30
+MAX_LEVELS = 30
 
 
 def is_yes_no(keys: Collection[str]) -> bool:
@@ -28,10 +28,10 @@ def levels_of(cells: pl.Series) -> tuple[str, ...]:
 
 def level_numbers(cells: pl.Series, levels: Sequence[str]) -> pl.Series:
     """Null where a cell is missing, and NaN where it is none of the levels."""
-    places = {level: float(place) for place, level in enumerate(levels)}
+    indices = {level: float(index) for index, level in enumerate(levels)}
     if tuple(levels) == YES_NO:
-        places = dict.fromkeys(NO, 0.0) | dict.fromkeys(YES, 1.0)
-    known = dict.fromkeys(MISSING_MARKS) | places
+        indices = dict.fromkeys(NO, 0.0) | dict.fromkeys(YES, 1.0)
+    known = dict.fromkeys(MISSING_MARKS) | indices
     keys = _keys(cells).fill_null("?")
     return keys.replace_strict(known, default=float("nan"), return_dtype=pl.Float64)
 

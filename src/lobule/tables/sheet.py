@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,13 @@ import polars as pl
 
 from lobule.core.errors import InputError, refusal
 from lobule.core.files import existing
-from lobule.tables.arff import is_arff, read_arff
-from lobule.tables.body import find_body
-from lobule.tables.delimited import read_delimited, to_utf8
-from lobule.tables.grid import LINE, stripped
-from lobule.tables.header import RowTest, listed, name_key, unique_names
-from lobule.tables.limits import MAX_BYTES, check_bytes, check_shape
+from lobule.core.reasons import Reason
+from lobule.tables.formats.arff import is_arff, read_arff
+from lobule.tables.formats.body import RowTest, find_body
+from lobule.tables.formats.delimited import read_delimited, to_utf8
+from lobule.tables.formats.grid import LINE, MAX_BYTES, check_bytes, check_shape, stripped
+from lobule.tables.header import listed, name_key, unique_names
 from lobule.tables.numbers import decimal_marks, is_missing, parse_numbers
-from lobule.tables.refusals import about
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def read_sheet(
         notes: list[str] = []
         others: list[str] = []
         if is_workbook:
-            from lobule.tables.workbook import read_workbook
+            from lobule.tables.formats.workbook import read_workbook
 
             grid, chosen, others = read_workbook(data, sheet)
             if others:
@@ -147,3 +147,20 @@ def _read_parquet(data: bytes) -> pl.DataFrame:
         return scan.collect()
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError("it is a damaged Parquet file") from error
+
+
+@contextmanager
+def about(table: str) -> Iterator[None]:
+    """Put the table's name before any refusal in the block, which keeps its code and values."""
+    try:
+        yield
+    except InputError as error:
+        why = error.reason
+        named = Reason(why.code, "{table}: " + why.template, why.values | {"table": table})
+        raise type(error)(named) from error
+
+
+def with_advice(error: InputError, advice: str) -> InputError:
+    """`advice` continues the template, for a caller that has a setting which would help."""
+    why = error.reason
+    return type(error)(Reason(why.code, why.template + advice, why.values))

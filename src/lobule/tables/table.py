@@ -16,8 +16,7 @@ from lobule.tables.categories import level_numbers
 from lobule.tables.header import listed
 from lobule.tables.layout import Layout
 from lobule.tables.outcome import OutcomeColumn, read_outcome
-from lobule.tables.refusals import about
-from lobule.tables.sheet import Sheet
+from lobule.tables.sheet import Sheet, about
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Table:
     unused: tuple[str, ...] = ()
     """Columns that have no role."""
     categories: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The levels of each feature that is words. Its values are places among them."""
+    """The levels of each feature that is words. Its values are indices among them."""
     reason_name: str | None = None
     """The column that says why a row has no measurements."""
     ones_are_positive: bool = False

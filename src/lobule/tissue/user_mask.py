@@ -9,8 +9,8 @@ from PIL import Image
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
 from lobule.datasets.annotations import is_annotation_file, read_outlines
-from lobule.slides.picture import PictureReader
 from lobule.slides.reader import Box
+from lobule.slides.readers.picture import PictureReader
 from lobule.slides.slide import Slide, printable
 from lobule.tissue.outline import outline_above
 from lobule.tissue.shapes import Mask

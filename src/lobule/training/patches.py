@@ -22,9 +22,9 @@ from lobule.datasets.labels import means_tumour
 from lobule.datasets.reading import read_dataset
 from lobule.inference.card import MAX_TILE_PX
 from lobule.slides.opening import open_slide
-from lobule.slides.picture import MAX_PICTURE_PIXELS
 from lobule.slides.precedence import RunScale, run_scale
 from lobule.slides.reader import Box
+from lobule.slides.readers.picture import MAX_PICTURE_PIXELS
 from lobule.slides.scale import FINEST_MPP, MOST_ENLARGEMENT, ScaleError
 from lobule.slides.slide import Slide
 from lobule.training import annotated_tiles

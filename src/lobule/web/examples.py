@@ -7,7 +7,7 @@ from lobule.cases.kept_tables import KeptTable, KeptTables
 from lobule.cases.service import Cases
 from lobule.cases.store.locks import scratch_folder
 from lobule.core.spreadsheet import csv_text
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from lobule.demo.tour import DEMO_DETAILS, demo_slide
 
 EXAMPLE_SCORES = dict(zip(WBC.features, (8, 7, 8, 5, 5, 10, 7, 6, 2), strict=True))

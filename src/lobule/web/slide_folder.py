@@ -14,7 +14,7 @@ from lobule.cases.store.files import broken_links
 from lobule.core.errors import InputError, MissingFileError
 from lobule.slides.formats import SUFFIXES, is_tiff
 from lobule.slides.opening import open_slide
-from lobule.slides.parts import named_in
+from lobule.slides.readers.parts import named_in
 from lobule.slides.slide import printable
 
 

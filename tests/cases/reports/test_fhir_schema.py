@@ -12,7 +12,7 @@ from lobule import open_cases
 from lobule.cases.case import CellMeasures
 from lobule.cases.changes import Edit, change, with_attachment
 from lobule.cases.reporting import render_report
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from tests import slide_kit
 
 SCHEMA = Path(__file__).parents[3] / ".tools" / "fhir-r4" / "fhir.schema.json"

@@ -27,7 +27,7 @@ from lobule.cases.service import open_cases
 from lobule.cases.signing import Standing
 from lobule.cases.stored import decode, encode
 from lobule.clinical.fields import FieldError
-from lobule.cytology.layouts import WBC
+from lobule.cytology.columns.wisconsin import WBC
 from lobule.slides.phantom import write_phantom
 from tests import slide_kit
 

@@ -21,9 +21,7 @@ def _one(
     output = figure_output(chart, "chart") if chart else None
     result = calculate(name, version, **inputs)
     if output and result.chart:
-        from lobule.clinical.chart import draw
-
-        write_figure(draw(result.chart), output)
+        write_figure(result.chart.draw(), output)
     if json:
         explanation = {key: value for key, value in vars(result).items() if key != "values"}
         print_json({**result.values, **explanation, "notice": RESEARCH_USE})

@@ -18,7 +18,7 @@ from lobule.cli.table_options import (
 )
 from lobule.core.notice import RESEARCH_USE
 
-MOST_ROWS_SHOWN = 1000
+MAX_ROWS_SHOWN = 1000
 
 
 def register(app: typer.Typer) -> None:
@@ -72,10 +72,10 @@ def classify(
             for case, chance, decision, reason, *drivers in calls.frame().iter_rows()
         )
         print_table(
-            ("id", "probability", "decision", "driven by", "reason"), islice(rows, MOST_ROWS_SHOWN)
+            ("id", "probability", "decision", "driven by", "reason"), islice(rows, MAX_ROWS_SHOWN)
         )
-        if len(calls) > MOST_ROWS_SHOWN:
-            note(f"Only the first {MOST_ROWS_SHOWN:,} cases are shown; --out or --json gives all.")
+        if len(calls) > MAX_ROWS_SHOWN:
+            note(f"Only the first {MAX_ROWS_SHOWN:,} cases are shown; --out or --json gives all.")
     for text in calls.notes:
         note(text)
     note(f"{calls.summary}." + (f" Wrote {out}." if out else ""))

@@ -43,7 +43,7 @@ def fit(
     from msgspec.structs import asdict
 
     from lobule.core.outputs import Output
-    from lobule.cytology.comparison import score_rows
+    from lobule.cytology.evaluate import score_rows
     from lobule.cytology.fit import fit as fit_table
     from lobule.cytology.model import MODEL_KIND
     from lobule.tables.header import listed

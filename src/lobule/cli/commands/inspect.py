@@ -24,15 +24,15 @@ def inspect_command(
     json: JsonFlag = False,
 ) -> None:
     """Show a slide's size, levels, scale and the scale's source."""
-    from lobule.slides.facts import inspect_slide
+    from lobule.slides.opening import inspect_slide
 
     facts = inspect_slide(file, mpp_from(file, mpp, field_width, objective, field_number))
     if json:
         print_json(facts)
         return
     lines = {
-        "file": facts.file + " (synthetic)" * facts.synthetic,
-        "format": facts.format + f", {facts.files} files" * (facts.files > 1),
+        "file": f"{facts.file} (synthetic)" if facts.synthetic else facts.file,
+        "format": f"{facts.format}, {facts.files} files" if facts.files > 1 else facts.format,
         "size": f"{facts.width} x {facts.height} pixels",
     }
     x, y, width, height = facts.bounds

@@ -10,10 +10,10 @@ from lobule.cases.store.locks import scratch_folder
 from lobule.cytology.calls import Call, Calls
 from lobule.cytology.classify import classify
 from lobule.cytology.cluster import Clusters
-from lobule.cytology.layouts import WBC, WBC_HELP
+from lobule.cytology.columns.wisconsin import WBC, WBC_HELP
 from lobule.cytology.model import load_model
 from lobule.cytology.reading import read_table
-from lobule.tables.limits import MAX_BYTES
+from lobule.tables.formats.grid import MAX_BYTES
 from lobule.web.api.forms import Values
 from lobule.web.examples import EXAMPLE_SCORES
 from lobule.web.transfers import FILE_BODY, download

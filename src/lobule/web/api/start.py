@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from lobule import __version__
 from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
-from lobule.tables.limits import MAX_BYTES
+from lobule.tables.formats.grid import MAX_BYTES
 from lobule.web.analyses import Analysis, Queued
 from lobule.web.examples import example_case, example_table
 from lobule.web.transfers import MAX_SLIDE_BYTES

@@ -14,7 +14,7 @@ from lobule.cytology.calls import Call, Calls
 from lobule.cytology.classify import classify
 from lobule.cytology.cluster import Clusters, cluster
 from lobule.evaluation.agreement import Agreement
-from lobule.tables.limits import MAX_BYTES
+from lobule.tables.formats.grid import MAX_BYTES
 from lobule.web.api.cytology import AcceptError, Columns, Format, exported
 from lobule.web.transfers import FILE_BODY, FileName, receive_file, undo_if_cancelled
 from lobule.web.workbench import Bench

@@ -1,0 +1,1 @@
+"""Which known table a sheet's columns are: one of Wisconsin's, or Lobule's own of nuclei."""

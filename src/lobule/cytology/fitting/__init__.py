@@ -1,0 +1,1 @@
+"""Methods, and training and validating them on labelled rows. It needs scikit-learn."""

@@ -1,0 +1,1 @@
+"""A fitted classifier as plain arrays, from a row's values to a calibrated probability."""
