@@ -13,7 +13,7 @@ import pytest
 from lobule.cases.service import open_cases
 from lobule.cases.store.address import open_store
 from lobule.cases.store.base import StoreError
-from lobule.cases.store.locks import sqlite_uri
+from lobule.cases.store.sqlite import sqlite_uri
 
 SECRET = "s3cr" + "etword"
 

@@ -1,43 +1,47 @@
 """Locks that die with their process, which tell work under way from what a kill left behind."""
 
 import shutil
-import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path, PurePath
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lobule.cases.case import new_id
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 _ANY_ID = "?????-?????"
 
 
-def sqlite_uri(path: PurePath, mode: str) -> str:
-    """SQLite refuses a host in a URI, so a Windows share's server goes into the path."""
-    place = path.as_uri().removeprefix("file://")
-    return f"file://{'' if place.startswith('/') else '//'}{place}?mode={mode}"
-
-
 @contextmanager
 def held(lock: Path) -> Iterator[None]:
-    # SQLite's is the standard library's one portable lock.
-    lock.touch(0o600)
+    """Hold the lock for the block, and then remove its file."""
     try:
-        with closing(sqlite3.connect(lock, isolation_level=None, check_same_thread=False)) as db:
-            db.execute("PRAGMA journal_mode = OFF")
-            db.execute("BEGIN EXCLUSIVE")
+        with _file_lock(lock):
             yield
     finally:
-        lock.unlink(missing_ok=True)
+        with suppress(OSError):  # on Windows, another process may have it open
+            lock.unlink()
 
 
 def is_held(lock: Path) -> bool:
+    """Whether a live process holds the lock. Another user's counts as held."""
+    if not lock.exists():
+        return False
     try:
-        with closing(sqlite3.connect(sqlite_uri(lock.absolute(), "ro"), 0, uri=True)) as probe:
-            probe.execute("PRAGMA user_version")
-    except sqlite3.Error as error:
-        return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
-    return False
+        with _file_lock(lock).acquire(blocking=False):
+            return False
+    except OSError:  # filelock's Timeout is one
+        return True
+
+
+def _file_lock(lock: Path) -> "BaseFileLock":
+    from filelock import FileLock  # slow to import, and most commands take no lock
+
+    # A web request may release on another thread than the one that acquired.
+    return FileLock(lock, mode=0o600, thread_local=False)
 
 
 @contextmanager

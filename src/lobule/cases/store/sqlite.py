@@ -9,12 +9,11 @@ import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO
 
 from lobule.cases.case import Bundle, Case, ConflictError
 from lobule.cases.store.base import MissingStoreError, Store, StoreError, check_version, to_row
-from lobule.cases.store.locks import sqlite_uri
 
 APPLICATION_ID = 0x4C4F424C  # "LOBL"
 WAIT_SECONDS = 60
@@ -210,3 +209,9 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         """Nothing is held open between operations."""
+
+
+def sqlite_uri(path: PurePath, mode: str) -> str:
+    """SQLite refuses a host in a URI, so a Windows share's server goes into the path."""
+    place = path.as_uri().removeprefix("file://")
+    return f"file://{'' if place.startswith('/') else '//'}{place}?mode={mode}"
