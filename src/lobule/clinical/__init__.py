@@ -25,6 +25,7 @@ __all__ = [
 
 
 def calculator(name: str, version: object = None) -> "Calculator":
+    """The calculator of this name, in the version that is asked for or else its first."""
     # Imported on first use: the command line reads `FORMS` at start-up, and NumPy is slow to load.
     if name not in FORMS:
         raise FieldError("calculator", f"no calculator {name!r}: choose {', '.join(FORMS)}")

@@ -38,7 +38,7 @@ class CohortResult:
 def calculate_cohort(
     calculator: Calculator, sheet: Sheet, for_all: Mapping[str, object]
 ) -> CohortResult:
-    """`for_all` are inputs that have no column, and hold for every row."""
+    """A result for each row of a sheet. `for_all` are inputs that hold for every row."""
     form, cells = calculator.form, sheet.cells
     names = match_names(form.fields, cells.columns)
     common = by_field(form.fields, for_all)

@@ -19,7 +19,7 @@ _BLOCK_ROWS = 4096  # keeps a block's year-by-patient arrays in the processor's 
 
 
 def running_total(by_time: np.ndarray) -> np.ndarray:
-    """Down the rows. For a few long rows, this is many times as fast as `np.cumsum`."""
+    """Cumulative sums down the rows. For a few long rows it is far faster than `np.cumsum`."""
     return np.tri(len(by_time)) @ by_time
 
 

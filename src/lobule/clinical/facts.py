@@ -25,7 +25,10 @@ Facts = dict[str, np.ndarray]
 
 
 def reconciled(stated: Columns, refusals: Refusals) -> Facts:
-    """`stated` has NaN for what was not given, and all the columns of each step or none."""
+    """The facts, with all that follows from them. Rows whose facts disagree are refused.
+
+    `stated` has NaN for what was not given, and all the columns of each step or none.
+    """
     facts = dict(stated)
     for name, step in _STEPS.items():
         if name in facts:
@@ -34,7 +37,7 @@ def reconciled(stated: Columns, refusals: Refusals) -> Facts:
 
 
 def contradiction(facts: Mapping[str, str]) -> FieldError | None:
-    """The first among one patient's facts, whichever calculators they are for."""
+    """The first contradiction among one patient's facts, whichever calculators they are for."""
     refusals = Refusals(np.zeros(1, int))
     reconciled({name: np.array([f.read(facts.get(name))]) for name, f in FIELDS.items()}, refusals)
     return refusals.of(0)

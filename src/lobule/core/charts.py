@@ -27,6 +27,7 @@ def new_figure(size_in: tuple[float, float]) -> Figure:
 def new_chart(
     title: str, x_label: str, y_label: str, size_in: tuple[float, float] = (4.8, 3.8)
 ) -> tuple[Figure, Axes]:
+    """A figure with one set of axes, in the look that all charts share."""
     figure = new_figure(size_in)
     axes = figure.add_subplot()
     axes.set_prop_cycle(color=SERIES)

@@ -33,10 +33,12 @@ class MissingExtraError(LobuleError, ImportError):
 
 
 def refusal(code: str, template: str, /, **values: Reason | str | float) -> InputError:
+    """An `InputError` whose reason has this code, template and values."""
     return InputError(because(code, template, **values))
 
 
 def reason_of(error: BaseException) -> Reason:
+    """The reason behind any error, expected or not."""
     if isinstance(error, LobuleError):
         return error.reason
     if isinstance(error, OSError) and error.strerror:

@@ -25,5 +25,6 @@ def how_to_install(extra: str) -> str:
 
 
 def require(extra: str, purpose: str) -> None:
+    """Refuse, with how to install it, unless the extra that `purpose` needs is there."""
     if not is_installed(extra):
         raise MissingExtraError(f"{purpose} needs the '{extra}' extra: {how_to_install(extra)}")

@@ -32,7 +32,7 @@ def write_figure(figure: "Figure", output: Output) -> None:
 def figure_outputs(
     folder: PathLike, names: Iterable[str], format: str, kind: str, inputs: Sequence[Path | None]
 ) -> list[Output]:
-    """Made before the work, they refuse early what could not be written."""
+    """An output for each named figure. Made before the work, it refuses a bad path early."""
     if (ending := format.strip(". ").lower()) not in FORMATS:
         raise InputError(f"a figure's format is png, svg or pdf, and not '{format}'")
     stems = (re.sub(r"\W+", "-", name.lower()).strip("-") for name in names)

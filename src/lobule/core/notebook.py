@@ -15,7 +15,7 @@ MAX_ROWS = 20
 
 
 def view(title: str, *parts: str, notes: Iterable[str] = ()) -> str:
-    """`parts` come from `table`, `picture` and `figures`."""
+    """A result as HTML. `parts` come from `table`, `picture` and `figures`."""
     remarks = "".join(f"<br>{escape(note)}" for note in notes)
     # The classes keep JupyterLab from reading a user's dollar signs as TeX.
     return (
@@ -25,7 +25,7 @@ def view(title: str, *parts: str, notes: Iterable[str] = ()) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], of: int | None = None) -> str:
-    """Given how many rows there are, `of`, it shows only the first few."""
+    """An HTML table. Given how many rows there are, `of`, it shows only the first few."""
     lines = [_row("td", row) for row in islice(rows, None if of is None else MAX_ROWS)]
     more = f"<p>... and {of - len(lines):,} more.</p>" if of and of > len(lines) else ""
     return (

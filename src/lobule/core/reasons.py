@@ -43,10 +43,10 @@ class Reason:
 
 
 def because(code: str, template: str, /, **values: Reason | str | float) -> Reason:
-    """Users' text goes into the values, never into the template."""
+    """A reason with its values. Users' text goes into those, never into the template."""
     return Reason(code, template, values)
 
 
 def plain(code: str, text: str) -> Reason:
-    """Finished words that name no setting."""
+    """A reason in finished words, which name no setting."""
     return because(code, "{text}", text=text)

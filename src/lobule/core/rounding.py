@@ -2,5 +2,5 @@
 
 
 def two_places(score: float) -> str:
-    """Rounded down, so that a score below the line never reads as on it."""
+    """A score to two places, rounded down so that one below the line never reads as on it."""
     return f"{int(score * 100 + 1e-9) / 100:.2f}"

@@ -11,6 +11,7 @@ PLAIN_NUMBER = r"^[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def as_text(cell: str) -> str:
+    """A cell that a spreadsheet shows as it is, and never runs as a formula."""
     is_formula = re.match(FORMULA_START, cell) and not re.fullmatch(PLAIN_NUMBER, cell)
     return f"'{cell}" if is_formula else cell
 

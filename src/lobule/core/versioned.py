@@ -19,6 +19,7 @@ class _Stamp:
 
 
 def check_version(found: int, known: int, name: str) -> None:
+    """Refuse a document whose format is newer than the one that this release knows."""
     if found > known:
         template = (
             "{name} has format version {found}, from a newer Lobule; this one reads up to {known}: "

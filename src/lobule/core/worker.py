@@ -182,7 +182,7 @@ def _listen(pipe: IO[bytes] | None, at_end: Callable[[SimpleQueue], object]) -> 
 
 
 def serve(niceness: int, idle_s: float) -> None:
-    """The child's whole life."""
+    """Run tasks from the parent process until it leaves. This is the child's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
     if niceness and hasattr(os, "nice"):
         os.nice(niceness)

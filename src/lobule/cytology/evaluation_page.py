@@ -33,7 +33,7 @@ def page_text(
 def score_sections(
     results: Mapping[str, Validation], classes: tuple[str, str]
 ) -> dict[str, dict[str, Figure]]:
-    """`classes` are the negative label and the positive one."""
+    """The figures of the scores, by section and title. `classes` are negative, then positive."""
     predictions = {name: (result.truth, result.probability) for name, result in results.items()}
     matrices = {name: result.scores.counts.matrix for name, result in results.items()}
     return {
@@ -49,6 +49,7 @@ def score_sections(
 def figure_sections(
     results: Mapping[str, Validation], examples: Examples
 ) -> dict[str, dict[str, Figure]]:
+    """The figures of the scores and of the features, by section and title."""
     # Three or more levels have no order, and so no correlation.
     ordered = [at for at in range(len(examples.features)) if len(examples.levels.get(at, ())) <= 2]
     correlations = {}

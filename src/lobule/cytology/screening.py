@@ -27,6 +27,7 @@ class Screening:
 
 
 def screen(table: Table) -> Screening:
+    """Find the rows whose values are impossible for the table's layout."""
     if table.layout is None:
         return Screening(None)
     sample = table.values[:: max(len(table) // SAMPLE_ROWS, 1)]

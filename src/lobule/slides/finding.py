@@ -39,7 +39,7 @@ def _dicom_series(file: Path) -> str | None:
 
 
 def is_folder(path: Path) -> bool:
-    """A Zarr slide is a folder, but holds no slides."""
+    """Whether a path is a folder that may hold slides. A Zarr slide is a folder, but holds none."""
     return os.path.isdir(path) and path.suffix.lower() != ".zarr"  # noqa: PTH112  it never raises
 
 

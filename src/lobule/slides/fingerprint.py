@@ -28,7 +28,10 @@ class Fingerprint:
 
 
 def fingerprint(files: Sequence[Path]) -> Fingerprint:
-    """For one file of up to 32 MiB, its plain SHA-256. Names and dates play no part."""
+    """The checksum of a slide's files, which only samples the large ones.
+
+    For one file of up to 32 MiB, its plain SHA-256. Names and dates play no part.
+    """
     sizes = [file.stat().st_size for file in files]
     covers = _EVERY_BYTE
     if max(sizes) > WHOLE_FILE_BYTES:
@@ -39,11 +42,15 @@ def fingerprint(files: Sequence[Path]) -> Fingerprint:
 
 
 def is_complete(covers: str) -> bool:
+    """Whether a fingerprint with this `covers` is of every byte."""
     return covers.startswith(_EVERY_BYTE)
 
 
 def stamp(files: Sequence[Path]) -> str | None:
-    """Of the files that a fingerprint only samples. Any write, copy or replacement changes it."""
+    """A checksum of the sizes, times and inodes of the files that a fingerprint only samples.
+
+    Any write, copy or replacement changes it. It is None if no file is that large.
+    """
     marks = sorted(
         (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
         for s in map(Path.stat, files)
@@ -53,12 +60,15 @@ def stamp(files: Sequence[Path]) -> str | None:
 
 
 def whole_sha256(files: Sequence[Path]) -> str:
-    """Of every byte. A large file is read once, and again only when its stamp has changed."""
+    """The checksum of every byte. A large file is read again only when its stamp has changed."""
     return _joined([_whole(file) for file in files])
 
 
 def has_checksum(files: Sequence[Path], sha256: str) -> bool:
-    """`sha256` is of every byte or, in a case of format version 1, of samples."""
+    """Whether the files are those that had this checksum.
+
+    `sha256` is of every byte or, in a case of format version 1, of samples.
+    """
     return sha256 == fingerprint(files).sha256 or sha256 == whole_sha256(files)
 
 

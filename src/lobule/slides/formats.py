@@ -64,6 +64,7 @@ def is_dicom(header: bytes) -> bool:
 
 
 def foreign(path: Path, suffix: str) -> InputError:
+    """The refusal of a file in the format of this suffix, with how to convert it."""
     name, advice = _FOREIGN[suffix]
     template = "{name} is in the {format} format, which Lobule cannot read: {advice}"
     return InputError(
@@ -72,13 +73,16 @@ def foreign(path: Path, suffix: str) -> InputError:
 
 
 def refuse_foreign(path: Path) -> None:
-    """Several of these are TIFF files that hold only a preview, so they would seem to open."""
+    """Refuse a file whose suffix is that of a format that Lobule cannot read.
+
+    Several of these are TIFF files that hold only a preview, so they would seem to open.
+    """
     if (suffix := path.suffix.lower()) in _FOREIGN:
         raise foreign(path, suffix)
 
 
 def refuse_renamed(path: Path, header: bytes) -> None:
-    """A TIFF that is one of those previews, whatever it is called."""
+    """Refuse a TIFF that is only the preview of a foreign format, whatever it is called."""
     if header[8:11] == b"CR\x02":
         raise foreign(path, ".cr2")
     if any(path.with_name(f"_{path.stem}_").glob("*/*.ets")):

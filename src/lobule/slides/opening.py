@@ -61,7 +61,7 @@ def open_slide(path: Path | str, mpp: float | None = None) -> Slide:
 
 
 def usable_scale(path: Path) -> Scale | None:
-    """What a file states, if it can be true. A plain picture is not decoded for it."""
+    """The scale that a file states, if it can be true. A plain picture is not decoded for it."""
     if path.suffix.lower() in (".png", ".jpg", ".jpeg"):
         with suppress(InputError, OSError):  # it may be another format under that name
             stated = scale_of_picture(path)

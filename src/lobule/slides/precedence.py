@@ -28,7 +28,9 @@ class RunScale:
 
 
 def is_correction(stated: Iterable[float | None], is_per_pixel: bool = True) -> bool:
-    """`stated` is of the files that open and have no scale in a manifest's row.
+    """Whether a scale given for a run corrects its files, as every one of them states its own.
+
+    `stated` is of the files that open and have no scale in a manifest's row.
 
     A field's width may correct pictures of any resolution, but one pixel size cannot.
     """
@@ -47,4 +49,5 @@ def is_correction(stated: Iterable[float | None], is_per_pixel: bool = True) -> 
 
 
 def run_scale(mpp: float | None, stated: Iterable[float | None]) -> RunScale:
+    """The scale given for a run, whose files state these scales."""
     return RunScale(mpp, mpp is not None and is_correction(stated))

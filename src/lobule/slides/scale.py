@@ -50,11 +50,13 @@ class Scale:
 
 
 def from_density(per_unit: tuple[float, float], unit_um: float, source: str) -> Scale | None:
+    """The scale of so many pixels to a unit, across and down. None if either is not positive."""
     x, y = (float(density) for density in per_unit)
     return Scale(unit_um / x, unit_um / y, source) if x > 0 and y > 0 else None
 
 
 def given_scale(mpp: float) -> Scale:
+    """The scale that a user gives, which is refused if no microscope has it."""
     scale = Scale(mpp, mpp, "given by the user")
     if not scale.is_plausible:
         raise ScaleError(
@@ -71,7 +73,7 @@ def given_scale(mpp: float) -> Scale:
 
 
 def length_um(text: str, setting: str = "{@field_width}") -> float:
-    """A width with its unit, such as `0.55mm`, `0,55 mm` or `550 µm`."""
+    """Microns, from a width with its unit such as `0.55mm`, `0,55 mm` or `550 µm`."""
     number, unit = match.groups() if (match := _LENGTH.fullmatch(text.strip().lower())) else "00"
     unit_um = next((um for names, um in _UNITS_UM.items() if re.fullmatch(names, unit)), 0)
     if unit_um == 1 and re.fullmatch(r"[1-9]\d?[.,]\d{3}", number):

@@ -44,13 +44,14 @@ class Pixels:
 
 
 def blocks(box: Box, side: int) -> Iterator[Box]:
+    """A box cut into squares of this side, in reading order. The last ones are smaller."""
     for y in range(box.y, box.y + box.height, side):
         for x in range(box.x, box.x + box.width, side):
             yield Box(x, y, min(side, box.x + box.width - x), min(side, box.y + box.height - y))
 
 
 def printable(name: Path | str) -> str:
-    """A file's name need not be valid Unicode, but JSON has to be. A stray byte becomes %E9."""
+    """A file's name as valid Unicode, which JSON needs. A stray byte becomes %E9."""
     return re.sub("[\ud800-\udfff]", lambda stray: f"%{ord(stray[0]) % 256:02X}", str(name))
 
 

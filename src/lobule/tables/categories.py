@@ -13,11 +13,12 @@ MAX_LEVELS = 30
 
 
 def is_yes_no(keys: Collection[str]) -> bool:
-    """In words: 0 and 1 alone are numbers."""
+    """Whether these labels are words for yes and no. 0 and 1 alone are numbers."""
     return set(keys) <= YES | NO and not all(map(looks_numeric, keys))
 
 
 def levels_of(cells: pl.Series) -> tuple[str, ...]:
+    """The distinct words of a column, in order, without its marks for "missing"."""
     keys = set(_keys(cells).drop_nulls().unique())
     if is_yes_no(keys - MISSING_MARKS):
         return YES_NO
@@ -27,7 +28,7 @@ def levels_of(cells: pl.Series) -> tuple[str, ...]:
 
 
 def level_numbers(cells: pl.Series, levels: Sequence[str]) -> pl.Series:
-    """Null where a cell is missing, and NaN where it is none of the levels."""
+    """Each cell's index among the levels: null if it is missing, and NaN if it is none of them."""
     indices = {level: float(index) for index, level in enumerate(levels)}
     if tuple(levels) == YES_NO:
         indices = dict.fromkeys(NO, 0.0) | dict.fromkeys(YES, 1.0)

@@ -11,6 +11,7 @@ def name_key(name: str) -> str:
 
 
 def unique_names(header: Sequence[str | None]) -> list[str]:
+    """A name for each column. A blank or repeated heading takes its column's number."""
     names: dict[str, None] = {}
     for at, cell in enumerate(header, start=1):
         name = " ".join((cell or "").split()) or unnamed(at)
@@ -23,6 +24,7 @@ def unique_names(header: Sequence[str | None]) -> list[str]:
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
+    """Names with commas, for a message. Those after the first `most` are only counted."""
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -134,6 +134,7 @@ class Column:
 
 
 def sample_columns(sheet: Sheet) -> list[Column]:
+    """Each of a sheet's columns, described from a sample of its rows."""
     cells = sheet.cells.gather_every(max(sheet.cells.height // SAMPLE_ROWS, 1))
     numbers = parse_numbers(cells, sheet.decimal_marks).to_numpy()
     return [Column(one.name, one, numbers[:, at]) for at, one in enumerate(cells)]
@@ -147,7 +148,9 @@ def assign_roles(
     recognise: Callable[[Sequence[Column]], Match | None] = lambda _: None,
     aside: Collection[str] = (),
 ) -> Table:
-    """`recognise` finds a known layout among the columns, which then settles the features.
+    """A table whose ids, labels, patients and features are those named, or else are found.
+
+    `recognise` finds a known layout among the columns, which then settles the features.
 
     The columns `aside` get no role unless they are named for it.
     """

@@ -161,6 +161,6 @@ def about(table: str) -> Iterator[None]:
 
 
 def with_advice(error: InputError, advice: str) -> InputError:
-    """`advice` continues the template, for a caller that has a setting which would help."""
+    """The same refusal, continued by `advice`, for a caller that has a setting which would help."""
     why = error.reason
     return type(error)(Reason(why.code, why.template + advice, why.values))

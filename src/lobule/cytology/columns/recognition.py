@@ -27,7 +27,10 @@ SWAP_GAIN_PER_ROW = 0.15
 
 
 def recognise(columns: Sequence[Column], asked: Layout | None = None) -> Match | None:
-    """With `asked`, the user vouches for the standard order, and only the count must fit."""
+    """The Wisconsin layout that these columns hold, if they hold one.
+
+    With `asked`, the user vouches for the standard order, and only the count must fit.
+    """
     standard = standard_names([column.name for column in columns])
     holders = list(standard.values())
     unique = {name: column for column, name in standard.items() if holders.count(name) == 1}

@@ -21,11 +21,12 @@ _OF_THE_PICTURE = (
 
 
 def is_summary(columns: Iterable[str]) -> bool:
+    """Whether the columns are those of the summary that `lobule cells` writes."""
     return not _IN_MICRONS.isdisjoint(_keys(columns))
 
 
 def is_own_measurement(columns: Sequence[str]) -> bool:
-    """Whether they are a summary's, or those of a table with a row for each nucleus."""
+    """Whether the columns are a summary's, or those of a table with a row for each nucleus."""
     return is_summary(columns) or len(_OF_A_NUCLEUS & _keys(columns)) > 1
 
 
@@ -37,7 +38,7 @@ def _keys(columns: Iterable[str]) -> set[str]:
 def summary_table(
     sheet: Sheet, chosen: Sequence[str], label: str | None, group: str | None
 ) -> Table:
-    """The features are the thirty measurements, unless others are chosen."""
+    """A summary as a table, whose features are the thirty measurements unless others are chosen."""
 
     def present(names: Iterable[str]) -> list[str]:
         return list(filter(None, map(sheet.find, names)))
@@ -58,6 +59,7 @@ def summary_table(
 
 
 def means_and_errors(features: Sequence[str]) -> list[tuple[str, str]]:
+    """Each pair of features that are one measurement's mean and standard error."""
     named = {name_key(name): name for name in features}
     pairs = (
         (named.get(f"mean{key}"), named.get(f"se{key}")) for key in map(name_key, MEASUREMENTS)

@@ -45,6 +45,7 @@ class Examples:
 
 
 def examples_of(table: Table) -> Examples:
+    """The rows of a table that a model can learn from. Too few of a class are refused."""
     outcome = table.outcome()
     width = len(table.feature_names)
     if not width:
@@ -141,7 +142,10 @@ def unmeasured_notes(table: Table) -> list[str]:
 
 
 def groups_of(table: Table, kept: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Rows tied by a patient, an id or all their values, even through others, are one group."""
+    """Each kept row's group, and notes on what ties them.
+
+    Rows tied by a patient, an id or all their values, even through others, are one group.
+    """
     count = len(kept)
     ties = {}
     _, copies = np.unique(

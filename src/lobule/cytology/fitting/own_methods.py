@@ -23,12 +23,12 @@ _TREES = {"RandomForestClassifier", "ExtraTreesClassifier", "DecisionTreeClassif
 
 
 def is_method(value: object) -> bool:
-    """And not a column of labels."""
+    """Whether a value is a method's name or an estimator, and not a column of labels."""
     return isinstance(value, str) or hasattr(value, "fit")
 
 
 def named_methods(asked: AskedMethod | Sequence[AskedMethod]) -> dict[str, Method]:
-    """From a list, or from names with commas. Estimators of one kind are numbered."""
+    """Methods by name, from a list or from names with commas. Estimators of a kind are numbered."""
     listed: Any = (
         asked.split(",") if isinstance(asked, str) else [asked] if is_method(asked) else asked
     )

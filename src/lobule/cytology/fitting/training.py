@@ -35,6 +35,7 @@ _BLOCK_ROWS = 2048
 
 
 def train(method: Method, examples: Examples, seed: int = 0) -> Predictor:
+    """Fit, calibrate and set the thresholds of a predictor, on these examples alone."""
     predictor = _train(method, examples, seed)
     if examples.layout is not WDBC or not examples.target.is_malignancy:
         return predictor

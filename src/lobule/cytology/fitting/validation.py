@@ -102,6 +102,7 @@ def validate(
     importance: bool = False,
     accept_error: float | None = None,
 ) -> Validation:
+    """Train on each split of the plan, and score the rows that it holds out."""
     splits = plan.splits(examples)
     jobs = [
         (method, examples, split, plan.seed, importance and at < IMPORTANCE_SPLITS, accept_error)

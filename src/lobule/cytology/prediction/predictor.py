@@ -150,7 +150,7 @@ class Predictor(msgspec.Struct, frozen=True):
 
 
 def to_probability(log_odds: np.ndarray) -> np.ndarray:
-    """Rounded, so that a row's result does not depend on the block in which it was computed."""
+    """A probability, rounded so that it does not depend on the block in which it was computed."""
     # Not by SciPy, whose import would take longer than most tables do.
     probability = np.round(np.exp(-np.logaddexp(0, -log_odds)), DECIMALS)
     return np.minimum(np.maximum(probability, 10**-DECIMALS), 1 - 10**-DECIMALS)

@@ -14,6 +14,7 @@ def walk(
     positive_share: np.ndarray,
     effects: np.ndarray | None,
 ) -> np.ndarray:
+    """Each row's mean vote. Each fork's change to it is added to `effects`, if that is given."""
     votes = np.zeros(len(rows))
     for root in roots:
         for row in range(len(rows)):

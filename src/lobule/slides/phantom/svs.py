@@ -22,7 +22,10 @@ def write_svs(
     thumbnail: NDArray[np.uint8],
     properties: str,
 ) -> Path:
-    """`tiles` gives the encoded tiles, in reading order, of a level of this size and factor."""
+    """Write a level for each of `factors`, and a thumbnail.
+
+    `tiles` gives the encoded tiles, in reading order, of a level of this size and factor.
+    """
     # Readers recognise the layout by its first word.
     header = f"Aperio layout\n{size[0]}x{size[1]} ({TILE_PX}x{TILE_PX}) JPEG/YCC Q={JPEG_QUALITY}"
     with replacing(path) as scratch, tifffile.TiffWriter(scratch, bigtiff=True) as tiff:

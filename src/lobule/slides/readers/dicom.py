@@ -120,7 +120,10 @@ def true_levels(sizes: list[Size], volumes: list[Volume]) -> tuple[Level, ...]:
 
 
 def require_whole(files: tuple[Path, ...], volumes: list[Volume]) -> None:
-    """An uncompressed level may end in the black padding of its last tile, but in no more."""
+    """Refuse a series in which a file ends in zeros.
+
+    An uncompressed level may end in the black padding of its last tile, but in no more.
+    """
     padding = {
         volume.path: 3 * math.prod(volume.tile)
         for volume in volumes
@@ -133,7 +136,7 @@ def require_whole(files: tuple[Path, ...], volumes: list[Volume]) -> None:
 
 
 def open_dicom(path: Path) -> Reader | None:
-    """None unless every level is one plane of colour tiles, all present and in reading order."""
+    """A reader, if every level is one plane of colour tiles, all present and in reading order."""
     files = series_files(path)
     volumes = volumes_of(files)
     if not volumes or len({volume.size for volume in volumes}) < len(volumes):

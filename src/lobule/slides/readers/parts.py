@@ -14,6 +14,7 @@ _NAMED_FILE = re.compile(
 
 
 def files_of(path: Path, vendor: str) -> tuple[Path, ...]:
+    """Every file of the slide at `path`, whose format OpenSlide calls `vendor`."""
     if vendor == "dicom":
         from lobule.slides.readers.dicom import series_files
 
@@ -27,7 +28,10 @@ def files_of(path: Path, vendor: str) -> tuple[Path, ...]:
 
 
 def named_in(index: Path) -> list[Path]:
-    """Those that exist. One outside the index's folder may be another patient's."""
+    """The files that an index names and that exist. One outside its folder is refused.
+
+    It may be another patient's.
+    """
     with index.open("rb") as file:
         text = file.read(_MAX_INDEX_BYTES + 1)
     if is_tiff(text):  # an NDPI file under another name

@@ -29,6 +29,7 @@ _BELOW_HOT_PIXELS = 99.5
 
 
 def scale_of_picture(path: Path) -> Scale | None:
+    """The scale that a picture's header states, read without decoding it."""
     with _opened(path) as image:
         return _stated_scale(image)
 
@@ -164,7 +165,10 @@ def _deep_samples(image: Image.Image, path: Path) -> NDArray | None:
 
 
 def white_level(samples: NDArray) -> float:
-    """Cameras put 10, 12 or 14 bits into 16-bit files. A bright field nearly fills its range."""
+    """The value that stands for white among these samples.
+
+    Cameras put 10, 12 or 14 bits into 16-bit files. A bright field nearly fills its range.
+    """
     if samples.dtype == np.uint8:
         return 255
     colours = samples[..., :3] if samples.ndim == 3 else samples

@@ -22,7 +22,7 @@ _UNITS_UM = {"inch": MICRONS_PER_INCH, "centimeter": 10_000}
 
 
 def open_scanners(path: Path) -> Reader | None:
-    """None for a file that tifffile or Pillow reads better."""
+    """A reader of a scanner's own format, or None if tifffile or Pillow reads the file better."""
     vendor = openslide.OpenSlide.detect_format(path)
     # In a generic TIFF it misses pages, levels in sub-directories, and OME's and ImageJ's scales.
     if vendor in (None, "generic-tiff"):

@@ -112,7 +112,7 @@ def require_few(path: Path, pictures: int) -> None:
 
 
 def as_one(parts: Sequence[Part], notes: Sequence[Reason] = ()) -> Reader:
-    """`parts` are in the file's order."""
+    """One reader of a file's pictures, given in its order: the sharpest plane of each scene."""
     stacks = _stacks(parts)
     chosen: list[Part] = []
     said = list(notes)

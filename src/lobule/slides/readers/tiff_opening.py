@@ -30,7 +30,10 @@ def open_tiff(path: Path) -> Reader:
 
 
 def open_plain_aperio(path: Path) -> Reader | None:
-    """JPEG tiles decode quicker here than in OpenSlide, which is needed to make up missing ones."""
+    """A reader of an SVS file with all its tiles in JPEG, or else None.
+
+    JPEG tiles decode quicker here than in OpenSlide, which is needed to make up missing ones.
+    """
     tiff = tifffile.TiffFile(path, _multifile=False)
     pages = [page.aspage() for page in tiff.pages] if tiff.is_svs else []
     levels = [page for page in pages if page.is_tiled]

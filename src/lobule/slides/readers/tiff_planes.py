@@ -61,6 +61,7 @@ class Plane:
 
 
 def planes_of(path: Path, tiff: tifffile.TiffFile) -> list[Plane]:
+    """Every picture in the file, levels and labels included, in the file's order."""
     if len(tiff.pages) > _MAX_PAGES:
         require_few(path, len(tiff.pages))
     has_axes = tiff.is_ome or tiff.is_imagej or tiff.is_shaped or tiff.is_qpi

@@ -25,7 +25,7 @@ _Pixel = tuple[float, float, str]
 
 
 def page_scale(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Scale | None:
-    """From Aperio's description, or else the camera software's tags, or else the standard ones."""
+    """A page's scale: Aperio's, or else the camera software's, or else the resolution tags'."""
     found = re.search(r"\|\s*MPP\s*=\s*(\d+[.,]?\d*)", page.description)
     if found and (mpp := float(found[1].replace(",", "."))):
         return Scale(mpp, mpp, "the file's aperio metadata")
@@ -41,7 +41,7 @@ def page_scale(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Scale | None
 
 
 def ome_scale(pixels: ElementTree.Element) -> Scale | None:
-    """From the `Pixels` element of an OME image."""
+    """The scale in the `Pixels` element of an OME image."""
     mpp_x, mpp_y = (
         float(pixels.get(name, 0)) * _MICRONS.get(pixels.get(f"{name}Unit", "µm"), 0)
         for name in ("PhysicalSizeX", "PhysicalSizeY")

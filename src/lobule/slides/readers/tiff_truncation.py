@@ -19,6 +19,7 @@ from lobule.slides.readers.truncation import (
 
 
 def require_whole(path: Path, tiff: tifffile.TiffFile) -> None:
+    """Refuse a TIFF file that ends early, or has zeros in place of its data."""
     file, layout = tiff.filehandle, tiff.tiff
     pages: list[Any] = list(tiff.pages)
     links = [offset for page in pages for offset in page.subifds or ()]

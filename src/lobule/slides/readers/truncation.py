@@ -31,6 +31,7 @@ _START_OF_SCAN, _END_OF_IMAGE = b"\xda", b"\xff\xd9"
 
 
 def half_copied(path: Path) -> InputError:
+    """The refusal of a file that has zeros in place of its data."""
     template = "{name} is damaged or truncated: it has zeros for data, as an interrupted copy does"
     return InputError(because("half_copied", template + "; copy it again", name=path.name))
 
@@ -103,7 +104,7 @@ def has_hole(path: Path, pixels: range, least: int, row: int) -> bool:
 
 
 def require_whole_picture(path: Path, format: str, height: int) -> None:
-    """Decoders make up the rest of a picture from zeros, and say nothing."""
+    """Refuse a picture that ends in zeros, from which its decoder would make up the rest."""
     if (zeros := zeros_from(path)) is None:
         return
     with mapped(path) as data:

@@ -77,6 +77,7 @@ class Body:
 def find_body(
     grid: pl.DataFrame, header: Cells | None, expected: Collection[str], is_data: RowTest | None
 ) -> Body:
+    """The header and rows within a grid. `expected` and `is_data` are as for `read_sheet`."""
     columns = _cell_columns(grid)
     is_blank = pl.all_horizontal(pl.col(columns).is_null())
     is_comment = (pl.col(WIDTH) == 1) & pl.col("0").str.starts_with("# ")

@@ -11,7 +11,7 @@ from lobule.tables.header import unique_names
 
 
 def as_frame(source: Any) -> pl.DataFrame:
-    """From a Polars or pandas frame, a 2-D array, a mapping, or a list of rows or of mappings."""
+    """A Polars frame from a pandas one, a 2-D array, a mapping, or a list of rows or mappings."""
     if isinstance(source, pl.DataFrame):
         return source
     if hasattr(source, "to_frame") and hasattr(source, "index"):  # one row of a pandas frame
@@ -38,7 +38,7 @@ def as_frame(source: Any) -> pl.DataFrame:
 
 
 def as_column(values: Any, name: str) -> pl.Series:
-    """From a list, an array, or a Polars or pandas column, as text."""
+    """A column of text from a list, an array, or a Polars or pandas column."""
     if getattr(values, "ndim", None) == 1 and hasattr(values, "notna"):
         values = values.astype(object).where(values.notna(), None)
     array = np.array(values.to_list() if isinstance(values, pl.Series) else values, object)
