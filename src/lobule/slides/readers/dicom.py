@@ -143,7 +143,8 @@ def open_dicom(path: Path) -> Reader | None:
         return None
     require_whole(files, volumes)
     try:
-        frames = [_Frames(volume) for volume in volumes]
+        with warnings.catch_warnings(action="ignore"):
+            frames = [_Frames(volume) for volume in volumes]
     except _DAMAGE:
         return None
     return _DicomReader(files, frames)
@@ -169,7 +170,7 @@ class _Frames:
 
     def _find_spans(self, count: int) -> list[tuple[int, int]]:
         """Where each frame starts and stops in the file."""
-        with self.volume.path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with self.volume.path.open("rb") as file:
             pydicom.dcmread(file, stop_before_pixels=True, specific_tags=["Rows"])
             start = file.seek(_ELEMENT_HEADER_BYTES, 1)
             if not self._syntax.is_encapsulated:
