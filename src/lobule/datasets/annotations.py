@@ -95,7 +95,7 @@ def read_class_areas(path: Path, slide: SlideGeometry | None = None) -> ClassAre
 
 
 def read_outlines(path: Path, slide: SlideGeometry | None = None) -> list[Outline]:
-    """Those of `read_shapes` that have an area."""
+    """The shapes of an annotation file that have an area. `slide` is as for `read_shapes`."""
     return [outline for outline in read_shapes(path, slide) if outline.area.area > 0]
 
 

@@ -48,7 +48,7 @@ def from_download(folder: Path, files: list[str]) -> Dataset | None:
 
 
 def described(dataset: Dataset) -> Dataset:
-    """With the set's name, limits and scale if it is the set, or its scale if it may be."""
+    """The data set, with this set's name, limits and scale if it is it, or may be it."""
     if all(_parsed(item.file) for item in dataset.items):
         return replace(dataset, name=NAME, limits=LIMITS, patch_scale=_SCALE)
     if {item.label for item in dataset.items} <= {"0", "1"}:

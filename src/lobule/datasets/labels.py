@@ -33,7 +33,7 @@ def tumour_labels(
     setting: str = "tumour",
     holder: str = "the data",
 ) -> tuple[str, ...]:
-    """Of distinct `labels`, those `asked` for or else, if no label leaves doubt, the plain ones.
+    """The labels that count as tumour: those `asked` for or, if none leaves doubt, the plain.
 
     A refusal says that `holder` has the labels, and that the option `setting` chooses among them.
     """
@@ -60,7 +60,7 @@ def tumour_labels(
 def tumour_labels_for(
     card: ModelCard, labels: Sequence[str], asked: Sequence[str] = ()
 ) -> tuple[str, ...]:
-    """As `tumour_labels`, but data labelled in the model's own terms is read in those terms."""
+    """The labels that count as tumour. Data labelled in a model's own classes follows its card."""
     if asked or not set(map(label_key, labels)) <= set(map(label_key, card.classes)):
         return tumour_labels(labels, asked)
     keys = set(map(label_key, card.tumour_classes))

@@ -48,7 +48,7 @@ _SCALE_HEADING = re.compile(
 
 @dataclass(frozen=True)
 class Manifest:
-    """`files` are as written, but with forward slashes, and lie relative to the manifest."""
+    """A table of slides. Its `files` have forward slashes, and lie relative to it."""
 
     sheet: "Sheet"
     file_column: str
@@ -177,12 +177,13 @@ def _plain_list(path: Path) -> "Sheet | None":
     import polars as pl
 
     from lobule.tables.formats.delimited import to_utf8
-    from lobule.tables.sheet import Sheet
+    from lobule.tables.sheet import Sheet, about
 
     is_text = path.suffix.lower() in _TEXT_TABLES and path.is_file()
     if not is_text or path.stat().st_size > _MAX_LIST_BYTES:
         return None
-    text = to_utf8(path.read_bytes()).decode()
+    with about(path.name):
+        text = to_utf8(path.read_bytes()).decode()
     if re.search(r'[,;|"\t]', text):
         return None
     names = {at: line.strip() for at, line in enumerate(text.splitlines(), 1) if line.strip()}

@@ -45,7 +45,7 @@ def read_dataset(path: Path, leave_out: LeaveOut, independent: bool = False) -> 
 
 
 def read_nucleus_dataset(path: Path, leave_out: LeaveOut, independent: bool = False) -> Dataset:
-    """As `read_dataset`, for pictures whose nuclei are annotated."""
+    """Pictures whose nuclei are annotated, from a folder or manifest, as by `read_dataset`."""
     if existing(path).is_dir():
         dataset = _annotated(path, _files_under(path, leave_out), NUCLEUS_FILES)
     else:

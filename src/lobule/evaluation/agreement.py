@@ -22,7 +22,7 @@ class Agreement:
     adjusted_rand: float
 
     def counts(self, positive: str) -> Counts:
-        """With the cluster that is paired with `positive` taken as the positive call."""
+        """The four counts, with the cluster that is paired with `positive` as the positive call."""
         table = np.array(self.table)
         called = np.array([match == positive for match in self.matches])
         true = np.array(self.labels) == positive
@@ -31,7 +31,7 @@ class Agreement:
 
 
 def agreement(labels: ArrayLike, clusters: np.ndarray, n_clusters: int) -> Agreement:
-    """`clusters` are numbered from 0."""
+    """Compare `clusters`, which are numbered from 0, with the labels."""
     names, label = np.unique(np.asarray(labels, str), return_inverse=True)
     table = np.zeros((n_clusters, len(names)), int)
     np.add.at(table, (clusters, label), 1)

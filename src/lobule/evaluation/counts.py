@@ -48,7 +48,7 @@ class Counts:
 
     @classmethod
     def of(cls, truth: ArrayLike, called: ArrayLike) -> "Counts":
-        """Both are true for a positive case. `called` may hold one row for each repeat."""
+        """Count calls against the truth. `called` may hold one row for each repeat."""
         positive, calls = np.asarray(truth, bool), np.atleast_2d(np.asarray(called, bool))
         cells = (positive & calls, positive & ~calls, ~positive & calls, ~positive & ~calls)
         totals = [int(cell.sum()) for cell in cells]

@@ -26,7 +26,7 @@ class Estimate:
         return value, low, high
 
     def text(self, digits: int = 3, percent: bool = False, signed: bool = False) -> str:
-        """With more digits where the bounds would look equal."""
+        """The value and its interval, with more digits where the bounds would look equal."""
         if self.value is None:
             return "not defined"
         scale, unit = (100, "%") if percent else (1, "")

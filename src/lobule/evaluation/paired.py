@@ -15,7 +15,7 @@ DECISIONS = COMPARED[:3]
 
 @dataclass(frozen=True)
 class Comparison:
-    """Each difference is the model's score less the baseline's."""
+    """Two models on the same cases. Each difference is the model's score less the baseline's."""
 
     name: str
     baseline_name: str
@@ -86,7 +86,7 @@ def compare(
     names: tuple[str, str],
     measures: tuple[str, ...] = COMPARED,
 ) -> Comparison:
-    """Both must have been resampled with the same labels, groups and seed."""
+    """Compare two models that were resampled with the same labels, groups and seed."""
     negatives, positives = model.patients
     patients = {"sensitivity": positives, "specificity": negatives}
     differences = {

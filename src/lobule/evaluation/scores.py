@@ -92,7 +92,7 @@ def resample(
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> Resampled:
-    """As `score`. `called` gives the calls, where they were not made by the threshold."""
+    """The scores with their bootstrap. `called` gives calls that the threshold did not make."""
     truth, repeats = _checked(labels, probabilities)
     calls = repeats >= threshold if called is None else np.atleast_2d(np.asarray(called, bool))
     n = len(truth)

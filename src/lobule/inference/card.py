@@ -17,7 +17,7 @@ SHIPPED = "shipped"
 Task = Literal["classify", "nuclei", "embed"]
 _MAX_NOUN_LETTERS = 60
 _SAYS_NOTHING = re.compile(
-    r"(class)?[\W\d_]*|pos|positive|yes|true|tumou?r|malignant|invasive", re.I
+    r"(class)?[\W\d_]*|pos|positive|[my]|yes|true|tumou?r|malignant|invasive", re.I
 )
 
 

@@ -40,7 +40,7 @@ class EncoderNetwork(TileNetwork[EncoderFeed]):
         return np.concatenate(map_on_threads(self.embed_run, runs, self.threads))
 
     def embed_run(self, tiles: Tiles) -> Embeddings:
-        """One tile, or up to a fixed batch of them, on the calling thread."""
+        """Embed one tile, or up to a fixed batch of them, on the calling thread."""
         name, pooling = self.source
         values = self.run(tiles, [name])[0][: len(tiles)].astype(np.float32)
         if pooling == "first token":
@@ -81,7 +81,7 @@ class EncoderNetwork(TileNetwork[EncoderFeed]):
 
 @dataclass(frozen=True)
 class Encoder:
-    """It holds no open network, so it can be sent to another process."""
+    """An encoder's file and card. It holds no open network, so it can go to another process."""
 
     path: Path
     card: ModelCard
@@ -93,7 +93,7 @@ class Encoder:
     channels_last: bool = field(repr=False)
 
     def open(self, tile_px: int, threads: int) -> EncoderNetwork:
-        """For one tile a run: with all sizes known, a transformer works out its positions once."""
+        """Open it for one tile a run: with all sizes known, positions are worked out once."""
         card, side = self.card, self.card.input_px or tile_px
         shape = (1, side, side, 3) if self.channels_last else (1, 3, side, side)
         sizes = {name: size for name, size in zip(self.open_sides, shape, strict=False) if name}

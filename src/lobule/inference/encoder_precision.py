@@ -66,7 +66,7 @@ def cosines(one: Embeddings, other: Embeddings) -> NDArray[np.float32]:
 
 
 def pays_for_its_check(tile_count: int, encoder: Encoder, network: EncoderNetwork) -> bool:
-    """By counts and not by a stopwatch, so that a busy machine gives the same result."""
+    """Whether int8 is worth trying. Counts decide, so that a busy machine gives the same."""
     return (
         tile_count >= _MIN_TILES
         and tile_count * network.card.network_px**2 * encoder.weight_bytes >= _MIN_WORK

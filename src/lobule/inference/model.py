@@ -61,7 +61,7 @@ class PatchModel:
 
     @cached_property
     def sha256(self) -> str:
-        """Of the network's file or, if its weights lie beside it, of all their checksums."""
+        """The checksum of the network, with any weights and int8 copy that lie beside it."""
         copies = [existing(int8_file(self.path))] if self.card.int8 else []
         return files_sha256([*self._files, *copies])
 
@@ -80,7 +80,7 @@ class PatchModel:
         return name if name in (None, SHIPPED) else str((self.path.parent / str(name)).resolve())
 
     def at_precision(self, precision: Precision) -> "PatchModel":
-        """Its stored int8 copy, if it has one and may use it."""
+        """The model's stored int8 copy, if it has one and may use it; or else the model."""
         return self._stored_int8 if precision == "auto" and self.card.int8 else self
 
     @property

@@ -56,7 +56,7 @@ class Int8:
 
 
 def pays_for_its_check(tile_count: int, network: Network, weight_bytes: int) -> bool:
-    """By counts and not by a stopwatch, so that a busy machine gives the same result."""
+    """Whether int8 is worth trying. Counts decide, so that a busy machine gives the same."""
     return (
         tile_count >= _MIN_TILES
         and tile_count * network.card.network_px**2 >= _MIN_PIXELS

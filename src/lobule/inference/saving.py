@@ -13,7 +13,7 @@ from lobule.inference.model_files import int8_file
 
 
 def check_destination(out: Path) -> None:
-    """Only an unchanged earlier model of `lobule train` may be replaced."""
+    """Refuse a destination that holds anything but an unchanged model that Lobule saved."""
     network, card = _files(out)
     if not out.name or (out.exists() and out.is_dir() == (network == out)):
         raise InputError(

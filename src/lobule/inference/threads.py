@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    """Those that the process may run on, within its container's or its job's quota."""
+    """The cores that the process may run on, within its container's or its job's quota."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
     return max(1, math.ceil(min([cores, *_quotas(root)])))

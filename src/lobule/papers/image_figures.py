@@ -21,7 +21,7 @@ STUDY_FIGURES = (
 
 
 def study_figures(study: Study, final: str, published_pct: float) -> dict[str, Figure]:
-    """For the first draw of the paper's protocol, and for the split by patient."""
+    """The figures of the first draw of the paper's protocol, and of the split by patient."""
     draw, trained = study.draws[0], study.by_patient
     figures = {
         f"{protocol}-{measure}": _curves(history, measure, title)

@@ -177,7 +177,7 @@ def accuracy_row(name: str, draws: list[Draw], network: str, published: float | 
 
 
 def run_study(options: Options, method: str, final: str, drawn: int) -> Study:
-    """`final` names the whole model, and `drawn` is how many patches the paper used."""
+    """Run a method under both protocols. `final` names it, and the paper used `drawn` patches."""
     require("train", "Reproducing an image paper")
     if options.data is None:
         raise refusal(

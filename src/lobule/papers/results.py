@@ -19,7 +19,7 @@ FIGURE_KIND = "figure of a paper"
 
 @dataclass(frozen=True)
 class Options:
-    """None stands for the paper's own setting."""
+    """How to reproduce a paper. None stands for the paper's own setting."""
 
     data: Path | None = None
     repeats: int | None = None
@@ -71,7 +71,7 @@ def compare(
 def compare_estimate(
     name: str, published: float | None, found: Estimate, tolerance: float = 0, scale: float = 1
 ) -> Row:
-    """`compare` for an estimate; a `scale` of 100 gives it in per cent."""
+    """A row that sets an estimate beside a published figure. A `scale` of 100 gives per cent."""
     value, low, high = (
         None if x is None else x * scale for x in (found.value, found.low, found.high)
     )

@@ -58,7 +58,7 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Patches:
-    """One entry per tile. A picture larger than a tile gives several, under one `picture`."""
+    """A data set as tiles. A picture larger than a tile gives several, under one `picture`."""
 
     tiles: DiskArray
     labels: NDArray[np.intp]

@@ -36,7 +36,7 @@ from lobule.tumour.regions import SUSPICIOUS_FROM
 
 @dataclass(frozen=True)
 class Predictions:
-    """One entry per picture: the mean of its tiles or, if it was mapped, its score."""
+    """A model's prediction for each picture: the mean of its tiles or, if mapped, its score."""
 
     files: tuple[str, ...]
     patients: NDArray[np.intp]

@@ -31,7 +31,7 @@ class Point:
 
 @dataclass(frozen=True, eq=False)
 class Decisions:
-    """Each array has an entry for each slide, or for each patient."""
+    """Decisions beside the truth. Each array has an entry for each slide, or for each patient."""
 
     truth: np.ndarray
     patients: np.ndarray
@@ -59,7 +59,7 @@ class Decisions:
 
     @property
     def scores(self) -> Scores | None:
-        """Of those that were assessed, if any was."""
+        """The scores of the slides or patients that were assessed, if any was."""
         return self.resampled.scores if self.assessed.any() else None
 
     @cached_property
@@ -99,7 +99,7 @@ class Decisions:
         return Decisions(*(getattr(self, one.name)[rows] for one in fields(self)))
 
     def by_patient(self) -> "Decisions":
-        """One suspicious slide makes a patient so. To be cleared, all must have been assessed."""
+        """The patients' decisions: suspicious by any slide, and cleared only by all of them."""
         owner = numbered(self.patients, len(self))
         count = int(owner.max()) + 1
         if count == len(self):
@@ -117,7 +117,7 @@ class Decisions:
         )
 
     def against(self, baseline: "Decisions", names: tuple[str, str]) -> Comparison | None:
-        """On those that both assessed, if there are any."""
+        """A paired comparison with `baseline`, on the entries that both assessed, if any."""
         if not (both := self.assessed & baseline.assessed).any():
             return None
         new, old = (one if both.all() else one.take(both) for one in (self, baseline))

@@ -50,7 +50,7 @@ class ResultsEvaluation:
 
     @property
     def levels(self) -> dict[str, Decisions]:
-        """By slide and, where some patient has several, by patient."""
+        """The decisions by slide and, where some patient has several, by patient."""
         several = {} if self.patients is self.slides else {"patient": self.patients}
         return {"slide": self.slides} | several
 
@@ -84,7 +84,7 @@ class ResultsEvaluation:
         return notebook_view(self.summary, self.levels, self.baseline, self.notes)
 
     def to_html(self) -> str:
-        """One page, which loads nothing from elsewhere."""
+        """The evaluation as one page, which loads nothing from elsewhere."""
         from lobule.validation.page import page_text
 
         return page_text(

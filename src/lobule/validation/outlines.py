@@ -99,7 +99,7 @@ def read_drawn(path: Path, positive: Collection[str]) -> Drawn:
 
 
 def overlaps(run: Run, drawn: dict[int, Drawn]) -> tuple[dict[int, Overlap], list[str]]:
-    """For each outlined slide that was assessed, by its row."""
+    """The overlap of outlines and regions on each assessed slide, by row; and notes on failures."""
     found, notes = {}, []
     for row, outlined in drawn.items():
         if (folder := run.folders[row]) and not math.isnan(run.scores[row]):

@@ -29,7 +29,7 @@ _ANSWERS = (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS, Answer.CANNOT_ASSESS)
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Each array and list has an entry for each row of the summary."""
+    """A run's summary. Each array and list has an entry for each of its rows."""
 
     summary: Path
     sheet: Sheet
@@ -90,14 +90,14 @@ class Run:
 
     @property
     def has_region(self) -> np.ndarray:
-        """Without one, no operating point makes a slide suspicious."""
+        """Whether each slide has a region. Without one, no operating point makes it suspicious."""
         if not self.sheet.find("tumour_area_mm2"):
             return np.ones(len(self), bool)
         return self._numbers("tumour_area_mm2") != 0
 
     @cached_property
     def provenance(self) -> Provenance | None:
-        """Of the first result that lies beside the summary. A run has one model."""
+        """The provenance of the first result beside the summary. A run has one model."""
         for folder in filter(None, self.folders):
             with suppress(InputError):
                 return read_record(folder).provenance
@@ -141,5 +141,5 @@ def read_run(results: Path | str) -> Run:
 
 
 def as_typed(cells: pl.Series) -> pl.Series:
-    """Without the apostrophe that keeps a spreadsheet from taking a cell for a formula."""
+    """Cells without the apostrophe that keeps a spreadsheet from taking one for a formula."""
     return cells.cast(pl.String).str.replace("^'" + FORMULA_START.removeprefix("^"), "$1")

@@ -20,7 +20,7 @@ Subgroups = dict[str, np.ndarray]
 
 
 def subgroups_of(slides: KnownSlides, by: Sequence[str]) -> dict[str, Subgroups]:
-    """By the columns asked for or, if none is, by those that part the slides into a few sets."""
+    """The slides' subgroups, by the columns `by` or else by those that have few values."""
     run = slides.run
     own = (name for name in ("looks", *by) if not find_column(slides.details, name))
     columns = slides.details | {name: run.column(name) for name in own if run.sheet.find(name)}

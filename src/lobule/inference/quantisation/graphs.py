@@ -28,7 +28,7 @@ class Channels(NamedTuple):
 
 
 def simplified(network: TileNetwork) -> Any | None:
-    """Its graph with constants and batch normalisations folded; None if its weights lie apart."""
+    """The graph with constants and batch normalisations folded; None if its weights lie apart."""
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "simplified.onnx"
         open_session(network.path, simplified_copy=copy, sizes=network.sizes)

@@ -21,7 +21,7 @@ def augment(tiles: Tensor) -> Tensor:
 
 
 def augment_in_fours(tiles: Tensor) -> Tensor:
-    """The same, but each four tiles share a stain and a camera, as neighbours on a slide do."""
+    """Augment tiles so that each four share a stain and a camera, as neighbours on a slide do."""
     tiles = _sometimes(0.3, flip_and_turn(tiles), _zoom_and_rotate)
     return from_mosaics(another_laboratory(to_mosaics(tiles)))
 
@@ -38,7 +38,7 @@ def another_microscope(tiles: Tensor) -> Tensor:
 
 
 def augment_gently(tiles: Tensor) -> Tensor:
-    """For adapting to one laboratory, whose stain is the thing to learn."""
+    """Augment tiles for fine-tuning to one laboratory, whose stain is the thing to learn."""
     return _sometimes(0.25, _sometimes(0.3, flip_and_turn(tiles), _zoom_and_rotate), _restain)
 
 
@@ -62,7 +62,7 @@ def cut_out(tiles: Tensor, share: float) -> tuple[Tensor, Tensor]:
 
 
 def cut_out_in_fours(tiles: Tensor, share: float) -> tuple[Tensor, Tensor]:
-    """The same, but one piece spans each four tiles."""
+    """Cut tiles to pieces on glass as `cut_out` does, with one piece spanning each four tiles."""
     pictures, kept = cut_out(to_mosaics(tiles), share)
     return from_mosaics(pictures), from_mosaics(kept)
 

@@ -132,7 +132,7 @@ def finish(
 def member_scores(
     fitted: Fitted, patches: Patches, indices: Indices, tumour: tuple[str, ...]
 ) -> dict[str, Scores]:
-    """Each network of an ensemble on its own, uncalibrated and at a threshold of a half."""
+    """Score each network of an ensemble on its own, uncalibrated and at a threshold of a half."""
     is_tumour = np.isin(patches.classes, tumour)
     return {
         name: score(

@@ -25,7 +25,7 @@ def to_onnx(model: nn.Module, tile_px: int, cell_px: int | None = None) -> bytes
 
 
 def traced(model: nn.Module, side: int, outputs: tuple[str, ...], is_dense: bool) -> bytes:
-    """Large tensors are stored in 16 bits to halve the file; the arithmetic stays in 32."""
+    """Export to ONNX. Large tensors are stored in 16 bits; the arithmetic stays in 32."""
     exported, axes = io.BytesIO(), {name: {0: "batch"} for name in ("tiles", *outputs)}
     if is_dense:
         axes["tiles"] |= {2: "height", 3: "width"}

@@ -80,7 +80,7 @@ def fit_resnet(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitte
 
 
 def fit_dense(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitted:
-    """It starts from the first of its teachers that is a ResNet, if one is."""
+    """Fit a dense network, starting from the first of its teachers that is a ResNet, if one is."""
     if patches.tiles.shape[0] < 2 * CELL_PX:
         raise InputError(f"a dense network needs tiles of at least {2 * CELL_PX} pixels")
     if teacher := resnet_teacher(patches, run):
@@ -172,7 +172,7 @@ def _fit_on_tiles(
 
 
 def fit_recurrent(patches: Patches, split: PatientSplit, run: TrainingRun) -> Fitted:
-    """The networks miss a fifth of the training patients, who fit the ARTMAP."""
+    """Fit three recurrent networks, and an ARTMAP on the fifth of the patients that they miss."""
     from lobule.training.networks.stacking import fit_artmap
 
     parts = hold_out(patches.labels[split.train], patches.patients[split.train], 0.2, run.seed)

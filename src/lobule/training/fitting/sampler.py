@@ -44,7 +44,7 @@ def evenly(patches: Patches, indices: Indices) -> Sampler:
 
 
 def in_fours(patches: Patches, indices: Indices) -> Sampler:
-    """Every tile once, in fours of one patient; a patient's last four is filled with repeats."""
+    """A sampler of every tile once, in fours of one patient. Repeats fill a patient's last four."""
     patients = patches.patients[indices]
     own = [indices[patients == patient] for patient in np.unique(patients)]
 

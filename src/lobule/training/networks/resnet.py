@@ -40,7 +40,7 @@ class Block(nn.Module):
 
 
 class ShortResNet(nn.Module):
-    """Without the last stage, which holds three quarters of the weights and sees 2 x 2 cells."""
+    """ResNet18 less its last stage, which has three quarters of the weights and sees 2 x 2."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()

@@ -31,7 +31,7 @@ _CLASS = ("class", "classification", "label", "type", "cell type")
 
 @dataclass(frozen=True)
 class NucleusAnnotations:
-    """In level-0 pixels from the corner of the picture's bounds."""
+    """A picture's annotated nuclei, in level-0 pixels from the corner of its bounds."""
 
     shapes: NDArray[np.object_]
     """A point or a polygon for each nucleus."""

@@ -27,7 +27,7 @@ def scored(model: NucleusModel, fields: Sequence[AnnotatedField]) -> dict[str, E
 
 
 def best_threshold(model: NucleusModel, fields: Sequence[AnnotatedField]) -> float:
-    """For the mean of the F scores of dots and of outlines, smoothed over neighbouring values."""
+    """The threshold with the best mean F of dots and outlines, smoothed over its neighbours."""
     found = [found_in(model, field, _THRESHOLDS[0]) for field in fields]
 
     def merit(threshold: float) -> float:
@@ -40,7 +40,7 @@ def best_threshold(model: NucleusModel, fields: Sequence[AnnotatedField]) -> flo
 
 
 def int8_copy(model: NucleusModel, fields: Sequence[AnnotatedField]) -> bytes | None:
-    """None if it finds or classes too many nuclei otherwise than full precision does."""
+    """The network in int8, or None if that finds or classes too many nuclei differently."""
     import torch
 
     from lobule.training.fitting.augment import another_laboratory

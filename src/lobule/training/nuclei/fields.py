@@ -27,7 +27,7 @@ OUTLINE_POINTS = 48
 
 @dataclass(frozen=True)
 class AnnotatedField:
-    """Everything is in pixels at `MPP`."""
+    """An area in which every nucleus is annotated. Everything is in pixels at `MPP`."""
 
     name: str
     patient: str

@@ -99,7 +99,7 @@ def fit_network(
     outliner: NucleusModel | None,
     run: TrainingRun,
 ) -> tuple[bytes, list[Epoch]]:
-    """The network as ONNX, and how its training went."""
+    """Train or fine-tune the nucleus network, and return it as ONNX with its history."""
     torch.manual_seed(run.seed)
     network, recipe = NucleusNetwork(), _FINE_TUNING if start else _FROM_IMAGENET
     if start:

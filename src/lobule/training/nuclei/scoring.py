@@ -26,7 +26,7 @@ _RESAMPLES = 1000
 
 @dataclass(frozen=True)
 class Found:
-    """In a field's pixels."""
+    """The nuclei that a model found, in a field's pixels."""
 
     centres: NDArray
     classes: NDArray
