@@ -69,7 +69,7 @@ def report(name, outcomes, note=""):
 
 
 def report_refusals(name, pictures, wanted):
-    refusals = [tissue_of(*each).refusal for each in pictures]
+    refusals = [tissue_of(*each).why_unsuitable() for each in pictures]
     codes = Counter(refusal.code for refusal in refusals if refusal)
     report(name, (bool(refusal) == wanted for refusal in refusals), dict(codes))
 

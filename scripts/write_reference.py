@@ -1,17 +1,29 @@
 """Writes docs/commands.md and docs/library.md from the code. `make docs` runs it."""
 
+import dataclasses
 import inspect
 from collections.abc import Iterator
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, get_args, get_origin
 
 import typer
 
+from lobule.cells.analysis import CellKeywords
 from lobule.cli.main import build_app
+from lobule.results.layers import Detections
+from lobule.results.result import Result
+from lobule.tiles.options import TileKeywords
+from lobule.tumour.options import MapKeywords
 
 DOCS = Path(__file__).parents[1] / "docs"
+_KEYWORDS = (MapKeywords, CellKeywords, TileKeywords)
+# What a result offers to the rest of Lobule, and not to its users.
+_INTERNAL = {
+    "files", "headline", "highlights", "region_figures", "case_files", "particulars", "written_to",
+    "close_up_weights", "in_parts", "csv", "unpack",
+}  # fmt: skip
 _COMPUTED = (property, cached_property)
 GENERATED = "Generated from the code by `make docs`."
 
@@ -108,13 +120,33 @@ def _entry(name: str, value: Any) -> list[str]:
         f"### {name}\n",
         f"    {name}{_signature(value)}\n",
         inspect.cleandoc(value.__doc__ or "") + "\n",
+        *_keywords(value),
     ]
 
 
+def _keywords(function: Any) -> list[str]:
+    """Those that `**options` stands for, where a `TypedDict` names them."""
+    hint = getattr(function, "__annotations__", {}).get("options")
+    if isinstance(hint, str) and hint.startswith("Unpack["):
+        hint = eval(hint, {"Unpack": Unpack} | {one.__name__: one for one in _KEYWORDS})
+    if get_origin(hint) is not Unpack:
+        return []
+    names = ", ".join(f"`{name}`" for name in get_args(hint)[0].__annotations__)
+    return [f"Options: {names}.\n"]
+
+
 def _result(name: str, kind: type) -> list[str]:
-    fields = [f"`{field}`" for field in inspect.get_annotations(kind) if field[0] != "_"]
+    names = (
+        [one.name for one in dataclasses.fields(kind)]
+        if dataclasses.is_dataclass(kind)
+        else inspect.get_annotations(kind)
+    )
+    fields = [f"`{field}`" for field in names if field[0] != "_"]
     lines = [f"### {name}\n", *([f"Fields: {', '.join(fields)}.\n"] if fields else [])]
-    for member, value in vars(kind).items():
+    own = [base for base in reversed(kind.__mro__) if base.__module__.startswith("lobule")]
+    for member, value in {k: v for base in own for k, v in vars(base).items()}.items():
+        if member in _INTERNAL and issubclass(kind, Result | Detections):
+            continue
         value = getattr(value, "__func__", value)
         if member[0] != "_" and (inspect.isfunction(value) or isinstance(value, _COMPUTED)):
             call = _signature(value).replace("cls, ", "") if inspect.isfunction(value) else ""

@@ -13,7 +13,7 @@ from benchmarks.bench_cohort import loopback_cluster
 from lobule import InputError, analyse_slide, count_cells, find_cells
 from lobule.cells.model import SHIPPED_NUCLEI
 from lobule.cells.result import read_cells
-from lobule.cells.summary import read_summary
+from lobule.cells.summary import LAYOUT
 from lobule.datasets.annotations import read_outlines
 from lobule.inference.model import SHIPPED_MODEL
 from tests.cohort.kit import contents, summary
@@ -94,7 +94,7 @@ def test_a_picture_that_is_unfit_gets_the_reason_and_no_count(
     path = save(tmp_path / "a.png", change(carcinoma[:896, :896]))
     done = lobule("cells", path, "--mpp", mpp, "--out", tmp_path / "out")
     (row,) = summary(tmp_path / "out")
-    assert read_summary(tmp_path / "out/a").why.code == code and row["reason"] in done.out
+    assert LAYOUT.read(tmp_path / "out/a").why.code == code and row["reason"] in done.out
     assert row["cells"] == row["mean_area_um2"] == "" and "cannot assess" in done.out
     assert pl.read_csv(tmp_path / "out/a/cells.csv").is_empty()
 
@@ -182,3 +182,43 @@ def test_each_command_refuses_the_others_model(lobule, tmp_path):
         assert done.code == 2 and "nuclei" in done.err and done.err.count("\n") == 1
     with pytest.raises(InputError, match="tissue or tumour"):
         find_cells(path, mpp=0.5, within="stroma")
+
+
+def test_no_map_is_made_unless_it_is_asked_for(lobule, field, tmp_path, monkeypatch):
+    done = lobule("cells", field, "--mpp", 0.5, "--map-tumour", "--out", tmp_path / "out")
+    assert "Within 0.2" in done.out and "mm² of tissue" in done.out
+    monkeypatch.setattr("lobule.tumour.analysis.load_model", pytest.fail)
+    result = find_cells(field, mpp=0.5)
+    assert result.summary.map_decision is result.summary.tumour is None
+    assert result.record()["cells"] == int(summary(tmp_path / "out")[0]["cells"])
+
+
+def test_a_masks_outlines_and_classes_have_figures_of_their_own(field, tmp_path):
+    drawn = [
+        ("Left", "Tumor", shapely.box(0, 0, 256, 448)),
+        ("Below", "Stroma", shapely.box(0, 448, 896, 896)),
+        (None, "Tumor", shapely.box(448, 0, 896, 448)),
+        (None, "Ignore*", shapely.box(0, 704, 896, 896)),
+    ]
+    features = [
+        {
+            "type": "Feature",
+            "geometry": shape.__geo_interface__,
+            "properties": {"name": name, "classification": {"name": kind}},
+        }
+        for name, kind, shape in drawn
+    ]
+    (mask := tmp_path / "mask.geojson").write_text(json.dumps(features))
+    result = find_cells(field, mpp=0.5, mask=mask)
+    folder, table = result.save(tmp_path / "out"), result.table()
+    counts = [shapely.intersects_xy(one[2], result.cells.centres).sum() for one in drawn[:3]]
+    regions = pl.read_csv(folder / "regions.csv")["name", "class", "cells", "examined_mm2"]
+    assert regions.rows() == [
+        ("Left", "Tumor", counts[0], 0.028672),
+        ("Below", "Stroma", counts[1], 0.057344),
+        ("Outline 3", "Tumor", counts[2], 0.050176),
+    ]
+    classes = pl.read_csv(folder / "classes.csv")["class", "cells"].rows()
+    assert classes == [("Tumor", counts[0] + counts[2]), ("Stroma", counts[1])] and min(counts) > 50
+    assert result.summary.tumour.cells == len(table.drop_nulls("region")) == classes[0][1]
+    assert set(table["region"]) == {1, 3, None} and {1, 2, 3} <= set(table["outline"])

@@ -2,18 +2,18 @@
 
 import numpy as np
 import pytest
+import shapely
 from scipy import stats
 
-from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, STROMAL, Cells, Coverage
-from lobule.cells.counts import nuclear_statistics
-from lobule.cells.in_tumour import Tumour
+from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, STROMAL, Cells
+from lobule.cells.counts import OutlineCounter, nuclear_statistics
 from lobule.cells.nuclei import RAYS
 from lobule.cytology.columns.nuclei import MEASUREMENTS
+from lobule.results.layers import Coverage
 from lobule.tissue.status import Status
-from lobule.tumour.probability_map import ProbabilityMap
-from lobule.tumour.regions import find_regions
 
 EDGES = np.arange(0, 1001, 20)
+EXAMINED = np.full((50, 50), Status.TISSUE, np.uint8)
 
 
 def placed(*groups):
@@ -29,26 +29,19 @@ def placed(*groups):
     return Cells(centres, classes, np.ones(n), measurements, np.zeros((n, 2)), np.ones((n, RAYS)))
 
 
-def left_half_as_tumour():
-    status = np.full((50, 50), Status.TISSUE, np.uint8)
-    values = np.where(EDGES[:-1] < 500, 0.9, 0.1) * np.ones((50, 1))
-    cells = ProbabilityMap(values, status, EDGES, EDGES, 1, 1)
-    return Tumour(find_regions(cells, 0.5), (), (values > 0.5).astype(int), (EDGES, EDGES)), status
+def counted_in_left_half(cells, status):
+    half = shapely.box(0, 0, 500, 1000)
+    return OutlineCounter(cells, Coverage(status, EDGES, EDGES, 1, 1), half).counts(half)
 
 
 def test_lymphocytes_are_counted_in_the_stroma_of_the_tumour_alone():
-    tumour, status = left_half_as_tumour()
     cells = placed(
         (EPITHELIAL, 10, (0, 0, 500, 400)),
         (STROMAL, 10, (0, 400, 1000, 1000)),
         (LYMPHOCYTE, 50, (0, 0, 1000, 1000)),
     )
-    whole, (region,) = tumour.counts(cells, Coverage(status, EDGES, EDGES, 1, 1))
-    assert (
-        whole.by_class
-        == region.by_class
-        == {"lymphocyte": 200, "epithelial": 2000, "stromal": 3000}
-    )
+    region = counted_in_left_half(cells, EXAMINED)
+    assert region.by_class == {"lymphocyte": 200, "epithelial": 2000, "stromal": 3000}
     assert (region.area_mm2, region.stroma_mm2, region.stromal_lymphocytes) == (0.5, 0.3, 120)
     assert (region.lymphocytes_per_mm2_stroma, region.per_mm2["epithelial"]) == (400, 4000)
     assert region.epithelial_share == pytest.approx(2000 / 5200, abs=1e-4)
@@ -57,10 +50,9 @@ def test_lymphocytes_are_counted_in_the_stroma_of_the_tumour_alone():
 
 
 def test_solid_tumour_has_no_lymphocyte_density_and_blur_is_no_area():
-    tumour, status = left_half_as_tumour()
-    seen = np.where(EDGES[:-1, None] < 600, status, Status.BLUR)
+    seen = np.where(EDGES[:-1, None] < 600, EXAMINED, Status.BLUR)
     cells = placed((EPITHELIAL, 10, (0, 0, 500, 600)), (LYMPHOCYTE, 50, (0, 0, 500, 600)))
-    whole, _ = tumour.counts(cells, Coverage(seen, EDGES, EDGES, 1, 1))
+    whole = counted_in_left_half(cells, seen)
     assert (whole.area_mm2, whole.lymphocytes_per_mm2_stroma) == (0.3, None)
 
 

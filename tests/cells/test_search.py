@@ -9,11 +9,12 @@ from lobule import find_cells
 from lobule.cells import search, sharpness
 from lobule.cells.nuclei import RAYS, Nuclei
 from lobule.core.progress import silent
+from lobule.results.layers import Coverage
 from lobule.slides.opening import open_slide
 from lobule.tissue.focus import Focus
 from lobule.tissue.status import Status
+from lobule.tissue.tiler import Tiler
 from lobule.tissue.tissue import find_tissue
-from lobule.tumour.passes import Effort
 from tests.slide_kit import enlarged, save, spoil_tile, write_svs
 
 
@@ -55,9 +56,9 @@ def discs(seed, width=700, height=520):
 def searched(path, mpp, tmp_path, shape):
     everything = save(tmp_path / "mask.png", np.full(shape[:2], 255, np.uint8))
     with open_slide(path, mpp) as slide:
-        return search.Search.of(find_tissue(slide, 2, everything), 0.5).run(
-            Discs(), Effort(2, silent)
-        )
+        tiler = Tiler.of(find_tissue(slide, 2, everything), 0.5, 64)
+        coverage = Coverage(tiler.status(), *tiler.level0_edges(), slide.scale.mpp, slide.scale.mpp)
+        return search.search_for_nuclei(tiler, coverage, Discs(), 2, silent)
 
 
 @pytest.mark.parametrize(("squares", "factor"), [(1, 1), (2, 2), (3, 1), (14, 1)])

@@ -2,7 +2,7 @@ from functools import partial
 
 import pytest
 
-from lobule.cohort.mapping import map_slides
+from lobule.cohort.analyses import map_slides
 from tests.slide_kit import darkness_model
 
 

@@ -8,23 +8,22 @@ from playwright.sync_api import sync_playwright
 
 from lobule import analyse_slide
 from lobule.cohort.page import page_text
-from lobule.cohort.review import doubt_about
 from tests.cohort.kit import pictures
 from tests.slide_kit import mass, save
 
 
 def test_an_answer_that_hangs_on_the_threshold_is_doubtful(tmp_path, model):
     result = analyse_slide(*pictures(tmp_path, "a"), mpp=8, model=model)
-    assert doubt_about(result) is None
+    assert result.doubt is None
     result.map.values[:] = 0.55
-    assert doubt_about(result.at_threshold(0.51)) == "the answer changes at a threshold of 0.61"
-    assert doubt_about(result.at_threshold(0.6)) == "the answer changes at a threshold of 0.5"
-    assert doubt_about(result.at_threshold(0.7)) is None
+    assert result.at_threshold(0.51).doubt == "the answer changes at a threshold of 0.61"
+    assert result.at_threshold(0.6).doubt == "the answer changes at a threshold of 0.5"
+    assert result.at_threshold(0.7).doubt is None
 
 
 def test_a_doubtful_slide_comes_early_and_still_counts_under_its_answer(mapped, tmp_path):
     [sure] = mapped(pictures(tmp_path, "a")).outcomes
-    page = page_text([sure, replace(sure, doubt="a reason")])
+    page = page_text([sure, replace(sure, doubt="a reason")], {})
     assert re.findall('<tr class="(.*?)"', page) == ["doubtful suspicious", "suspicious"]
     assert "Doubtful <b>1<" in page and "Suspicious <b>2<" in page and "a reason" in page
 

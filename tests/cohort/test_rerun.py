@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lobule import analyse_slide
-from lobule.cohort import mapping, running
+from lobule.cohort import running
 from lobule.cohort.folders import assign_folders
+from lobule.tumour.analysis import TumourMap
 from lobule.tumour.result import SlideResult
 from tests.cohort.kit import contents, decision, pictures
 from tests.slide_kit import darkness_model, mass, save, stroma
@@ -45,7 +46,7 @@ def test_another_setting_is_not_skipped(slide, mapped, option):
     assert not mapped(slide, **option).outcomes[0].skipped
 
 
-def test_another_network_card_mask_or_release_is_not_skipped(
+def test_another_network_card_mask_or_version_is_not_skipped(
     slide, mapped, model, tmp_path, monkeypatch
 ):
     other = darkness_model(tmp_path / "other", lopsided=True)
@@ -58,7 +59,10 @@ def test_another_network_card_mask_or_release_is_not_skipped(
         mask = save(tmp_path / "m.png", mass(100, 100) * 0 + white)
         assert not mapped(slide, mask=mask).outcomes[0].skipped
     assert mapped(slide, mask=mask).outcomes[0].skipped
+    monkeypatch.setattr("lobule.results.analysis.__version__", "99")
     monkeypatch.setattr(running, "__version__", "99")
+    assert mapped(slide, mask=mask).outcomes[0].skipped
+    monkeypatch.setattr(TumourMap, "version", 99)
     assert not mapped(slide, mask=mask).outcomes[0].skipped
 
 
@@ -108,15 +112,15 @@ def test_a_run_beside_this_one_does_not_lose_its_result(mapped, tmp_path, out):
 
 
 def test_two_runs_that_save_at_the_same_moment_give_two_results(mapped, tmp_path, monkeypatch):
-    slides, save_result = pictures(tmp_path, "x/a", "y/a"), SlideResult.save
+    slides, save_result = pictures(tmp_path, "x/a", "y/a"), SlideResult.written_to
     both_saving = threading.Barrier(2)
 
-    def save_together(result, folder):
+    def save_together(result, folder, progress):
         with suppress(threading.BrokenBarrierError):  # the lock keeps the other from coming
             both_saving.wait(timeout=2)
-        return save_result(result, folder)
+        return save_result(result, folder, progress)
 
-    monkeypatch.setattr(SlideResult, "save", save_together)
+    monkeypatch.setattr(SlideResult, "written_to", save_together)
     with ThreadPoolExecutor(2) as pool:
         folders = [cohort.outcomes[0].folder for cohort in pool.map(mapped, slides)]
     assert [decision(folder) for folder in folders] == ["suspicious", "not_suspicious"]
@@ -137,7 +141,7 @@ STEMS = ["a", "A", "a.", "..", " ", "summary.csv", "Cohort.html", "é" * 120, "\
 def test_no_two_slides_share_a_folder_on_any_file_system(tmp_path_factory, stems):
     out = tmp_path_factory.mktemp("out")
     slides = [out / str(n) / f"{stem}.svs" for n, stem in enumerate(stems)]
-    folders = assign_folders(mapping.Mapping(), slides, out, lambda places: [None] * len(places))
+    folders = assign_folders(TumourMap, slides, out, lambda places: [None] * len(places))
     names = {normalize("NFC", folder.name).casefold() for folder in folders}
     assert len(names - {"summary.csv", "cohort.html", "", ".", ".."}) == len(slides)
     assert all(folder.parent == out and len(folder.name.encode()) < 255 for folder in folders)

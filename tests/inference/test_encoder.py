@@ -223,4 +223,4 @@ def test_a_slide_in_int8(exported, tmp_path, monkeypatch):
     np.testing.assert_array_equal(one.features, two.features)
     assert cosines(one.features, full.features).min() > 0.99
     is_exact = (one.features == full.features).all(axis=1)
-    assert is_exact.sum() == one.provenance.runtime.full_precision_tiles < len(one) / 3
+    assert is_exact.sum() == one.provenance.runtime["full_precision_tiles"] < len(one) / 3

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
 from lobule import InputError, open_slide
+from lobule.results.registry import result_files
 from lobule.slides import fingerprint as fingerprints
 from lobule.slides.finding import find_slides
 from lobule.slides.scale import ScaleError
-from lobule.tumour.result_files import result_files
 from tests.slide_kit import enlarged, save, scene, spoil_tile, write_scn, write_svs
 
 RGB = np.random.default_rng(0).integers(0, 256, (150, 200, 3), dtype=np.uint8)

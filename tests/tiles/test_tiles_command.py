@@ -8,7 +8,7 @@ import pytest
 
 from lobule import tile_slides
 from lobule.cohort.inputs import list_entries
-from lobule.tiles.provenance import read_record
+from lobule.tiles.storage import LAYOUT
 from tests.cohort.kit import summary
 from tests.slide_kit import save, scene
 
@@ -79,5 +79,5 @@ def test_an_encoders_scaling_is_never_guessed(run, slide, colour_encoder):
 
 
 def test_version_1_opens():
-    stored = read_record(Path(__file__).parents[1] / "stored" / "tiles-1")
-    assert (stored.provenance.tiles.tile_px, stored.provenance.encoder.name) == (50, "colour")
+    stored = LAYOUT.read(Path(__file__).parents[1] / "stored" / "tiles-1")
+    assert (stored.provenance.settings["tile_px"], stored.provenance.model.name) == (50, "colour")

@@ -26,7 +26,7 @@ def test_the_lamp_is_divided_out_and_the_surround_is_white(tmp_path, lamp, fall,
     rgb = read_all(tissue, 8)
     assert np.abs(rgb - section())[out < 0.95].mean() < 10
     assert (rgb[out > 1] == 255).all()
-    assert tissue.refusal is None and area_mm2(tissue, Status.INK) == 0
+    assert tissue.why_unsuitable() is None and area_mm2(tissue, Status.INK) == 0
     assert area_mm2(tissue, Status.BLUR) == 0
 
 

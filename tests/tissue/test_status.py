@@ -34,7 +34,7 @@ def test_any_background_is_neither_tissue_nor_unseen(tmp_path, glass):
     rgb[50:350, 50:450] = scene()[50:350, 50:450]
     tissue = tissue_of(tmp_path, rgb)
     assert area_mm2(tissue, Status.TISSUE) == pytest.approx(SCENE_MM2, rel=0.06)
-    assert unseen_mm2(tissue) == 0 and tissue.refusal is None
+    assert unseen_mm2(tissue) == 0 and tissue.why_unsuitable() is None
 
 
 @pytest.mark.parametrize("is_opaque", [True, False])
@@ -64,7 +64,7 @@ def test_pen_on_glass_and_dye_on_a_margin_hide_nothing(tmp_path, pen):
     rgb[44:58, 50:450] = pen
     rgb[380:384] = 90  # a coverslip's edge
     tissue = tissue_of(tmp_path, rgb)
-    assert unseen_mm2(tissue) == 0 and tissue.refusal is None
+    assert unseen_mm2(tissue) == 0 and tissue.why_unsuitable() is None
     assert area_mm2(tissue, Status.TISSUE) == pytest.approx(SCENE_MM2, rel=0.08)
 
 
@@ -80,7 +80,7 @@ def test_a_square_millimetre_of_blur_is_found(tmp_path, radius):
     rgb = np.where(disc((200, 175), 70.5), blurred(scene(), radius), scene())
     tissue = tissue_of(tmp_path, rgb)
     assert area_mm2(tissue, Status.BLUR) == pytest.approx(1, rel=0.3)
-    assert tissue.refusal is None
+    assert tissue.why_unsuitable() is None
 
 
 @pytest.mark.parametrize("content", [GLASS, (236, 170, 205)])

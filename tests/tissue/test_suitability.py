@@ -6,6 +6,7 @@ from PIL import Image, ImageOps
 
 from lobule import analyse_slide, open_slide
 from lobule.inference.model import load_model
+from lobule.tissue.suitability import Stain
 from tests.slide_kit import darkness_model, mass, save, scene, section, stroma
 from tests.tissue.pictures import blurred, photograph, tissue_of
 
@@ -57,7 +58,7 @@ REFUSED = {
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_not_sharp_h_and_e_is_refused(tmp_path, name):
     make, codes = REFUSED[name]
-    assert tissue_of(tmp_path, make()).refusal.code in codes
+    assert tissue_of(tmp_path, make()).why_unsuitable().code in codes
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,7 @@ def test_a_refused_picture_gets_no_number(tmp_path, picture, mpp, reason):
 def test_drawn_tissue_is_assessed(tmp_path):
     pale = 255 - (255 - section()) * 0.35
     for picture in (section(), pale, scene(), mass(50, 50), stroma(50, 50), stroma(300, 200)):
-        assert tissue_of(tmp_path, picture).refusal is None
+        assert tissue_of(tmp_path, picture).why_unsuitable() is None
 
 
 def test_the_softness_of_a_scanners_own_pyramid_is_not_blur(shared, tmp_path):
@@ -89,14 +90,14 @@ def test_the_softness_of_a_scanners_own_pyramid_is_not_blur(shared, tmp_path):
     soft = sharp.resize((1108, 892), Image.BILINEAR).resize(sharp.size, Image.BILINEAR)
     soft.save(tmp_path / "level.jpg", quality=70)
     tissue = tissue_of(tmp_path, Image.open(tmp_path / "level.jpg"))
-    assert tissue.refusal is None and not tissue.dots.blurred.any()
+    assert tissue.why_unsuitable() is None and not tissue.dots.blurred.any()
 
 
 def test_soft_real_sections_are_assessed(shared, tmp_path):
     paths = sorted((shared / "images/sections").iterdir())[::3]
     for path, mpp in zip(paths, (8, 15) * 3, strict=True):
         tissue = tissue_of(tmp_path, Image.open(path), mpp)
-        assert tissue.refusal is None and not tissue.dots.blurred.any(), path.name
+        assert tissue.why_unsuitable() is None and not tissue.dots.blurred.any(), path.name
 
 
 def test_real_patches_are_assessed(shared, tmp_path):
@@ -105,4 +106,12 @@ def test_real_patches_are_assessed(shared, tmp_path):
     paths = sorted(p for name in patients for p in (shared / "images/idc" / name).glob("*/*.png"))
     patches = [np.asarray(Image.open(path)) for path in paths[::15]]
     found = [tissue_of(tmp_path, patch) for patch in patches if patch.shape == (50, 50, 3)]
-    assert len(found) > 150 and sum(bool(each.refusal) for each in found) <= 0.04 * len(found)
+    assert len(found) > 150 and sum(bool(each.why_unsuitable()) for each in found) <= 0.04 * len(
+        found
+    )
+
+
+def test_an_analysis_of_another_stain_refuses_h_and_e(tmp_path):
+    tissue = tissue_of(tmp_path, scene())
+    assert tissue.stain is Stain.H_AND_E and tissue.why_unsuitable() is None
+    assert str(tissue.why_unsuitable([Stain.IMMUNOSTAIN])).startswith("not an immunostain: it has")

@@ -42,7 +42,10 @@ def test_map_decides_with_a_fitted_model_as_was_promised(lobule, lab, tmp_path):
     for before, after in zip(*runs, strict=True):
         is_due = float(before["score"]) >= point["score"]
         assert (after["decision"] == "suspicious") == (float(after["score"]) >= 0.5) == is_due
-        assert after["tumour_area_mm2"] == before["tumour_area_mm2"]
+        then, now = (
+            float(row["tumour_area_mm2"]) + float(row["weak_area_mm2"]) for row in (before, after)
+        )
+        assert now == then
     again = evaluate_results(tmp_path / "again")
     assert not again.slides.wrong.any()
     fit_operating_point(again, tmp_path / "twice", model=tmp_path / "ours")

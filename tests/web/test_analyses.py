@@ -114,7 +114,7 @@ def test_what_is_asked_during_a_run_is_done_after_it(monkeypatch):
     seen, may_end = [], threading.Event()
 
     def held(_, task, request, **__):
-        seen.append(request.order.cells)
+        seen.append(request.order.measures)
         assert may_end.wait(60)
 
     monkeypatch.setattr(Worker, "call", held)
@@ -123,10 +123,10 @@ def test_what_is_asked_during_a_run_is_done_after_it(monkeypatch):
         while not seen:
             time.sleep(0.01)
         for number in (1, 2):
-            assert analyses.start(case, cells=(number,)).state == "running"
+            assert analyses.start(case, measures=((number, "cells"),)).state == "running"
         may_end.set()
         wait_for_the_end(analyses, case)
-    assert seen == [(), (1, 2)]
+    assert seen == [(), ((1, "cells"), (2, "cells"))]
 
 
 def test_a_restart_keeps_verdicts_and_the_queue(lab, options, tmp_path):

@@ -13,8 +13,9 @@ from lobule.clinical.calculation import Calculation
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason
+from lobule.results.figures import RegionFigures
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RULES = 2
 """Raise it when a clinical rule changes: opening a store then assesses its cases again."""
 
@@ -22,6 +23,7 @@ _LETTERS = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"  # no I, L, O or U, which are misr
 ID_PATTERN = r"\A[0-9A-Z]{5}-[0-9A-Z]{5}\Z"
 Id = Annotated[str, msgspec.Meta(pattern=ID_PATTERN)]
 Verdict = Literal["accept", "reject"]
+Within = Literal["tissue", "tumour"]
 SignOff = Literal["unsigned", "signed", "amended", "changed"]
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
@@ -71,6 +73,11 @@ class RegionSummary:
     mean_probability: float
     score: Share | None = None
 
+    @property
+    def is_weak(self) -> bool:
+        """Whether it scores under one half, and so is not suspicious."""
+        return self.score is not None and self.score < 0.5
+
 
 @dataclass(frozen=True)
 class DrawnRegion:
@@ -102,6 +109,8 @@ class SlideMeasures:
     notes: tuple[str, ...] = ()
     """How the file was read, such as its scenes and its focal plane."""
     drawn: tuple[DrawnRegion, ...] = ()
+    weak_area_mm2: float | None = None
+    """Of the regions that are no tumour. None in an older finding, whose tumour takes them in."""
 
     @property
     def remarks(self) -> tuple[str, ...]:
@@ -109,37 +118,30 @@ class SlideMeasures:
         return (*filter(None, [self.unseen]), *self.notes)
 
 
-@dataclass(frozen=True)
-class RegionCells:
-    id: int
-    counts: dict[str, int]
-    epithelial_share: Share | None
-    lymphocytes_per_mm2_stroma: float | None
-    nuclear_area_cv: float | None
-
-
 @dataclass(frozen=True, kw_only=True)
-class CellMeasures:
-    """A slide's nuclei, or why they could not be measured."""
+class Measures:
+    """What one analysis, such as the count of cells, measured on a mapped slide; or why nothing."""
 
-    within: Literal["tissue", "tumour"]
-    model: str
-    model_sha256: str
+    within: Within
+    options: dict[str, str | float | bool] = field(default_factory=dict)
+    """The analysis's own, as they were given."""
+    model: str | None
+    model_sha256: str | None
     lobule_version: str
     why: Reason | None
     figures: dict[str, float]
-    """By the columns of the summary that `lobule cells` writes."""
-    regions: tuple[RegionCells, ...]
+    """By the columns of that analysis's summary."""
+    regions: tuple[RegionFigures, ...]
     notes: tuple[str, ...]
     results: Bundle | None = None
     is_outdated: bool = False
     """Whether the figures within tumour were dropped, as the regions changed."""
 
     def __post_init__(self) -> None:
-        if (self.why is None) != ("cells" in self.figures):
-            raise InputError("cells are counted, or else have the reason why not")
+        if (self.why is None) != bool(self.figures):
+            raise InputError("an analysis has figures, or else the reason why not")
 
-    def without_regions(self) -> "CellMeasures":
+    def without_regions(self) -> "Measures":
         figures = {name: value for name, value in self.figures.items() if "tumour" not in name}
         return replace(self, figures=figures, regions=(), is_outdated=True)
 
@@ -186,7 +188,8 @@ class Finding:
     results: Bundle | None = None
     other_models: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each further network that looked at a slide, by its name."""
-    cells: CellMeasures | None = None
+    measures: dict[str, Measures] = field(default_factory=dict)
+    """Of further analyses of a slide, by their names."""
 
     def __post_init__(self) -> None:
         if self.model is None:
@@ -253,8 +256,8 @@ class Attachment:
         return bool(self.verdicts or self.drawn)
 
     @property
-    def cells(self) -> CellMeasures | None:
-        return self.finding.cells if self.finding else None
+    def measures(self) -> dict[str, Measures]:
+        return self.finding.measures if self.finding else {}
 
     @property
     def is_analysed(self) -> bool:
@@ -358,7 +361,8 @@ class Case:
         """Every set of files that the store holds for it, the maps of signed versions included."""
         copies = [one.files for one in self.attachments if one.is_copy]
         ever = (*self.attachments, *(one for s in self.signatures for one in s.attachments))
-        results = (part.results for one in ever for part in (one.finding, one.cells) if part)
+        parts = (part for one in ever for part in (one.finding, *one.measures.values()))
+        results = (part.results for part in parts if part)
         return copies + list({bundle.id: bundle for bundle in results if bundle}.values())
 
     def attachment(self, number: int) -> Attachment:

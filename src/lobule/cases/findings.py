@@ -1,6 +1,6 @@
 """Running a model on an attachment, and keeping what it found."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +11,9 @@ from lobule.cases.case import (
     Aspirate,
     Attachment,
     AttachmentKind,
-    CellMeasures,
     DrawnRegion,
     Finding,
+    Measures,
     RegionSummary,
     SlideMeasures,
     Verdict,
@@ -30,6 +30,7 @@ from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 
 if TYPE_CHECKING:
+    from lobule.tumour.drawn import Corners
     from lobule.tumour.result import SlideResult
 
 LISTED_REGIONS = 8
@@ -37,15 +38,16 @@ _LIKELY: dict[str, Literal["benign", "malignant"]] = {
     "likely_negative": "benign",
     "likely_positive": "malignant",
 }
-_REDRAWN = ("overlay.png", "mask.png", "tiles.csv", "regions.geojson")  # they follow from the map
+# These follow from the map.
+_REDRAWN = ("overlay.png", "mask.png", "tiles.csv", "pieces.csv", "regions.geojson")
 
 
 def checked_model(model: Any, mpp: float | None) -> Any:
     """Loaded once for all slides. A bad option is an error, and not a finding about a slide."""
     from lobule.inference.model import PatchModel, load_model
-    from lobule.tumour.options import SlideOptions
+    from lobule.tumour.options import MapOptions
 
-    SlideOptions(mpp=mpp)
+    MapOptions(mpp=mpp)
     return model if isinstance(model, PatchModel) else load_model(model)
 
 
@@ -70,10 +72,13 @@ def analysed(
                 finding = _classified(path)
             else:
                 attachment, result = _mapped(attachment, path, mpp, model, progress, ready)
-                # Another map leaves the nuclei as they are.
-                cells = attachment.cells
-                cells = cells.without_regions() if cells and cells.results else None
-                finding = replace(_slide_finding(result), cells=cells)
+                # Another map leaves what other analyses detected as it is.
+                kept = {
+                    name: measures.without_regions()
+                    for name, measures in attachment.measures.items()
+                    if measures.results
+                }
+                finding = replace(_slide_finding(result), measures=kept)
     except InputError as error:
         if attachment.is_analysed:  # a second attempt that fails must not cost the first result
             raise
@@ -158,7 +163,7 @@ def _is_of(result: "SlideResult", attachment: Attachment, folder: Path) -> bool:
     from lobule.slides.fingerprint import fingerprint
 
     made, files = result.provenance, [folder / name for name in attachment.files.sizes]
-    return made.settings.mpp == attachment.mpp and made.slide.sha256 == fingerprint(files).sha256
+    return made.settings["mpp"] == attachment.mpp and made.slide.sha256 == fingerprint(files).sha256
 
 
 def renamed(result: "SlideResult", name: str) -> "SlideResult":
@@ -189,22 +194,32 @@ def measured(finding: Finding, result: "SlideResult", verdicts: Mapping[int, Ver
     """`result` is under these verdicts already."""
     tissue = _measures(result, verdicts)
     after = replace(finding, signal=result.decision, why=result.why, tissue=tissue)
-    return replace(after, cells=finding.cells and cells_after_review(finding.cells, finding, after))
+    held = {n: measures_after_review(one, finding, after) for n, one in finding.measures.items()}
+    return replace(after, measures={name: one for name, one in held.items() if one})
 
 
-def cells_after_review(cells: CellMeasures, before: Finding, after: Finding) -> CellMeasures | None:
-    """What still holds of them."""
-    if (cells.why and cells.within == "tissue") or _tumour(before) == _tumour(after):
-        return cells
-    return cells.without_regions() if cells.within == "tissue" else None
+def measures_after_review(measures: Measures, before: Finding, after: Finding) -> Measures | None:
+    """What still holds of another analysis's figures, once the regions were reviewed."""
+    if (measures.why and measures.within == "tissue") or _tumour(before) == _tumour(after):
+        return measures
+    return measures.without_regions() if measures.within == "tissue" else None
 
 
 def _tumour(finding: Finding) -> tuple[object, ...]:
-    """What settles which cells lie within tumour."""
+    """What settles what lies within tumour."""
     tissue = finding.tissue
     assert tissue
     rejected = {id for id, one in tissue.verdicts.items() if one == "reject"}
-    return finding.signal, tissue.threshold, rejected, tissue.drawn, tissue.tumour_area_mm2
+    weak = {one.id for one in tissue.largest_regions if one.is_weak}
+    accepted = weak & tissue.verdicts.keys()
+    return (
+        finding.signal,
+        tissue.threshold,
+        rejected,
+        accepted,
+        tissue.drawn,
+        tissue.tumour_area_mm2,
+    )
 
 
 def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMeasures:
@@ -218,8 +233,8 @@ def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMe
             float(r.mean_probability),
             float(r.score),
         )
-        for place, r in enumerate(result.regions)
-        if place < LISTED_REGIONS or r.id in verdicts or r is strongest
+        for rank, r in enumerate(result.regions)
+        if rank < LISTED_REGIONS or r.id in verdicts or r is strongest
     )
     return SlideMeasures(
         result.threshold,
@@ -236,6 +251,27 @@ def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMe
         result.unseen,
         tuple(f"{note}." for note in result.provenance.slide.notes),
         tuple(DrawnRegion(r.id, r.area_mm2, r.extent_mm, r.corners) for r in result.drawn),
+        result.weak_area_mm2,
+    )
+
+
+def under_review(
+    result: "SlideResult", verdicts: Mapping[int, Verdict], rings: Sequence["Corners"]
+) -> "SlideResult":
+    """A map with a pathologist's verdicts, and drawn regions numbered on from the model's."""
+    from lobule.tumour import drawn
+
+    if not (verdicts or rings):
+        return result
+    ids = {region.id for region in result.regions}
+    if unknown := verdicts.keys() - ids:
+        raise InputError(f"the model has no region {unknown.pop()!r} at this threshold")
+    if not set(verdicts.values()) <= {"accept", "reject"}:
+        raise InputError("a verdict is accept or reject")
+    return replace(
+        result.keeping(id for id in ids if verdicts.get(id) != "reject"),
+        accepted=tuple(sorted(id for id, verdict in verdicts.items() if verdict == "accept")),
+        drawn=drawn.measured(rings, len(ids) + 1, result.map),
     )
 
 
@@ -243,7 +279,6 @@ def stored_result(
     store: Store, case_id: str, attachment: Attachment, reviewed: bool = True
 ) -> "SlideResult":
     """At the finding's threshold."""
-    from lobule.cases.reviewed import under_review
     from lobule.tumour.result import SlideResult
 
     finding = attachment.finding

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from lobule.cases.case import Case, new_id
-from lobule.cases.cell_findings import close_ups
 from lobule.cases.findings import renamed
+from lobule.cases.measuring import picture_of
 from lobule.cases.reports.anonymous import anonymised
 from lobule.cases.reports.document import Picture, compose
 from lobule.cases.service import Cases
@@ -89,8 +89,9 @@ def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
             overlay.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
             overlay.save(jpeg, "JPEG", quality=88, subsampling=0)
             pictures[one.label] = Picture(jpeg.getvalue(), "jpeg")
-        if strip := close_ups(cases.store, case.id, one):
-            pictures[f"{one.label} cells"] = Picture(strip, "jpeg")
+        for name, measures in one.measures.items():
+            if content := picture_of(cases.store, case.id, name, measures):
+                pictures[f"{one.label} {name}"] = Picture(content, "jpeg")
     for name, result in case.assessment.calculations.items():
         if result.chart:
             from lobule.core.charts import to_svg

@@ -7,7 +7,7 @@ from lobule.cases import findings
 from lobule.cases.assessment import figure
 from lobule.cases.case import Case, Verdict
 from lobule.cases.changes import Edit, check_untouched, with_attachment
-from lobule.cases.reviewed import under_review
+from lobule.cases.findings import under_review
 from lobule.cases.store.base import Store
 from lobule.core.errors import InputError
 from lobule.tumour.drawn import Corners, tidied

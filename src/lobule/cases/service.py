@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lobule.cases import archive, cell_findings, findings, running, signing
+from lobule.cases import archive, findings, measuring, running, signing
 from lobule.cases.assessment import assess, describe_finding
 from lobule.cases.attaching import brought_in, found_again
 from lobule.cases.case import (
@@ -24,6 +24,7 @@ from lobule.cases.case import (
     NotFoundError,
     OpenAnalysis,
     Verdict,
+    Within,
     new_id,
     now,
 )
@@ -43,8 +44,7 @@ from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
 
 if TYPE_CHECKING:
-    from lobule.cells.cells import Cells
-    from lobule.tumour.options import Within
+    from lobule.results.layers import Detections
     from lobule.tumour.result import SlideResult
 
 MAX_PAGE = 1000
@@ -262,8 +262,9 @@ class Cases:
                         self.store, latest.id, one, mpp, model, progress, ready
                     ) as done:
                         kept = record(partial(_keep_finding, one, done))
-                    if done.cells and done in kept.attachments:
-                        self.measure_cells(kept, one.number, progress=progress)
+                    for name, old in done.measures.items() if done in kept.attachments else ():
+                        options: dict[str, Any] = old.options
+                        self.measure(kept, one.number, name, progress=progress, **options)
             except BaseException:
                 with suppress(LobuleError):
                     record(partial(_end, run, "analysis stopped"))
@@ -277,26 +278,47 @@ class Cases:
         case = case if isinstance(case, Case) else self.get(case)
         return findings.stored_result(self.store, case.id, case.attachment(number), reviewed)
 
+    def measure(
+        self,
+        case: Case | str,
+        number: int,
+        analysis: str,
+        *,
+        within: Within = "tissue",
+        progress: Progress = silent,
+        **options: Any,
+    ) -> Case:
+        """Run a registered analysis, such as "cells", on a slide or picture that has been assessed.
+
+        The `options` are that analysis's own. Tumour is the slide's, as it was reviewed.
+        """
+        latest = self.get(case)
+        one = latest.attachment(number)
+        return measuring.measure(
+            self.store, latest.id, one, self.author, analysis, within, options, progress
+        )
+
+    def detections(self, case: Case | str, number: int, analysis: str) -> "Detections":
+        """Each object that `measure` found with that analysis."""
+        case = case if isinstance(case, Case) else self.get(case)
+        one, mapped = case.attachment(number), self.slide_result(case, number, reviewed=False)
+        return measuring.stored_layers(self.store, case.id, one, analysis, mapped)[0]
+
     def measure_cells(
         self,
         case: Case | str,
         number: int,
         *,
-        within: "Within" = "tissue",
+        within: Within = "tissue",
         model: Path | str | None = None,
         progress: Progress = silent,
     ) -> Case:
         """Find and measure the nuclei of a slide or picture that has been assessed."""
-        latest = self.get(case)
-        one = latest.attachment(number)
-        return cell_findings.measure_cells(
-            self.store, latest.id, one, self.author, within, model, progress
-        )
+        return self.measure(case, number, "cells", within=within, progress=progress, model=model)
 
-    def cells(self, case: Case | str, number: int) -> "Cells":
+    def cells(self, case: Case | str, number: int) -> "Detections":
         """Each nucleus that `measure_cells` found."""
-        case = case if isinstance(case, Case) else self.get(case)
-        return cell_findings.stored_cells(self.store, case.id, case.attachment(number))
+        return self.detections(case, number, "cells")
 
     def review(
         self,
@@ -385,7 +407,7 @@ class Cases:
 
 
 def _is_due(one: Attachment, again: bool) -> bool:
-    is_built_on = one.is_reviewed or (one.cells and one.cells.within == "tumour")
+    is_built_on = one.is_reviewed or any(m.within == "tumour" for m in one.measures.values())
     return not one.is_analysed or (again and not is_built_on)
 
 

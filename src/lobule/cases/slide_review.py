@@ -8,12 +8,11 @@ from typing import Any
 
 from lobule.cases.case import AttachmentKind, Case
 from lobule.cases.changes import Edit, change, with_attachment
-from lobule.cases.reviewed import under_review
+from lobule.cases.findings import under_review
 from lobule.cases.service import Cases
 from lobule.core.errors import InputError
 from lobule.slides.opening import usable_scale
 from lobule.slides.scale import given_scale
-from lobule.tumour.exports import qupath_geojson
 
 # QuPath's own classes. Training skips Ignore*, so a region that nobody judged teaches nothing.
 _CLASSES = {
@@ -58,9 +57,9 @@ def verdicts_geojson(cases: Cases, case: Case, number: int) -> dict[str, Any]:
     one, result = case.attachment(number), cases.slide_result(case, number, reviewed=False)
     if not one.is_reviewed:
         raise InputError("there are no verdicts to export: accept, reject or draw a region first")
-    drawn = under_review(result, one.verdicts, [region.corners for region in one.drawn]).drawn
-    verdicts = [one.verdicts.get(region.id) for region in result.regions] + ["accept"] * len(drawn)
-    collection = qupath_geojson((*result.regions, *drawn), result.provenance.slide)
+    verdicts = [one.verdicts.get(region.id) for region in result.regions]
+    verdicts += ["accept"] * len(one.drawn)
+    collection = under_review(result, {}, [region.corners for region in one.drawn]).geojson()
     for verdict, feature in zip(verdicts, collection["features"], strict=True):
         feature["properties"]["classification"] = _CLASSES[verdict]
     return collection

@@ -30,7 +30,20 @@ def _coded_reasons(old: dict[str, Any]) -> dict[str, Any]:
     return old
 
 
-_FORMAT = Format(Case, [_coded_reasons, dict])  # version 3 only adds: cells, drawn regions
+def _measures_by_analysis(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 could hold the figures of one analysis, `cells`, in a shape of their own."""
+    versions = (old, *old.get("signatures", ()))
+    for finding in (one["finding"] for version in versions for one in version["attachments"]):
+        if finding and (cells := finding.pop("cells", None)):
+            finding["measures"] = {"cells": cells}
+            for region in cells["regions"]:
+                names = ("epithelial_share", "lymphocytes_per_mm2_stroma", "nuclear_area_cv")
+                region["figures"] = {n: region[n] for n in names if region[n] is not None}
+    return old
+
+
+# Version 3 only adds to version 2: cells, and drawn regions.
+_FORMAT = Format(Case, [_coded_reasons, dict, _measures_by_analysis])
 
 
 def encode(case: Case) -> str:

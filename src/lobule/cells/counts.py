@@ -1,21 +1,23 @@
-"""What the nuclei of a slide, and of each of its tumour regions, add up to."""
+"""What the nuclei of a slide, and those within any outline on it, add up to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
-from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, Cells, Coverage, looked_up
-from lobule.cells.nuclei import CLASSES, Floats
+from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE, Cells
 from lobule.cytology.columns.nuclei import MEASUREMENTS, SUMMARY_COLUMNS
+from lobule.results.layers import Coverage
+from lobule.results.region import PointIndex
 
-EPITHELIUM_REACH_UM = 12
+EPITHELIUM_RADIUS_UM = 12
 FEWEST_NUCLEI = 3
 """The worst value is the mean of three."""
-_LEAST_STROMA_MM2 = 0.005
+_MIN_STROMA_MM2 = 0.005
 _PROBES = (0.25, 0.75)
-_SQUARES_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,7 @@ class Counts:
     nuclear_area_cv: float | None
     """The standard deviation of the epithelial nuclei's areas, over their mean."""
     stroma_mm2: float | None = None
-    """For tumour alone: all that is not epithelium."""
+    """Within an outline: all that is not epithelium."""
     stromal_lymphocytes: int | None = None
 
     @property
@@ -45,7 +47,7 @@ class Counts:
 
     @property
     def lymphocytes_per_mm2_stroma(self) -> float | None:
-        if self.stroma_mm2 is None or self.stroma_mm2 < _LEAST_STROMA_MM2:
+        if self.stroma_mm2 is None or self.stroma_mm2 < _MIN_STROMA_MM2:
             return None
         return _ratio(self.stromal_lymphocytes or 0, self.stroma_mm2, 1)
 
@@ -58,17 +60,25 @@ class Counts:
         }
 
 
-def counts_of(
-    classes: NDArray[np.uint8], areas_um2: Floats, area_mm2: float, **of_tumour: Any
-) -> Counts:
-    sizes = areas_um2[classes == EPITHELIAL].astype(float)
+@dataclass(frozen=True, kw_only=True)
+class RegionCounts(Counts):
+    """Of a tumour region, or of an outline in a user's mask."""
+
+    id: int
+    score: float | None
+    """None unless a model found the region."""
+    name: str
+    classification: str
+
+
+def counts_of(cells: Cells, area_mm2: float, chosen: Any = slice(None)) -> Counts:
+    """Of the chosen nuclei, by default all, which lie in this area."""
+    sizes = cells.measured("area_um2")[chosen][cells.classes[chosen] == EPITHELIAL].astype(float)
     is_enough = len(sizes) >= FEWEST_NUCLEI
-    numbers = np.bincount(classes, minlength=len(CLASSES)).tolist()
     return Counts(
-        area_mm2=round(area_mm2, 6),
-        by_class=dict(zip(CLASSES, numbers, strict=True)),
+        area_mm2=area_mm2,
+        by_class=cells.by_class(chosen),
         nuclear_area_cv=_ratio(sizes.std(ddof=1), sizes.mean(), 4) if is_enough else None,
-        **of_tumour,
     )
 
 
@@ -87,45 +97,49 @@ def nuclear_statistics(cells: Cells) -> dict[str, float] | None:
     return {name: float(f"{v:.6g}") for name, v in zip(SUMMARY_COLUMNS, values, strict=True)}
 
 
-class Epithelium:
-    """Wherever the nearest nucleus, lymphocytes aside, is epithelial and close by."""
+class OutlineCounter:
+    """Counts nuclei within outlines, and tells their stroma from their epithelium.
 
-    def __init__(self, cells: Cells, coverage: Coverage) -> None:
+    Epithelium is wherever the nearest nucleus, lymphocytes aside, is epithelial and close by. Its
+    area is estimated from four points in each examined square that is near to `extent`.
+    """
+
+    def __init__(self, cells: Cells, coverage: Coverage, extent: shapely.Geometry) -> None:
         from scipy.spatial import KDTree
 
-        self._coverage, self._um = coverage, np.array([coverage.mpp_x, coverage.mpp_y])
-        resident = cells.classes != LYMPHOCYTE
-        self._tree = KDTree(cells.centres[resident] * self._um, balanced_tree=False)
-        self._is_epithelial = np.append(cells.classes[resident] == EPITHELIAL, False)
+        self._cells, self._coverage = cells, coverage
+        um, resident = np.array([coverage.mpp_x, coverage.mpp_y]), cells.classes != LYMPHOCYTE
+        tree = KDTree(cells.centres[resident] * um, balanced_tree=False)
+        is_epithelial = np.append(cells.classes[resident] == EPITHELIAL, False)
 
-    def holds(self, points: NDArray) -> NDArray[np.bool_]:
-        _, nearest = self._tree.query(points * self._um, distance_upper_bound=EPITHELIUM_REACH_UM)
-        return self._is_epithelial[nearest]
+        def is_stroma(points: NDArray) -> NDArray[np.bool_]:
+            _, nearest = tree.query(points * um, distance_upper_bound=EPITHELIUM_RADIUS_UM)
+            return ~is_epithelial[nearest]
 
-    def shares(
-        self, labels: NDArray, x_edges: NDArray, y_edges: NDArray, bins: int
-    ) -> NDArray[np.float64]:
-        """Its share of what was examined under each label of a grid, by four points a square."""
-        coverage = self._coverage
-        x, y = coverage.x_edges, coverage.y_edges
-        squares, inside, total = np.argwhere(coverage.examined), np.zeros(bins), np.zeros(bins)
-        for start in range(0, len(squares), _SQUARES_AT_ONCE):
-            rows, columns = squares[start : start + _SQUARES_AT_ONCE].T
-            corners, sides = (
-                np.c_[x[columns], y[rows]],
-                np.c_[np.diff(x)[columns], np.diff(y)[rows]],
-            )
-            for probe in ((across, down) for across in _PROBES for down in _PROBES):
-                points = corners + sides * probe
-                label = looked_up(labels, x_edges, y_edges, points)
-                points, weights, label = (
-                    points[label > 0],
-                    sides.prod(1)[label > 0],
-                    label[label > 0],
-                )
-                total += np.bincount(label, weights, bins)
-                inside += np.bincount(label, weights * self.holds(points), bins)
-        return inside / np.maximum(total, 1)
+        self._is_stromal_lymphocyte = ~resident
+        self._is_stromal_lymphocyte[~resident] = is_stroma(cells.centres[~resident])
+        probes, self._probe_weights = _probes(coverage, coverage.near(extent))
+        self._is_stroma_probe = is_stroma(probes)
+        self._nuclei, self._probes = PointIndex(cells.centres), PointIndex(probes)
+
+    def counts(self, outline: shapely.Geometry) -> Counts:
+        """Of what was examined within an outline that lies in the extent."""
+        inside, probes = self._nuclei.within(outline), self._probes.within(outline)
+        area_mm2, weights = self._coverage.examined_mm2(outline), self._probe_weights[probes]
+        epithelium = weights[~self._is_stroma_probe[probes]].sum() / max(weights.sum(), 1)
+        return replace(
+            counts_of(self._cells, area_mm2, inside),
+            stroma_mm2=round(area_mm2 * (1 - float(epithelium)), 6),
+            stromal_lymphocytes=int(self._is_stromal_lymphocyte[inside].sum()),
+        )
+
+
+def _probes(coverage: Coverage, squares: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
+    """Evenly spread points in these squares, each with its square's area."""
+    x, y, (rows, columns) = coverage.x_edges, coverage.y_edges, np.nonzero(squares)
+    corners, sides = np.c_[x[columns], y[rows]], np.c_[np.diff(x)[columns], np.diff(y)[rows]]
+    points = [corners + sides * shares for shares in product(_PROBES, repeat=2)]
+    return np.concatenate(points), np.tile(sides.prod(axis=1), len(points))
 
 
 def _ratio(part: float, whole: float, digits: int) -> float | None:

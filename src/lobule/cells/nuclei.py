@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from lobule.inference.odds import log_odds
+from lobule.results.layers import ray_directions
 
 CLASSES = ("lymphocyte", "epithelial", "stromal")
 RAYS = 32
 STEP_PX = 2
 CLASS_STEP_PX = 4
-_ANGLES = np.arange(RAYS) * (2 * np.pi / RAYS)
-DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+DIRECTIONS = ray_directions(RAYS)
 RIVAL_REACH_PX = 12
 """No two peaks further apart than this are taken for one nucleus."""
 _NEAREST_PX = 4.5

@@ -1,111 +1,197 @@
 """The nuclei of one slide, with what they add up to."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+import shapely
 
-from lobule.cells import exports
-from lobule.cells.cells import Cells, Coverage
-from lobule.cells.overlay import draw_overlay
-from lobule.cells.summary import CellProvenance, CellSummary, read_summary
-from lobule.core.errors import InputError
-from lobule.core.files import file_sha256
-from lobule.tumour.close_ups import CloseUp
-from lobule.tumour.exports import png, qupath_geojson
-from lobule.tumour.regions import Region
-from lobule.tumour.result_files import CELLS
-from lobule.tumour.result_folder import Content, write_result
+from lobule.cells.cells import Cells
+from lobule.cells.counts import (
+    FEWEST_NUCLEI,
+    Counts,
+    OutlineCounter,
+    RegionCounts,
+    counts_of,
+    nuclear_statistics,
+)
+from lobule.cells.summary import FIGURES, LAYOUT, CellSummary
+from lobule.core.reasons import Reason, because
+from lobule.core.spreadsheet import csv_text
+from lobule.results.detection import DetectionResult
+from lobule.results.figures import Quantity, RegionFigures, Wording
+from lobule.results.folder import Content, unchanged
+from lobule.results.options import Location
 
-_GRID = ("status", "x_edges", "y_edges")
+_FINE_MPP = 0.75
+_REGION_QUANTITIES = (
+    Quantity("epithelial_share", "Epithelial", "%", 100),
+    Quantity("lymphocytes_per_mm2_stroma", "Lymphocytes in stroma", "/mm2"),
+    Quantity("nuclear_area_cv", "Spread of area"),
+)
+_WORDING = Wording(
+    title="Cells",
+    action="Count the cells",
+    quantities=(
+        Quantity("examined_mm2", "Examined for cells", "mm2"),
+        Quantity("lymphocyte_count", "Lymphocytes"),
+        Quantity("lymphocyte_per_mm2", "Lymphocytes, density", "/mm2"),
+        Quantity("epithelial_count", "Epithelial cells"),
+        Quantity("epithelial_per_mm2", "Epithelial cells, density", "/mm2"),
+        Quantity("stromal_count", "Stromal cells"),
+        Quantity("stromal_per_mm2", "Stromal cells, density", "/mm2"),
+        Quantity("epithelial_share_in_tumour", "Epithelial share of cells within tumour", "%", 100),
+        Quantity(
+            "lymphocytes_per_mm2_stroma_in_tumour", "Lymphocytes in stroma within tumour", "/mm2"
+        ),
+        Quantity("mean_area_um2", "Epithelial nuclei: mean area", "um2"),
+        Quantity("worst_area_um2", "Epithelial nuclei: mean area of the three largest", "um2"),
+        Quantity("nuclear_area_cv", "Epithelial nuclei: spread of area (SD over mean)"),
+    ),
+    region_quantities=_REGION_QUANTITIES,
+    caveats=(
+        "The epithelial share counts benign and malignant epithelium alike. The lymphocyte density "
+        "is not the TIL Working Group's score, and the spread of nuclear size is not a grade."
+    ),
+    picture_key=(
+        "In the close-ups, lymphocytes are blue, epithelial nuclei yellow and stromal green."
+    ),
+)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CellResult:
-    summary: CellSummary
-    cells: Cells
-    region_ids: NDArray[np.int32]
-    """Each nucleus's tumour region, or 0."""
-    coverage: Coverage
-    regions: tuple[Region, ...]
-    thumbnail: Image.Image
-    close_ups: tuple[CloseUp, ...]
+class CellResult(DetectionResult):
+    """Every nucleus of a slide, and the figures of the slide and of each outline on it."""
 
-    def __repr__(self) -> str:
-        what = self.summary.why or f"{len(self.cells):,} nuclei"
-        return f"<CellResult {self.provenance.slide.file}: {what}>"
+    detections_type = Cells
+    layout = LAYOUT
+    columns = ("reason", "mpp", *FIGURES, "notes")
+    wording = _WORDING
+
+    detections: Cells
 
     @property
-    def provenance(self) -> CellProvenance:
-        return self.summary.provenance
+    def cells(self) -> Cells:
+        """The nuclei, as arrays."""
+        return self.detections
+
+    @cached_property
+    def summary(self) -> CellSummary:
+        """What the nuclei add up to."""
+        summary = CellSummary(
+            provenance=self.provenance, why=self.refusal, map_decision=self.region.map_decision
+        )
+        if self.refusal:
+            return summary
+        summary = replace(
+            summary,
+            overall=counts_of(self.cells, self.examined_mm2),
+            nuclei=nuclear_statistics(self.cells),
+            remarks=self.remarks,
+        )
+        return self._with_outlines(summary) if self.regions else summary
+
+    @property
+    def remarks(self) -> tuple[Reason, ...]:
+        if self.refusal:
+            return ()
+        remarks = [*super().remarks]
+        if self.cells.by_class()["epithelial"] < FEWEST_NUCLEI:
+            template = (
+                "Fewer than {fewest} nuclei are epithelial, so there are no nuclear statistics"
+            )
+            remarks.append(because("too_few_nuclei", template, fewest=FEWEST_NUCLEI))
+        if (mpp := self.provenance.slide.mpp_x) > _FINE_MPP:
+            template = (
+                "At {mpp:.2g} µm per pixel, shapes and texture read smoother than in finer pictures"
+            )
+            remarks.append(because("coarse_for_shapes", template, mpp=mpp))
+        return tuple(remarks)
+
+    def figures(self) -> dict[str, Any]:
+        """The figures of a cohort's summary, by their columns."""
+        return self.summary.figures()
+
+    def sentences(self) -> list[str]:
+        return self.summary.sentences()
 
     def record(self) -> dict[str, Any]:
-        """The content of `cells.json`."""
         return self.summary.record()
 
-    def outlines(self) -> NDArray[np.float64]:
-        """Nuclei x points x (x, y), in level-0 pixels."""
-        return self.cells.outlines(self.coverage.mpp_x, self.coverage.mpp_y)
+    def region_figures(self) -> tuple[RegionFigures, ...]:
+        def known(counts: Counts) -> dict[str, float]:
+            values = {one.name: getattr(counts, one.name) for one in _REGION_QUANTITIES}
+            return {name: value for name, value in values.items() if value is not None}
 
-    def table(self) -> Any:
-        """The rows of `cells.csv`, as a Polars data frame."""
-        import polars as pl
+        return tuple(RegionFigures(r.id, r.by_class, known(r)) for r in self.summary.regions)
 
-        text = b"".join(exports.cells_csv(self.cells, self.region_ids))
-        return pl.read_csv(text, schema_overrides={"region": pl.Int32})
+    @classmethod
+    def headline(cls, figures: Mapping[str, float]) -> str:
+        return f"{figures['cells']:,.0f} nuclei"
 
-    def overlay(self) -> Image.Image:
-        return draw_overlay(
-            self.summary, self.cells, self.coverage, self.regions, self.thumbnail, self.close_ups
+    @classmethod
+    def highlights(cls, figures: Mapping[str, float]) -> list[str]:
+        if (share := figures.get("epithelial_share_in_tumour")) is None:
+            return []
+        words = f"Within tumour, {share:.0%} of cells are epithelial"
+        if (density := figures.get("lymphocytes_per_mm2_stroma_in_tumour")) is not None:
+            words += f", with {density:,.0f} lymphocytes per mm² of stroma"
+        return [f"{words}."]
+
+    def files(self) -> Iterator[tuple[str, Content]]:
+        yield from super().files()
+        if regions := self.summary.regions:
+            rows = [
+                {"region": one.id, "score": one.score}
+                | _columns(one)
+                | {"name": one.name, "class": one.classification}
+                for one in regions
+            ]
+            yield "regions.csv", _csv(rows)
+        if classes := self.summary.classes:
+            rows = [{"class": name} | _columns(counts) for name, counts in classes.items()]
+            yield "classes.csv", _csv(rows)
+
+    def _with_outlines(self, summary: CellSummary) -> CellSummary:
+        extent = shapely.union_all([one.outline for one in self.regions])
+        counter, tumour = OutlineCounter(self.cells, self.coverage, extent), self.region.tumour
+        regions = tuple(
+            RegionCounts(
+                id=one.id,
+                score=one.measurements.get("score"),
+                name=one.name,
+                classification=one.classification,
+                **vars(counter.counts(one.outline)),
+            )
+            for one in self.regions
+        )
+        by_class: dict[str, list[shapely.Geometry]] = {}
+        for one in self.region.from_mask:
+            if one.classification:
+                by_class.setdefault(one.classification, []).append(one.outline)
+        return replace(
+            summary,
+            tumour=None if tumour.is_empty else counter.counts(tumour),
+            regions=regions,
+            classes={name: counter.counts(shapely.union_all(by_class[name])) for name in by_class},
         )
 
-    def _repr_png_(self) -> bytes:
-        return png(self.overlay())
 
-    def save(self, folder: Path | str) -> Path:
-        """Only an earlier result's unchanged files are replaced."""
-        slide = self.provenance.slide
-        files: dict[str, Content] = {
-            "cells.csv": exports.cells_csv(self.cells, self.region_ids),
-            "cells.geojson": exports.cells_geojson(self.cells, slide),
-            CELLS.data_file: self.pack,
-            "overlay.png": png(self.overlay()),
-        }
-        if self.summary.regions:
-            files["regions.csv"] = exports.regions_csv(self.summary.regions)
-            files["regions.geojson"] = msgspec.json.encode(qupath_geojson(self.regions, slide))
-        for number, scene in enumerate(slide.scenes if len(slide.scenes) > 1 else (), 1):
-            from_corner = self.cells.centres - scene.box[:2]
-            own = self.cells[((from_corner >= 0) & (from_corner < scene.box[2:])).all(axis=1)]
-            files[f"cells-scene-{number}.geojson"] = exports.cells_geojson(own, slide, scene)
-        write_result(Path(folder), CELLS, read_summary, self.record(), files, Path(slide.path))
-        return Path(folder)
-
-    def pack(self, path: Path) -> None:
-        """Write the nuclei and the coverage as arrays."""
-        grid = {name: getattr(self.coverage, name) for name in _GRID}
-        np.savez(path, **vars(self.cells), region_ids=self.region_ids, **grid)
+def _columns(counts: Counts) -> dict[str, Any]:
+    return {
+        "examined_mm2": counts.area_mm2,
+        **counts.columns(),
+        "epithelial_share": counts.epithelial_share,
+        "stroma_mm2": counts.stroma_mm2,
+        "lymphocytes_per_mm2_stroma": counts.lymphocytes_per_mm2_stroma,
+    }
 
 
-def read_cells(folder: Path | str) -> Cells:
-    """The nuclei of a saved result."""
-    path = Path(folder) / CELLS.data_file
-    recorded = read_summary(Path(folder)).files.get(path.name)
-    if not path.is_file() or file_sha256(path) != recorded:
-        raise InputError(f"{path} is missing or damaged, or belongs to another result")
-    return unpack_cells(path)
+def _csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    return csv_text(list(rows[0]), (list(row.values()) for row in rows)).encode()
 
 
-def unpack_cells(path: Path) -> Cells:
-    with np.load(path, allow_pickle=False) as arrays:
-        return Cells(*(arrays[column.name] for column in fields(Cells)))
-
-
-def unpack_coverage(path: Path, mpp_x: float, mpp_y: float) -> Coverage:
-    with np.load(path, allow_pickle=False) as arrays:
-        status, x_edges, y_edges = (arrays[name] for name in _GRID)
-    return Coverage(status, x_edges, y_edges, mpp_x, mpp_y)
+def read_cells(folder: Location) -> Cells:
+    """The nuclei of a result that `lobule cells` saved in this folder."""
+    return Cells.unpack(unchanged(Path(folder), LAYOUT.data_file, LAYOUT.read(Path(folder))))

@@ -1,13 +1,11 @@
-"""All that is known of a slide's cells but the cells themselves: the content of `cells.json`."""
+"""All that is known of a slide's cells but the cells themselves, in figures and in words."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
 
-from lobule.cells.counts import Counts
-from lobule.cells.in_tumour import RegionCounts
+from lobule.cells.counts import Counts, RegionCounts
 from lobule.cells.model import NucleusModelRecord
 from lobule.cells.nuclei import CLASSES
 from lobule.core.answers import Answer
@@ -15,9 +13,8 @@ from lobule.core.notice import RESEARCH_USE
 from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.cytology.columns.nuclei import SUMMARY_COLUMNS
-from lobule.tumour.options import Settings, Within
-from lobule.tumour.provenance import ModelRecord, SlideRecord
-from lobule.tumour.result_files import CELLS
+from lobule.results.folder import Layout
+from lobule.results.provenance import Provenance
 
 FIGURES = (
     "examined_mm2", "cells", *(f"{name}_count" for name in CLASSES),
@@ -26,68 +23,93 @@ FIGURES = (
 )  # fmt: skip
 
 
-def figures_within(tumour: Counts | None) -> dict[str, float | None]:
-    if tumour is None:
-        return {}
-    return {
-        "tumour_mm2": tumour.area_mm2,
-        "epithelial_share_in_tumour": tumour.epithelial_share,
-        "lymphocytes_per_mm2_stroma_in_tumour": tumour.lymphocytes_per_mm2_stroma,
-    }
-
-
-@dataclass(frozen=True, kw_only=True)
-class CellProvenance:
-    lobule_version: str
-    slide: SlideRecord
-    model: NucleusModelRecord
-    tumour_model: ModelRecord
-    settings: Settings
-    within: Within
-
-
 @dataclass(frozen=True, kw_only=True)
 class CellSummary:
-    provenance: CellProvenance
+    """What a slide's nuclei add up to: the content of `cells.json`."""
+
+    provenance: Provenance[NucleusModelRecord]
     why: Reason | None
     """Why nothing was counted, if nothing was."""
-    map_decision: Answer
+    map_decision: Answer | None
+    """None unless the tumour was mapped."""
     overall: Counts | None = None
     tumour: Counts | None = None
-    """None unless the map is suspicious."""
+    """None unless the map has tumour or, with no map, the mask has outlines of that class."""
     regions: tuple[RegionCounts, ...] = ()
+    """Each tumour region, and then each outline of the mask."""
+    classes: dict[str, Counts] = field(default_factory=dict)
+    """The mask's outlines of each class, taken together."""
     nuclei: dict[str, float] | None = None
     """By `SUMMARY_COLUMNS`; None with too few epithelial nuclei."""
     remarks: tuple[Reason, ...] = ()
 
     @property
     def notes(self) -> list[str]:
+        """How the slide was read, and what limits the figures."""
         return [str(note) for note in (*self.provenance.slide.notes, *self.remarks)]
 
     def figures(self) -> dict[str, float | None]:
-        """By `FIGURES`."""
+        """The figures of a cohort's summary, by their columns."""
         known: dict[str, float | None] = dict(self.nuclei or {})
         if self.overall:
             known |= {"examined_mm2": self.overall.area_mm2, **self.overall.columns()}
-        known |= figures_within(self.tumour)
+        if tumour := self.tumour:
+            known["tumour_mm2"] = tumour.area_mm2
+            known["epithelial_share_in_tumour"] = tumour.epithelial_share
+            known["lymphocytes_per_mm2_stroma_in_tumour"] = tumour.lymphocytes_per_mm2_stroma
         return {name: known.get(name) for name in FIGURES}
 
+    def sentences(self) -> list[str]:
+        """The main figures in words."""
+        if (overall := self.overall) is None:
+            return [f"Cannot assess: {self.why}."]
+        where = f"{overall.area_mm2:.3g} mm² of {self.provenance.settings['within']}"
+        lines = [f"{overall.cells:,} nuclei in {where}: {_by_class(overall)}."]
+        if self.nuclei:
+            lines.append(
+                f"Epithelial nuclei: mean area {self.nuclei['mean_area_um2']:.1f} µm², "
+                f"spread (SD over mean) {overall.nuclear_area_cv:.2f}."
+            )
+        if self.tumour and self.tumour.cells:
+            lines.append(_within_tumour(self.tumour))
+        elif self.map_decision is Answer.NOT_SUSPICIOUS:
+            lines.append("No figures within tumour: the map is not suspicious.")
+        elif self.map_decision is Answer.CANNOT_ASSESS:
+            lines.append("No figures within tumour: the picture could not be mapped.")
+        return lines + [
+            f"In {counts.area_mm2:.3g} mm² outlined as {name}: {_by_class(counts)}."
+            for name, counts in self.classes.items()
+        ]
+
     def record(self) -> dict[str, Any]:
+        """The content of `cells.json`."""
         slide = self.provenance.slide
+        parts = {name: getattr(self, name) for name in CellSummary.__annotations__}
         return {
-            "format_version": FORMAT.version,
+            "format_version": LAYOUT.format.version,
             "file": slide.file,
             "synthetic": slide.synthetic,
             "reason": self.why and str(self.why),
             "mpp": round((slide.mpp_x * slide.mpp_y) ** 0.5, 6),
             **self.figures(),
             "notes": self.notes,
-            **{
-                name: msgspec.to_builtins(getattr(self, name))
-                for name in CellSummary.__annotations__
-            },
+            **msgspec.to_builtins(parts),
             "notice": RESEARCH_USE,
         }
+
+
+def _by_class(counts: Counts) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.by_class.items())
+
+
+def _within_tumour(tumour: Counts) -> str:
+    lymphocytes = "too little stroma for a lymphocyte density"
+    if (density := tumour.lymphocytes_per_mm2_stroma) is not None:
+        lymphocytes = f"{density:,.0f} lymphocytes per mm² of stroma"
+    return (
+        f"Within {tumour.area_mm2:.3g} mm² of tumour: {tumour.epithelial_share:.0%} of cells "
+        f"are epithelial; {lymphocytes}."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,8 +118,25 @@ class StoredCells(CellSummary):
     """The SHA-256 of each of the folder's other files."""
 
 
-FORMAT = Format(StoredCells)
+def _shared_provenance(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 always mapped the slide, and had a provenance of its own shape."""
+    made = old["provenance"]
+    made |= {
+        "analysis": "cells",
+        "analysis_version": 1,
+        "settings": made["settings"] | {"within": made["within"], "map_tumour": True},
+        "region_from": {"analysis": "map", "analysis_version": 1, "model": made["tumour_model"]},
+    }
+    for region in old["regions"]:
+        kind = "Suspicious" if region["score"] >= 0.5 else "Weak"
+        region |= {"name": f"Region {region['id']}", "classification": kind}
+    return old
 
 
-def read_summary(folder: Path) -> StoredCells:
-    return CELLS.read(folder, FORMAT)
+LAYOUT = Layout(
+    "cells",
+    Format(StoredCells, [_shared_provenance]),
+    record_file="cells.json",
+    data_file="cells.npz",
+    others=r"(cells|regions|classes)\.csv|(cells|regions)(-scene-\d+)?\.geojson",
+)

@@ -1,23 +1,23 @@
-"""Giving each slide a folder of its own, before any is mapped, so that timing plays no part."""
+"""Giving each slide a folder of its own, before any is analysed, so that timing plays no part."""
 
 import hashlib
 import os
 import re
 import shutil
 import time
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from lobule.cohort.analysis import Analysis
-from lobule.cohort.overviews import PAGE_FILE, SUMMARY_FILE
+from lobule.cohort.summary import PAGE_FILE, SUMMARY_FILE
 from lobule.core.errors import InputError
+from lobule.results.analysis import Analysis
+from lobule.results.folder import Layout, folder_key
+from lobule.results.provenance import SlideRecord
 from lobule.slides.fingerprint import is_complete
 from lobule.slides.slide import printable
-from lobule.tumour.provenance import SlideRecord
 
 _ABANDONED_AFTER_S = 3600
 
@@ -26,15 +26,15 @@ Checksums = Callable[[list[int]], Sequence[str | None]]
 
 
 def assign_folders(
-    analysis: Analysis, slides: Sequence[Path], out: Path, checksums: Checksums
+    analysis: type[Analysis], slides: Sequence[Path], out: Path, checksums: Checksums
 ) -> list[Path]:
     """A slide keeps the folder of its earlier result, found by its path or else by its content.
 
     A new slide gets its file's stem or, if that is taken, the stem and a checksum of its path.
     """
     stems = [_stem(slide) for slide in slides]
-    existing = sorted(out.iterdir())
-    earlier = _earlier_results(analysis, existing, set(stems))
+    existing, layout = sorted(out.iterdir()), analysis.result_type.layout
+    earlier = _earlier_results(layout, existing, set(stems))
     by_path = {(record.path, stem): folder for stem, folder, record in reversed(earlier)}
     folders = [by_path.pop((_where(s), stem), None) for s, stem in zip(slides, stems, strict=True)]
     claimed = set(folders)
@@ -50,14 +50,14 @@ def assign_folders(
         if checksum and (found := left_behind[stems[place], checksum]):
             folders[place] = found.pop(0)
 
-    spelled = {_key(entry): entry for entry in existing}
-    taken = {SUMMARY_FILE, PAGE_FILE, *(_key(folder) for folder in folders if folder)}
+    spelled = {folder_key(entry): entry for entry in existing}
+    taken = {SUMMARY_FILE, PAGE_FILE, *analysis.cohort_folders}
+    taken |= {folder_key(folder) for folder in folders if folder}
 
     def first_free(slide: Path, stem: str) -> Path:
         folder, attempt = out / stem, 0
-        while (name := _key(folder)) in taken or (
-            name in spelled
-            and (spelled[name].name != folder.name or _is_occupied(analysis, folder))
+        while (name := folder_key(folder)) in taken or (
+            name in spelled and (spelled[name].name != folder.name or _is_occupied(layout, folder))
         ):
             folder, attempt = spare_folder(slide, out, attempt), attempt + 1
         taken.add(name)
@@ -81,24 +81,9 @@ def folders_for(slide: Path, first: Path) -> Iterator[Path]:
     yield from (folder for folder in spares if folder != first)
 
 
-@contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keep other runs from filling the folder between a check of it and the save."""
-    from filelock import FileLock
-
-    lock = folder.with_name(f".lock-{hashlib.sha256(_key(folder).encode()).hexdigest()[:12]}")
-    with FileLock(lock):
-        try:
-            yield
-        finally:
-            # Safe while it is held: a waiter that locks a deleted file tries again.
-            with suppress(OSError):
-                lock.unlink()
-
-
-def belongs_to_another(analysis: Analysis, folder: Path, slide: SlideRecord) -> bool:
+def belongs_to_another(layout: Layout, folder: Path, slide: SlideRecord) -> bool:
     """Whether another run, at work beside this one, has filled the folder in the meantime."""
-    earlier = _slide_of(analysis, folder)
+    earlier = _slide_of(layout, folder)
     if earlier is None or earlier.path == slide.path:
         return False
     is_sure = is_complete(earlier.hashed) or not Path(earlier.path).exists()
@@ -118,42 +103,37 @@ def _stem(slide: Path) -> str:
     return stem or "slide"
 
 
-def _key(folder: Path) -> str:
-    """Some file systems ignore letter case and how accents are coded, and results get copied."""
-    return unicodedata.normalize("NFD", folder.name).casefold()
-
-
 def _where(slide: Path) -> str:
     return printable(slide.resolve())
 
 
 def _earlier_results(
-    analysis: Analysis, existing: Sequence[Path], stems: set[str]
+    layout: Layout, existing: Sequence[Path], stems: set[str]
 ) -> list[tuple[str, Path, SlideRecord]]:
     results = []
     for folder in existing:
         names = stems & {folder.name, re.sub(r"-[0-9a-f]{8}$", "", folder.name)}
         if (
             names
-            and (slide := _slide_of(analysis, folder))
+            and (slide := _slide_of(layout, folder))
             and (stem := _stem(Path(slide.file))) in names
         ):
             results.append((stem, folder, slide))
     return results
 
 
-def _slide_of(analysis: Analysis, folder: Path) -> SlideRecord | None:
+def _slide_of(layout: Layout, folder: Path) -> SlideRecord | None:
     try:
-        return analysis.read(folder).provenance.slide
+        return layout.read(folder).provenance.slide
     except (InputError, OSError):
         return None
 
 
-def _is_occupied(analysis: Analysis, folder: Path) -> bool:
+def _is_occupied(layout: Layout, folder: Path) -> bool:
     """Only a result that lost its record is filled again. Any other folder is the user's."""
     try:
         names = {entry.name for entry in folder.iterdir() if not entry.name.startswith(".")}
     except OSError:
         return True
-    is_ours = analysis.kind.data_file in names and all(map(analysis.kind.owns, names))
-    return bool(names) and not (is_ours and not _slide_of(analysis, folder))
+    is_ours = layout.data_file in names and all(map(layout.owns, names))
+    return bool(names) and not (is_ours and not _slide_of(layout, folder))

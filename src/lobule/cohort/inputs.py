@@ -8,8 +8,8 @@ from pathlib import Path
 
 from lobule.core.errors import InputError
 from lobule.datasets.manifest import is_table, read_manifest
+from lobule.results.registry import result_files
 from lobule.slides.finding import find_slides
-from lobule.tumour.result_files import result_files
 
 MAX_SLIDES = 100_000
 

@@ -2,27 +2,31 @@
 
 import errno
 import math
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from lobule import __version__
-from lobule.cohort.analysis import Analysis, Result
-from lobule.cohort.folders import belongs_to_another, claimed, folders_for
+from lobule.cohort.folders import belongs_to_another, folders_for
 from lobule.cohort.outcome import Outcome, failure
 from lobule.core.errors import InputError, LobuleError, describe, reason_of
 from lobule.core.files import file_sha256
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason, because
+from lobule.results.analysis import Analysis
+from lobule.results.folder import locked
+from lobule.results.options import Options
+from lobule.results.registry import analysis_named
+from lobule.results.result import Result
 from lobule.slides.fingerprint import fingerprint, is_complete
 from lobule.slides.opening import open_slide, usable_scale
 from lobule.slides.slide import SAME_SCALE
-from lobule.tumour.options import SlideOptions
 
-_MOST_FOLDERS = 100
+_MAX_FOLDERS = 100
 
 
 class RunStoppedError(LobuleError):
@@ -31,40 +35,41 @@ class RunStoppedError(LobuleError):
 
 @dataclass(frozen=True)
 class SharedWork:
-    """What all the slides of a run share."""
+    """What all the slides of a run share. A worker loads the analysis from it, once."""
 
-    analysis: Analysis[Any]
-    identity: Hashable
+    analysis: str
+    options: Options
+    identity: bytes
     threads: int
     again: bool
-    version: str
+    lobule_version: str
 
 
 @dataclass(frozen=True)
 class Job:
     slide: Path
     folder: Path
-    options: SlideOptions
-    recipe: SharedWork
+    shared: SharedWork
+    mpp: float | None = None
+    """The slide's own, from a manifest."""
     yields_scale: bool = False
-    """Whether a scale that the file states comes before that of `options`."""
+    """Whether a scale that the file states comes before that of the options."""
 
 
-def analyse_one(job: Job, progress: Progress, models: Any = None) -> Outcome:
-    analysis, models = job.recipe.analysis, models or _workers_models(job.recipe)
+def analyse_one(job: Job, progress: Progress, loaded: Analysis | None = None) -> Outcome:
+    """Analyse a slide, unless its folder has that result already. A failure is an outcome too."""
+    analysis = loaded or _workers_analysis(job.shared)
     if not job.folder.parent.is_dir():
         raise RunStoppedError(f"a worker cannot see {job.folder.parent}: use a shared folder")
     try:
-        job, remarks = _at_own_scale(job)
-        earlier = None if job.recipe.again else _earlier(job)
-        if earlier:
+        analysis, remarks = _at_own_scale(analysis, job)
+        if earlier := None if job.shared.again else _earlier(analysis, job):
             folder, (record, doubt) = earlier
-        else:
-            result = analysis.run(job.slide, job.options, models, progress)
-            folder, in_the_way = _saved(result, job)
-            remarks += in_the_way
-            record, doubt = analysis.describe(result)
-        return Outcome(job.slide, dict(record), folder, bool(earlier), doubt, remarks)
+            return Outcome(job.slide, record, folder, True, doubt, remarks)
+        result, folder, in_the_way = _saved(analysis.run(job.slide, progress), job, progress)
+        return Outcome(
+            job.slide, result.record(), folder, False, result.doubt, remarks + in_the_way
+        )
     except (LobuleError, OSError) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             kept = "Finished results are kept: make room and run the same command again"
@@ -93,64 +98,68 @@ def content_checksum(slide: Path, progress: Progress) -> str | None:
 
 
 @lru_cache(maxsize=1)
-def _workers_models(recipe: SharedWork) -> Any:
-    if recipe.version != __version__:
-        raise RunStoppedError(f"a worker has Lobule {__version__}: install {recipe.version} there")
+def _workers_analysis(shared: SharedWork) -> Analysis:
+    if shared.lobule_version != __version__:
+        wanted = shared.lobule_version
+        raise RunStoppedError(f"a worker has Lobule {__version__}: install {wanted} there")
     try:
-        models = recipe.analysis.load(recipe.threads)
-        if recipe.analysis.identity(models) != recipe.identity:
+        analysis = analysis_named(shared.analysis)(shared.options, shared.threads)
+        if msgspec.json.encode(analysis.identity()) != shared.identity:
             raise InputError("its files differ from those with which the run began")
     except (LobuleError, OSError) as error:
         raise RunStoppedError(f"a worker cannot use the model: {describe(error)}") from None
-    return models
+    return analysis
 
 
-def _at_own_scale(job: Job) -> tuple[Job, tuple[Reason, ...]]:
+def _at_own_scale(analysis: Analysis, job: Job) -> tuple[Analysis, tuple[Reason, ...]]:
+    if job.mpp is not None:
+        return analysis.at_scale(job.mpp), ()
     if not (job.yields_scale and (stated := usable_scale(job.slide))):
-        return job, ()
-    is_same = math.isclose(job.options.mpp or 0, stated.mpp, rel_tol=SAME_SCALE)
+        return analysis, ()
+    is_same = math.isclose(analysis.options.mpp or 0, stated.mpp, rel_tol=SAME_SCALE)
     template = (
         "Read at its own {mpp:.3g} µm per pixel: the scale given is for files that state none"
     )
     remarks = () if is_same else (because("scale_kept", template, mpp=stated.mpp),)
-    return replace(job, options=job.options.with_scale(None)), remarks
+    return analysis.at_scale(None), remarks
 
 
-def _saved(result: Result, job: Job) -> tuple[Path, tuple[Reason, ...]]:
+def _saved(result: Result, job: Job, progress: Progress) -> tuple[Result, Path, tuple[Reason, ...]]:
     """A folder with a file that was changed since it was written is left as it is."""
     remarks: tuple[Reason, ...] = ()
-    for folder in islice(folders_for(job.slide, job.folder), _MOST_FOLDERS):
+    for folder in islice(folders_for(job.slide, job.folder), _MAX_FOLDERS):
         try:
-            with claimed(folder):
-                if belongs_to_another(job.recipe.analysis, folder, result.provenance.slide):
+            with locked(folder):
+                if belongs_to_another(result.layout, folder, result.provenance.slide):
                     continue
-                return result.save(folder), remarks
+                return result.written_to(folder, progress), folder, remarks
         except InputError as error:
-            if error.reason.code == "output_unwritable":
+            if error.reason.code == "output_unwritable" or not folder.exists():
                 raise
         template = "The folder {folder} was changed after it was written, so it is kept as it is"
         remarks = remarks or (because("folder_kept", template, folder=folder.name),)
-    raise InputError(f"{job.slide.name} has {_MOST_FOLDERS} changed results: move some away")
+    raise InputError(f"{job.slide.name} has {_MAX_FOLDERS} changed results: move some away")
 
 
-def _earlier(job: Job) -> tuple[Path, Any] | None:
-    folders = takewhile(Path.is_dir, folders_for(job.slide, job.folder))
-    return next(((one, result) for one in folders if (result := _finished(job, one))), None)
+def _earlier(analysis: Analysis, job: Job) -> tuple[Path, Any] | None:
+    for folder in takewhile(Path.is_dir, folders_for(job.slide, job.folder)):
+        if found := _finished(analysis, job.slide, folder):
+            return folder, found
+    return None
 
 
-def _finished(job: Job, folder: Path) -> Any:
-    """The description of the folder's result, if that is whole and is what this job would make."""
-    recipe, analysis = job.recipe, job.recipe.analysis
+def _finished(analysis: Analysis, path: Path, folder: Path) -> Any:
+    """The record and doubt of the folder's result, if that is whole and is what would be made."""
+    layout = analysis.result_type.layout
     try:
-        stored = analysis.read(folder)
+        stored = layout.read(folder)
         made = stored.provenance
-        is_current = analysis.is_current(stored, job.options, recipe.identity)
-        if made.lobule_version != recipe.version or not is_current:
+        if not analysis.is_current(stored):
             return None
         changed = {name for name, sha in stored.files.items() if file_sha256(folder / name) != sha}
-        if changed.difference(analysis.editable):
+        if changed.difference(layout.editable):
             return None
-        with open_slide(job.slide, job.options.mpp) as slide:
+        with open_slide(path, analysis.options.mpp) as slide:
             content = fingerprint(slide.files)
         if (slide.name, content.sha256) != (made.slide.file, made.slide.sha256):
             return None

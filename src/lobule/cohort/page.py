@@ -3,14 +3,10 @@
 import hashlib
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 
-import jinja2
-
-from lobule.cohort.mapping import Mapping
 from lobule.cohort.outcome import Outcome
-from lobule.cohort.summary import carried_columns
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.rounding import two_places
 from lobule.slides.slide import printable
@@ -18,7 +14,10 @@ from lobule.slides.slide import printable
 _GROUPS = ("failed", "cannot_assess", "doubtful", "suspicious", "not_suspicious")
 
 
-def page_text(outcomes: Sequence[Outcome]) -> str:
+def page_text(outcomes: Sequence[Outcome], carried: Mapping[str, str]) -> str:
+    """For results with a decision. `carried` has the heading of each of a manifest's columns."""
+    import jinja2
+
     source, script = (
         files(__package__).joinpath(name).read_text("utf-8")
         for name in ("page.html.jinja", "page.js")
@@ -28,7 +27,7 @@ def page_text(outcomes: Sequence[Outcome]) -> str:
     page = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         rows=[(_groups(each), each) for each in sorted(outcomes, key=_urgency)],
         groups={group: counts[group] for group in _GROUPS if counts[group]},
-        carried=carried_columns(Mapping.columns, outcomes),
+        carried=carried,
         made=made,
         two_places=two_places,
         notice=RESEARCH_USE,

@@ -8,56 +8,64 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from lobule import __version__
-from lobule.cohort.analysis import Analysis
 from lobule.cohort.folders import assign_folders, remove_abandoned
 from lobule.cohort.inputs import Entry, list_entries
 from lobule.cohort.job import Job, SharedWork, analyse_one, content_checksum, stated_mpp
 from lobule.cohort.outcome import Cohort, Outcome, failure
-from lobule.cohort.overviews import Overviews
+from lobule.cohort.summary import Summary
 from lobule.core.errors import InputError
 from lobule.core.files import mode_for
-from lobule.core.progress import Progress
+from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
 from lobule.inference.threads import usable_cores
+from lobule.results.options import Location
+from lobule.results.registry import analysis_named
 from lobule.slides.precedence import is_correction
-from lobule.tumour.options import SlideOptions
 
 if TYPE_CHECKING:
     from lobule.cohort.local import Run
 
 TIMEOUT_S = 300
 _LONGEST_TIMEOUT_S = 7 * 86_400
-_MOST_WORKERS = 1024
-
-Location = str | os.PathLike[str]
+_MAX_WORKERS = 1024
 
 
-def run_cohort(
-    analysis: Analysis[Any],
+def run_analysis(
+    name: str,
     inputs: Location | Iterable[Location],
     out: Location,
-    asked: SlideOptions,
-    workers: int | None,
-    scheduler: Any,
-    timeout: float | None,
-    again: bool,
-    progress: Progress,
+    *,
+    workers: int | None = None,
+    scheduler: Any = None,
+    timeout: float | None = None,
+    again: bool = False,
+    progress: Progress = silent,
+    **options: Any,
 ) -> Cohort:
-    """See `map_slides`."""
-    out = Path(out)
+    """Run the analysis called `name` on slides, folders and manifests, as `map_slides` runs.
+
+    The names are "map", "cells", "tiles", and any that another package registers. The `options`
+    are that analysis's own.
+    """
+    kind, out = analysis_named(name), Path(out)
+    asked = kind.options_type(**options)
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
     _check_run(workers, scheduler, timeout)
     entries, notes = list_entries(paths)
     distinct, places = _distinct(entries)
     slides = [entry.path.absolute() for entry in distinct]
     sources = [path for path in (*paths, *slides) if os.path.exists(path)]  # noqa: PTH110
-    overviews = Overviews(analysis, out, sources, entries)
+    summary = Summary(kind.result_type, out, sources, entries)
 
     cores = workers or usable_cores()
     threads = 1 if scheduler is not None else max(1, cores // len(slides))
-    models = analysis.load(threads)
-    recipe = SharedWork(analysis, analysis.identity(models), threads, again, __version__)
+    analysis = kind(asked, threads)
+    analysis.check_models()
+    identity = msgspec.json.encode(analysis.identity())
+    shared = SharedWork(name, asked, identity, threads, again, __version__)
 
     # A lone slide has no others to protect, so it need not wait for a process to start.
     is_lone = len(slides) == 1 and scheduler is None and timeout is None
@@ -76,24 +84,27 @@ def run_cohort(
         mode = mode_for(out, sources)  # the folders in it are named after the slides
         out.mkdir(mode | (mode & 0o444) >> 2, parents=True, exist_ok=True)
         remove_abandoned(out)
+        analysis.before_cohort(out, slides)
         checksums = partial(_checksums, run, slides)
-        folders = assign_folders(analysis, slides, out.absolute(), checksums)
+        folders = assign_folders(kind, slides, out.absolute(), checksums)
         jobs = [
-            Job(slide, folder, asked.at_scale(entry.mpp), recipe, yields and entry.mpp is None)
+            Job(slide, folder, shared, entry.mpp, yields)
             for slide, folder, entry in zip(slides, folders, distinct, strict=True)
         ]
         if is_lone:
-            done = {0: analyse_one(jobs[0], progress, models)}
+            done = {0: analyse_one(jobs[0], progress, analysis)}
         else:
-            done = _analyse_all(run, jobs, progress)
+            done = _analyse_all(run, jobs, kind.stage, progress)
+    finished = {one.path: out / one.folder.name for one in done.values() if one.folder}
+    analysis.after_cohort(out, finished)
     outcomes = tuple(_as_given(done[n], one, out) for one, n in zip(entries, places, strict=True))
-    return Cohort(outcomes, *overviews.write(outcomes), notes)
+    return Cohort(outcomes, *summary.write(outcomes), notes)
 
 
 def _check_run(workers: int | None, scheduler: Any, timeout: float | None) -> None:
-    if workers is not None and not 1 <= workers <= _MOST_WORKERS:
+    if workers is not None and not 1 <= workers <= _MAX_WORKERS:
         template = "{@workers} must be from 1 to {most:,}"
-        raise InputError(because("out_of_range", template, most=_MOST_WORKERS))
+        raise InputError(because("out_of_range", template, most=_MAX_WORKERS))
     if workers is not None and scheduler is not None:
         template = "give {@workers} or {@scheduler}: a cluster has workers of its own"
         raise InputError(because("two_places_to_run", template))
@@ -143,17 +154,18 @@ def _stating(run: "Run", slides: Sequence[Path]) -> Iterator[float]:
         start += len(batch)
 
 
-def _analyse_all(run: "Run", jobs: Sequence[Job], progress: Progress) -> dict[int, Outcome]:
+def _analyse_all(
+    run: "Run", jobs: Sequence[Job], stage: str, progress: Progress
+) -> dict[int, Outcome]:
     done: dict[int, Outcome] = {}
-    doing = jobs[0].recipe.analysis.doing
-    progress(doing, 0, len(jobs))
+    progress(stage, 0, len(jobs))
     for place, answer in run(analyse_one, jobs):
         slide = jobs[place].slide
         if not isinstance(answer, Outcome):
             why = because(answer.why.code, "{name} {why}", name=slide.name, why=answer.why)
             answer = failure(slide, why)
         done[place] = answer
-        progress(doing, len(done), len(jobs))
+        progress(stage, len(done), len(jobs))
     return done
 
 

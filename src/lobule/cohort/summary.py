@@ -1,11 +1,99 @@
-"""`summary.csv`: a row for each input."""
+"""`summary.csv` and `cohort.html`, which cover a whole run, and when a run may replace them."""
 
+import csv
+import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from lobule.cohort.inputs import Entry
 from lobule.cohort.outcome import Outcome
+from lobule.cohort.page import page_text
+from lobule.core.errors import InputError
+from lobule.core.files import file_sha256
+from lobule.core.outputs import Output
 from lobule.core.spreadsheet import csv_text
+from lobule.results.result import Result
 from lobule.slides.slide import printable
+
+SUMMARY_FILE = "summary.csv"
+PAGE_FILE = "cohort.html"
+
+
+class Summary:
+    """Made before any slide is analysed, so that a file in the way stops the run at once."""
+
+    def __init__(
+        self, result_type: type[Result], out: Path, inputs: Sequence[Path], entries: Sequence[Entry]
+    ) -> None:
+        summary, page = out / SUMMARY_FILE, out / PAGE_FILE
+        self._columns, layout = columns_of(result_type), result_type.layout
+        # Only a summary of the same kind is replaced, and those already written carry these names.
+        self._kind = "summary" if layout.analysis == "map" else f"summary of {layout.analysis}"
+        self._has_page = "decision" in self._columns and (len(entries) > 1 or page.exists())
+        try:
+            self._outputs = self._checked(out, inputs, is_unchanged=False)
+        except InputError:
+            # Results that were copied here, or made by release 0.1.0, carry no mark of their own.
+            is_unchanged = _follows_from_results(summary, layout.record_file, entries)
+            self._outputs = self._checked(out, inputs, is_unchanged)
+
+    def write(self, outcomes: Sequence[Outcome]) -> tuple[Path | None, Path | None]:
+        summary, *page = self._outputs
+        # A run that made nothing leaves an earlier run's summary alone.
+        if summary.path.exists() and all(outcome.failed for outcome in outcomes):
+            return None, None
+        summary.write(summary_text(self._columns, outcomes))
+        if not page:
+            return summary.path, None
+
+        page[0].write(page_text(outcomes, carried_columns(self._columns, outcomes)))
+        return summary.path, page[0].path
+
+    def _checked(self, out: Path, inputs: Sequence[Path], is_unchanged: bool) -> list[Output]:
+        def output(name: str, kind: str, sign: bytes) -> Output:
+            path = out / name
+            is_ours = is_unchanged and path.is_file() and sign in path.read_bytes()
+            return Output(
+                path, kind, inputs, recorded_sha256=file_sha256(path) if is_ours else None
+            )
+
+        outputs = [output(SUMMARY_FILE, self._kind, b"")]
+        if self._has_page:
+            outputs.append(output(PAGE_FILE, "cohort page", b"<title>Lobule cohort</title>"))
+        return outputs
+
+
+def _follows_from_results(summary: Path, record_file: str, entries: Sequence[Entry]) -> bool:
+    """Whether every cell is also in a result beside it, or in this run's manifests."""
+    carried = {(name, _cell(text)) for each in entries for name, text in each.columns.items()}
+    try:
+        with summary.open(newline="", encoding="utf-8") as file:
+            rows = list(csv.DictReader(file, restval=""))
+        for row in rows:
+            record = {"decision": "cannot_assess", "file": row["file"], "reason": row["reason"]}
+            if folder := row.pop("folder"):
+                result = summary.parent / folder.removeprefix("'") / record_file
+                record = json.loads(result.read_bytes())
+            del row["path"]
+            for name, text in row.items():
+                is_carried = {(name, text), (name.removeprefix("manifest_"), text)} & carried
+                if text and text != _cell(cell_of(record, name)) and not is_carried:
+                    return False
+    except (OSError, ValueError, KeyError, AttributeError, TypeError, csv.Error):
+        return False
+    return bool(rows)
+
+
+def _cell(value: object) -> str:
+    """As the summary spells it."""
+    text = csv_text(["cell"], [[value]])
+    return "".join(list(csv.reader(text.splitlines(keepends=True)))[-1])
+
+
+def columns_of(result_type: type[Result]) -> tuple[str, ...]:
+    """The summary's own columns, which come before those of a manifest."""
+    return ("file", *result_type.columns, "folder", "path")
 
 
 def carried_columns(own: Sequence[str], outcomes: Sequence[Outcome]) -> dict[str, str]:

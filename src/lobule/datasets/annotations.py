@@ -38,6 +38,8 @@ class Outline:
     """As opposed to a cell, a tile or another detection."""
     nucleus: shapely.Geometry | None = None
     """Of one of QuPath's cells, whose `area` takes in its cytoplasm."""
+    title: str = ""
+    """The name that it was given in QuPath, or empty."""
 
     @property
     def is_ignored(self) -> bool:
@@ -53,6 +55,7 @@ class _Classification:
 @dataclass
 class _Properties:
     classification: _Classification | str | None = None
+    name: Any = None
     objectType: str | None = None
     object_type: str | None = None  # QuPath 0.3
     childObjects: list["_Node"] = field(default_factory=list)
@@ -184,4 +187,5 @@ def _outline(node: _Node, shape: dict[str, Any]) -> Outline:
     old_kind = re.fullmatch(r"Path(\w+)Object", str(node.id))
     kind = properties.objectType or properties.object_type or (old_kind and old_kind[1])
     nucleus = _valid(node.nucleusGeometry) if node.nucleusGeometry else None
-    return Outline(_valid(shape), name, (kind or "annotation").lower() == "annotation", nucleus)
+    is_annotation = (kind or "annotation").lower() == "annotation"
+    return Outline(_valid(shape), name, is_annotation, nucleus, str(properties.name or ""))

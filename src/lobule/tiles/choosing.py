@@ -4,29 +4,31 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
+from lobule.results.region import RegionOfInterest
 from lobule.slides.scale import MOST_ENLARGEMENT
 from lobule.slides.slide import Slide
-from lobule.tiles.settings import TileSettings
+from lobule.tiles.options import TileSettings
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.grid import Axis, Grid
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.user_mask import covered_by
 from lobule.tissue.windows import Windows
-from lobule.tumour.result import SlideResult
 
 MAX_TILES = 500_000
-_MOST_PLACES = 20_000_000
-_LEAST_INSIDE = 0.5
+_MAX_POSITIONS = 20_000_000
+_MIN_INSIDE = 0.5
 
 
 @dataclass(frozen=True)
 class Choice:
+    """The tiles that were chosen, and where their pixels come from."""
+
+    settings: TileSettings
     windows: Windows
     tissue_shares: NDArray[np.float64]
     blurred: int
@@ -50,15 +52,15 @@ def lay_grid(slide: Slide, settings: TileSettings) -> tuple[Canvas, Grid]:
         Axis.regular(int(side * mpp / canvas.mpp + 1e-6), tile_px, settings.stride_px)
         for side, mpp in zip(slide.bounds[2:], (scale.mpp_x, scale.mpp_y), strict=True)
     )
-    if len(x.starts) * len(y.starts) > _MOST_PLACES:
+    if len(x.starts) * len(y.starts) > _MAX_POSITIONS:
         raise _too_many(slide)
     return canvas, Grid(x, y, tile_px, math.ceil(tile_px / settings.stride_px))
 
 
 def choose(
-    tissue: Tissue, canvas: Canvas, grid: Grid, settings: TileSettings, mapped: SlideResult | None
+    tissue: Tissue, canvas: Canvas, grid: Grid, settings: TileSettings, region: RegionOfInterest
 ) -> Choice:
-    """`mapped` keeps the tiles to its suspicious regions."""
+    """The tiles that hold enough sharp tissue, and lie half or more in any mask and tumour."""
     dots = tissue.dots
 
     def share(by_dot: NDArray) -> NDArray:
@@ -66,19 +68,18 @@ def choose(
 
     is_inside = np.ones((len(grid.y.starts), len(grid.x.starts)), bool)
     if tissue.wanted is not None:
-        is_inside &= share(tissue.wanted) >= _LEAST_INSIDE
-    if mapped:
-        tumour = shapely.union_all([one.outline for one in mapped.regions if one.is_suspicious])
-        inside = covered_by(tumour, tissue.slide.bounds, dots.tissue.shape)
-        is_inside &= share(inside) >= _LEAST_INSIDE
+        is_inside &= share(tissue.wanted) >= _MIN_INSIDE
+    if region.tumour_only:
+        inside = covered_by(region.tumour, tissue.slide.bounds, dots.tissue.shape)
+        is_inside &= share(inside) >= _MIN_INSIDE
     sharp = share(dots.tissue & ~dots.blurred)
     rows, columns = np.nonzero(is_inside & (sharp >= settings.min_tissue))
     if len(rows) > MAX_TILES:
         raise _too_many(tissue.slide)
     blurred = int((is_inside & (share(dots.tissue) >= settings.min_tissue)).sum()) - len(rows)
     windows = Windows(tissue, canvas, grid, rows, columns, as_stored=True)
-    why_none = None if len(rows) else _why_none(tissue, is_inside.size, mapped)
-    return Choice(windows, sharp[rows, columns], blurred, why_none)
+    why_none = None if len(rows) else _why_none(tissue, is_inside.size, region)
+    return Choice(settings, windows, sharp[rows, columns], blurred, why_none)
 
 
 def corners(windows: Windows) -> NDArray[np.int64]:
@@ -90,15 +91,16 @@ def corners(windows: Windows) -> NDArray[np.int64]:
     return np.round(starts * steps).astype(np.int64) + slide.bounds[:2]
 
 
-def _why_none(tissue: Tissue, places: int, mapped: SlideResult | None) -> Reason:
-    if not places:
+def _why_none(tissue: Tissue, positions: int, region: RegionOfInterest) -> Reason:
+    if not positions:
         return because("too_small", "the picture is smaller than one tile")
-    if mapped and mapped.decision is Answer.CANNOT_ASSESS:
-        return because("tumour_unknown", "cannot assess where tumour is: {why}", why=mapped.why)
-    if mapped and mapped.decision is not Answer.SUSPICIOUS:
+    if region.map_decision is Answer.CANNOT_ASSESS and region.map_reason:
+        template = "cannot assess where tumour is: {why}"
+        return because("tumour_unknown", template, why=region.map_reason)
+    if region.tumour_only and region.tumour.is_empty:
         return because("no_tumour", "no region is suspicious")
     template = "no tile in the area asked for has the share of tissue that {@min_tissue} sets"
-    return tissue.refusal or because("too_little_tissue", template)
+    return tissue.why_unsuitable() or because("too_little_tissue", template)
 
 
 def _too_many(slide: Slide) -> InputError:

@@ -8,40 +8,46 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import imagecodecs
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from lobule.core.errors import InputError
-from lobule.core.notice import RESEARCH_USE
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
 from lobule.core.spreadsheet import csv_text
+from lobule.results.folder import OVERLAY_FILE, Content, write_result
+from lobule.results.options import Location
+from lobule.results.overlay import Page, png
+from lobule.results.provenance import Provenance, slide_record
+from lobule.results.result import Result
 from lobule.slides.opening import open_slide
 from lobule.tiles.choosing import Choice
-from lobule.tiles.hdf5 import write_hdf5
-from lobule.tiles.overlay import draw_overlay
-from lobule.tiles.provenance import FORMAT, TileProvenance, read_record
+from lobule.tiles.storage import LAYOUT, EncoderRecord, write_hdf5
 from lobule.tissue.canvas import read_ahead
-from lobule.tumour.exports import png
-from lobule.tumour.provenance import slide_record
-from lobule.tumour.result_files import TILES
-from lobule.tumour.result_folder import Content, write_result
 
 _Form = TypeVar("_Form")
 _Tile = NDArray[np.uint8]
 _JPEG_QUALITY = 95
-_MOST_READERS = 8  # each holds a block of tiles
+_LINE = (0, 90, 70)
+_MAX_READERS = 8  # each holds a block of tiles
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TileSet:
+class TileSet(Result):
+    """A slide's tiles: where they lie, their pictures on request, and any embeddings."""
+
+    layout = LAYOUT
+    columns = (
+        "tiles", "reason", "tile_px", "tile_mpp", "level0_px", "features", "precision", "notes",
+        "synthetic",
+    )  # fmt: skip
+
     coords: NDArray[np.int64]
     """Each tile's top left corner, as (x, y) in level-0 pixels, in reading order."""
     features: NDArray[np.float32] | None
     """With an encoder, a row for each tile."""
-    provenance: TileProvenance
+    provenance: Provenance[EncoderRecord | None]
     choice: Choice
     threads: int = 1
     damaged: int = 0
@@ -49,9 +55,6 @@ class TileSet:
 
     def __len__(self) -> int:
         return len(self.coords)
-
-    def __repr__(self) -> str:
-        return f"<TileSet {self.provenance.slide.file}: {self.summary}>"
 
     @property
     def mpp(self) -> float:
@@ -61,42 +64,50 @@ class TileSet:
     @property
     def level0_px(self) -> int:
         """A tile's width in level-0 pixels."""
-        return round(self.provenance.tiles.tile_px * self.mpp / self.provenance.slide.mpp_x)
+        return round(self.choice.settings.tile_px * self.mpp / self.provenance.slide.mpp_x)
 
     @property
     def why_none(self) -> Reason | None:
+        """Why there are no tiles, if there are none."""
         return self.choice.why_none
 
     @property
+    def refusal(self) -> Reason | None:  # type: ignore[override]
+        return self.why_none
+
+    @property
     def summary(self) -> str:
+        """The number, size and scale of the tiles, in words."""
         if self.why_none:
             return f"no tiles: {self.why_none}"
-        settings = self.provenance.tiles
+        count = "1 tile" if len(self) == 1 else f"{len(self):,} tiles"
         words = (
-            f"{len(self):,} tile{'s' * (len(self) > 1)} of {settings.within}, "
-            f"{settings.tile_px} px at {self.mpp:.3g} µm per pixel"
+            f"{count} of {self.provenance.settings['within']}, "
+            f"{self.choice.settings.tile_px} px at {self.mpp:.3g} µm per pixel"
         )
         if self.features is not None and (runtime := self.provenance.runtime):
-            words += f", each as {self.features.shape[1]:,} features ({runtime.precision})"
+            words += f", each as {self.features.shape[1]:,} features ({runtime['precision']})"
         return words
 
     @property
     def notes(self) -> list[str]:
-        notes = [str(note) for note in self.provenance.slide.notes]
-        if (doubt := self.choice.windows.tissue.refusal) and len(self):
+        notes = super().notes
+        if (doubt := self.choice.windows.tissue.why_unsuitable()) and len(self):
             notes.append(f"Check on overlay.png that the tissue was found. It is {doubt}")
         for count, cause in ((self.choice.blurred, "blurred"), (self.damaged, "damaged")):
-            notes += [f"Tiles left out as {cause}: {count:,}"] * (count > 0)
+            if count:
+                notes.append(f"Tiles left out as {cause}: {count:,}")
         return notes
 
     def pictures(self) -> Iterator[tuple[int, _Tile]]:
-        """Each tile's place in `coords` and its RGB pixels, neighbours together.
+        """Each tile's index in `coords` and its RGB pixels, neighbours together.
 
         They are read from the slide now. A tile that cannot be decoded is left out.
         """
         return self._read(lambda tile: tile)
 
     def without_damaged(self, is_damaged: NDArray[np.bool_]) -> "TileSet":
+        """The same tiles less those that could not be decoded, which it counts."""
         if not is_damaged.any():
             return self
         if is_damaged.all():
@@ -113,38 +124,54 @@ class TileSet:
             damaged=self.damaged + int(is_damaged.sum()),
         )
 
-    def record(self) -> dict[str, Any]:
-        """The content of `tiles.json`."""
-        slide, runtime = self.provenance.slide, self.provenance.runtime
+    def figures(self) -> dict[str, Any]:
+        runtime = self.provenance.runtime
         return {
-            "format_version": FORMAT.version,
-            "file": slide.file,
-            "synthetic": slide.synthetic,
-            "summary": self.summary,
             "tiles": len(self),
-            "reason": self.why_none and str(self.why_none),
-            "why": msgspec.to_builtins(self.why_none),
-            "tile_px": self.provenance.tiles.tile_px,
+            "tile_px": self.choice.settings.tile_px,
             "tile_mpp": round(self.mpp, 6),
             "level0_px": self.level0_px,
             "features": None if self.features is None else self.features.shape[1],
-            "precision": runtime and runtime.precision,
+            "precision": runtime and runtime["precision"],
             "blurred": self.choice.blurred,
             "damaged": self.damaged,
-            "notes": self.notes,
-            "provenance": msgspec.to_builtins(self.provenance),
-            "notice": RESEARCH_USE,
         }
 
-    def overlay(self) -> Image.Image:
-        thumbnail = self.choice.windows.tissue.thumbnail
-        side_um = self.provenance.tiles.tile_px * self.mpp
-        words = [self.summary[0].upper() + self.summary[1:] + "."]
-        return draw_overlay(thumbnail, self.provenance.slide, self.coords, side_um, words)
+    def particulars(self) -> dict[str, Any]:
+        return {"summary": self.summary}
 
-    def save(self, folder: Path | str, progress: Progress = silent) -> "TileSet":
-        """Returns the tiles that were saved: pictures show their damage only as they are read."""
-        saved, picture_format = self, self.provenance.tiles.format
+    def sentences(self) -> list[str]:
+        return [f"{self.summary[0].upper()}{self.summary[1:]}."]
+
+    def overlay(self) -> Image.Image:
+        """Where the tiles lie. The rest of the slide is faded."""
+        slide = self.provenance.slide
+        page = Page(self.choice.windows.tissue.thumbnail, slide, self.sentences())
+        sides = self.choice.settings.tile_px * self.mpp / np.array([slide.mpp_x, slide.mpp_y])
+        boxes = np.hstack([page.on_picture(self.coords), page.on_picture(self.coords + sides)])
+        veil, lines = Image.new("L", page.picture.size, 150), Image.new("L", page.picture.size)
+        clearing, pen = ImageDraw.Draw(veil), ImageDraw.Draw(lines)
+        for box in boxes.round().tolist():
+            clearing.rectangle(box, fill=0)
+            pen.rectangle(box, outline=110)
+        page.picture.paste("white", mask=veil)
+        page.picture.paste(_LINE, mask=lines)
+        page.show()
+        return page.image
+
+    def files(self) -> Iterator[tuple[str, Content]]:
+        """All but the pictures, which are read from the slide as it is saved."""
+        parts = self.coords, self.features, self.provenance, self.choice
+        yield LAYOUT.data_file, partial(write_hdf5, *parts)
+        yield "tiles.csv", self._table().encode()
+        yield OVERLAY_FILE, png(self.overlay())
+
+    def save(self, folder: Location, progress: Progress = silent) -> "TileSet":  # type: ignore[override]
+        """Write the folder, and return its tiles: pictures show damage only as they are read."""
+        return self.written_to(Path(folder), progress)
+
+    def written_to(self, folder: Path, progress: Progress = silent) -> "TileSet":
+        saved, picture_format = self, self.choice.settings.format
 
         def files() -> Iterator[tuple[str, Content]]:
             nonlocal saved
@@ -156,28 +183,25 @@ class TileSet:
                     yield names[index], content
                     progress("Writing tiles", done, len(self))
                 saved = self.without_damaged(is_damaged)
-            parts = saved.coords, saved.features, self.provenance, self.mpp
-            yield TILES.data_file, partial(write_hdf5, *parts)
-            yield "tiles.csv", saved._table().encode()
-            yield "overlay.png", png(saved.overlay())
+            yield from saved.files()
 
         slide = Path(self.provenance.slide.path)
-        write_result(Path(folder), TILES, read_record, lambda: saved.record(), files(), slide)
+        write_result(folder, LAYOUT, lambda: saved.record(), files(), slide)
         return saved
 
     def _names(self) -> list[str]:
-        suffix = "jpg" if self.provenance.tiles.format == "jpeg" else "png"
+        suffix = "jpg" if self.choice.settings.format == "jpeg" else "png"
         return [f"x{x}_y{y}.{suffix}" for x, y in self.coords.tolist()]
 
     def _table(self) -> str:
-        height = round(self.provenance.tiles.tile_px * self.mpp / self.provenance.slide.mpp_y)
+        height = round(self.choice.settings.tile_px * self.mpp / self.provenance.slide.mpp_y)
         columns = {
             "x": self.coords[:, 0].tolist(),
             "y": self.coords[:, 1].tolist(),
             "width": [self.level0_px] * len(self),
             "height": [height] * len(self),
             "tissue": self.choice.tissue_shares.round(3).tolist(),
-        } | ({"picture": self._names()} if self.provenance.tiles.format else {})
+        } | ({"picture": self._names()} if self.choice.settings.format else {})
         return csv_text(list(columns), zip(*columns.values(), strict=True))
 
     def _read(self, form: Callable[[_Tile], _Form]) -> Iterator[tuple[int, _Form]]:
@@ -195,7 +219,7 @@ class TileSet:
             now, then = slide_record(canvas.slide), self.provenance.slide
             if (now.sha256, now.stamp) != (then.sha256, then.stamp):
                 raise InputError(f"{closed.name} has changed since its tiles were chosen")
-            for tiles in read_ahead(block, windows.by_block(), min(self.threads, _MOST_READERS)):
+            for tiles in read_ahead(block, windows.by_block(), min(self.threads, _MAX_READERS)):
                 yield from tiles
 
 

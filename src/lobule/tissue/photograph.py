@@ -1,5 +1,6 @@
 """Opening a picture with the scale that its owner knows: a pixel's, the field's or the optics'."""
 
+from collections.abc import Collection
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from lobule.slides.slide import Slide
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.dots import classify_dots
 from lobule.tissue.field import find_field, read_preview
-from lobule.tissue.suitability import why_surely_not_h_and_e
+from lobule.tissue.suitability import Stain, stain_at_any_scale, why_wrong_stain
 from lobule.tissue.survey import survey_slide
 
 _OBJECTIVES = (1, 150)
@@ -43,15 +44,19 @@ def open_scaled(
     field_width: str | None = None,
     objective: float | None = None,
     field_number: float | None = None,
+    stains: Collection[Stain] = (Stain.H_AND_E,),
 ) -> Slide:
-    """A slide whose scale is set. What is given overrides what the file states."""
+    """A slide whose scale is set. What is given overrides what the file states.
+
+    A picture that has no scale, and is plainly of none of the `stains`, is refused for that.
+    """
     check_scale_settings(mpp, field_width, objective, field_number)
     with ExitStack() as on_failure:
         slide = on_failure.enter_context(open_slide(path, mpp))
         if width := _width(field_width, objective, field_number):
             slide.scale = _scale_from(width, slide)
         if slide.scale is None:
-            _refuse_if_not_h_and_e(slide)
+            _refuse_if_wrong_stain(slide, stains)
         slide.require_scale()
         on_failure.pop_all()
     return slide
@@ -134,7 +139,7 @@ def _scale_from(width: _Width, slide: Slide) -> Scale:
     return scale
 
 
-def _refuse_if_not_h_and_e(slide: Slide) -> None:
+def _refuse_if_wrong_stain(slide: Slide, stains: Collection[Stain]) -> None:
     """Only if it looks so at every size, as the scale is unknown. A pyramid has too many sizes."""
     if len(slide.levels) > 1 and slide.format not in ("jpeg", "mpo"):
         return
@@ -143,7 +148,8 @@ def _refuse_if_not_h_and_e(slide: Slide) -> None:
     shrinks = {max(1, max(slide.bounds[2:]) / side) for side in _TRIAL_SIDES_PX}
     for shrink in sorted(shrinks, reverse=True):
         survey = survey_slide(Canvas(trial, shrink), 1, silent)
-        if (why := why_surely_not_h_and_e(survey, classify_dots(survey))) is None:
+        stain = stain_at_any_scale(survey, classify_dots(survey))
+        if stain is Stain.BLANK or (why := why_wrong_stain(stain, stains)) is None:
             return
     assert why is not None
     raise InputError(because("not_h_and_e", "{name} is {why}", name=slide.name, why=why))

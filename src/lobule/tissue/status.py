@@ -16,3 +16,10 @@ class Status(IntEnum):
 
 
 LEFT_OUT = tuple(status for status in Status if status != Status.TISSUE)
+UNSEEN = {
+    Status.INK: "under ink",
+    Status.BLUR: "blurred",
+    Status.UNREAD: "unreadable",
+    Status.OUTSIDE_MASK: "outside the mask",
+}
+"""Tissue that was left out, in words."""

@@ -1,4 +1,7 @@
-"""Whether a picture shows H&E tissue in focus, and if not, what it shows."""
+"""What stain a picture shows, if it shows tissue at all, and whether that is in focus."""
+
+from collections.abc import Collection
+from enum import Enum
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,55 +13,89 @@ from lobule.tissue.kinds import PATCH_PX, Kind, kind_probabilities
 from lobule.tissue.shapes import Mask, window_sum
 from lobule.tissue.survey import DOT_PX, Survey
 
-_FEWEST_DOTS = 12
+_MIN_DOTS = 12
 _PATCHES = 64
-_LEAST_H_AND_E = 0.5
-_LEAST_SHARP = 0.25
+_MIN_H_AND_E = 0.5
+_MIN_SHARP = 0.25
 
-_BLANK = because("blank", "no stained tissue: the picture is blank, or nearly so")
-_GREYSCALE = because("greyscale", "not H&E: the picture is greyscale")
-_COLOURS = because("colours", "not H&E: its colours are not the pinks and purples of that stain")
-_BLURRED = because("blurred", "too blurred: the picture has almost no fine detail")
-_NOT_H_AND_E = {
-    Kind.IMMUNOSTAIN: because(
-        "immunostain", "not H&E: it is brown and blue without eosin's pink, as an immunostain is"
+
+class Stain(Enum):
+    """What a picture's colours and patterns show it to be."""
+
+    H_AND_E = "H&E"
+    IMMUNOSTAIN = "an immunostain"
+    BLANK = "blank"
+    GREYSCALE = "greyscale"
+    OTHER_COLOURS = "of other colours"
+    PHOTOGRAPH = "an ordinary photograph or a drawing"
+    NOISE = "noise or tinted grey"
+
+
+BLURRED = because("blurred", "too blurred: the picture has almost no fine detail")
+_STAIN_OF_KIND = {
+    Kind.IMMUNOSTAIN: Stain.IMMUNOSTAIN,
+    Kind.PHOTOGRAPH: Stain.PHOTOGRAPH,
+    Kind.NOISE: Stain.NOISE,
+}
+_SEEN = {
+    Stain.H_AND_E: ("h_and_e", "it has the pinks and purples of H&E"),
+    Stain.IMMUNOSTAIN: (
+        "immunostain",
+        "it is brown and blue without eosin's pink, as an immunostain is",
     ),
-    Kind.PHOTOGRAPH: because(
-        "photograph", "not H&E: it looks like an ordinary photograph or a drawing, and not tissue"
+    Stain.GREYSCALE: ("greyscale", "the picture is greyscale"),
+    Stain.OTHER_COLOURS: ("colours", "its colours are not those of that stain"),
+    Stain.PHOTOGRAPH: (
+        "photograph",
+        "it looks like an ordinary photograph or a drawing, and not tissue",
     ),
-    Kind.NOISE: because("noise", "not H&E: it looks like noise or tinted grey, and not tissue"),
+    Stain.NOISE: ("noise", "it looks like noise or tinted grey, and not tissue"),
 }
 
 
-def why_unsuitable(survey: Survey, dots: Dots) -> Reason | None:
-    if dots.stained.sum() < _FEWEST_DOTS:
-        return _why_unstained(survey) or _BLANK
-    sharp = dots.stained & dots.sharp
-    if sharp.sum() < _LEAST_SHARP * dots.stained.sum():
-        return _BLURRED
-    return _why_not_h_and_e(_kinds(survey, sharp), _LEAST_H_AND_E)
+def why_wrong_stain(found: Stain, wanted: Collection[Stain]) -> Reason | None:
+    """Why an analysis that knows only the `wanted` stains should refuse this one, if it should."""
+    if found in wanted:
+        return None
+    if found is Stain.BLANK:
+        return because("blank", "no stained tissue: the picture is blank, or nearly so")
+    code, seen = _SEEN[found]
+    return because(code, f"not {' or '.join(stain.value for stain in wanted)}: {seen}")
 
 
-def why_surely_not_h_and_e(survey: Survey, dots: Dots) -> Reason | None:
-    """What can be said without a scale, which blur cannot."""
-    if dots.stained.sum() < _FEWEST_DOTS:
-        return _why_unstained(survey)
-    return _why_not_h_and_e(_kinds(survey, dots.stained), _LEAST_H_AND_E / 2)
+def is_blurred(dots: Dots) -> bool:
+    """Whether there is tissue, and too little of it has any fine detail."""
+    stained, sharp = dots.stained.sum(), (dots.stained & dots.sharp).sum()
+    return bool(stained >= _MIN_DOTS and sharp < _MIN_SHARP * stained)
 
 
-def _why_unstained(survey: Survey) -> Reason | None:
+def stain_of(survey: Survey, dots: Dots) -> Stain:
+    """It is judged on the tissue that is in focus, if there is enough of that."""
+    among = dots.stained if is_blurred(dots) else dots.stained & dots.sharp
+    return _stain(survey, dots, among, _MIN_H_AND_E)
+
+
+def stain_at_any_scale(survey: Survey, dots: Dots) -> Stain:
+    """For a survey whose scale is a guess. In doubt, it is H&E."""
+    return _stain(survey, dots, dots.stained, _MIN_H_AND_E / 2)
+
+
+def _stain(survey: Survey, dots: Dots, among: Mask, min_h_and_e: float) -> Stain:
+    if dots.stained.sum() < _MIN_DOTS:
+        return _without_tissue(survey)
+    kinds = _kinds(survey, among)
+    if kinds[Kind.H_AND_E] + kinds[Kind.BLURRED_H_AND_E] >= min_h_and_e:
+        return Stain.H_AND_E
+    return _STAIN_OF_KIND[max(_STAIN_OF_KIND, key=lambda kind: kinds[kind])]
+
+
+def _without_tissue(survey: Survey) -> Stain:
     colourfulness = np.ptp(survey.colour, axis=0)
     if (colourfulness > 20).mean() > 0.1:
-        return _COLOURS
+        return Stain.OTHER_COLOURS
     if (colourfulness > 6).mean() < 0.01 and (survey.grain >= 10).mean() > 0.02:
-        return _GREYSCALE
-    return None
-
-
-def _why_not_h_and_e(kinds: NDArray, least: float) -> Reason | None:
-    if kinds[Kind.H_AND_E] + kinds[Kind.BLURRED_H_AND_E] >= least:
-        return None
-    return _NOT_H_AND_E[max(_NOT_H_AND_E, key=lambda kind: kinds[kind])]
+        return Stain.GREYSCALE
+    return Stain.BLANK
 
 
 def _kinds(survey: Survey, among: Mask) -> NDArray:

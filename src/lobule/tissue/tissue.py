@@ -1,5 +1,6 @@
 """A slide's tissue: where it lies, whether it can be judged, and its pixels at any scale."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +20,7 @@ from lobule.tissue.dots import MIN_SHARE, Dots, cell_status, classify_dots, mean
 from lobule.tissue.grid import Grid
 from lobule.tissue.outline import Edges, as_polygons, outline_above, regridded
 from lobule.tissue.shapes import Mask, grown
-from lobule.tissue.suitability import why_unsuitable
+from lobule.tissue.suitability import BLURRED, Stain, is_blurred, stain_of, why_wrong_stain
 from lobule.tissue.survey import DOT_PX, SURVEY_MPP, Survey, survey_slide
 from lobule.tissue.user_mask import covered_by, read_mask
 
@@ -34,8 +35,11 @@ class Tissue:
     dots: Dots
     mask: shapely.Geometry | None
     """The user's own choice of what to examine, in level-0 pixels."""
-    refusal: Reason | None
-    """Why no model should judge this picture, if none should."""
+    stain: Stain
+
+    def why_unsuitable(self, stains: Collection[Stain] = (Stain.H_AND_E,)) -> Reason | None:
+        """Why an analysis that knows only these stains should not judge the picture, if so."""
+        return BLURRED if is_blurred(self.dots) else why_wrong_stain(self.stain, stains)
 
     @property
     def slide(self) -> Slide:
@@ -131,7 +135,7 @@ def find_tissue(
     survey = survey_slide(Canvas(slide, survey_mpp), threads, progress)
     dots = classify_dots(survey)
     area = read_mask(mask, slide) if mask else None
-    return Tissue(survey, dots, area, why_unsuitable(survey, dots))
+    return Tissue(survey, dots, area, stain_of(survey, dots))
 
 
 def _refuse_if_oversized(canvas: Canvas) -> None:

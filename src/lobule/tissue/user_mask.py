@@ -1,5 +1,6 @@
 """The user's own choice of what to examine, as a picture or as polygons."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from PIL import Image
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
-from lobule.datasets.annotations import is_annotation_file, read_outlines
+from lobule.datasets.annotations import Outline, is_annotation_file, read_outlines
 from lobule.slides.reader import Box
 from lobule.slides.readers.picture import PictureReader
 from lobule.slides.slide import Slide, printable
@@ -21,7 +22,7 @@ _MAX_SIDE_PX = 2048
 def read_mask(path: Path, slide: Slide) -> shapely.Geometry:
     """The area that a picture or a file of outlines selects, in level-0 pixels."""
     if is_annotation_file(path):
-        area = _from_polygons(path, slide)
+        area = shapely.union_all([one.area for one in _outlines(path, slide)])
     else:
         area = _from_picture(path, slide.bounds)
     x, y, width, height = slide.bounds
@@ -62,12 +63,17 @@ def _from_picture(path: Path, bounds: Box) -> shapely.Geometry:
     return outline_above(np.asarray(grey) > level, 0.5, (x, y))
 
 
-def _from_polygons(path: Path, slide: Slide) -> shapely.Geometry:
+def mask_outlines(path: Path, slide: Slide) -> list[Outline]:
+    """A mask's annotations in level-0 pixels, less what it ignores. A picture has none."""
+    outlines = _outlines(path, slide) if is_annotation_file(path) else []
+    return [one for one in outlines if one.is_annotation]
+
+
+def _outlines(path: Path, slide: Slide) -> list[Outline]:
     outlines = read_outlines(path, slide)
-    return shapely.difference(
-        shapely.union_all([each.area for each in outlines if not each.is_ignored]),
-        shapely.union_all([each.area for each in outlines if each.is_ignored]),
-    )
+    ignored = shapely.union_all([one.area for one in outlines if one.is_ignored])
+    remaining = (replace(one, area=one.area - ignored) for one in outlines if not one.is_ignored)
+    return [one for one in remaining if one.area.area]
 
 
 def covered_by(area: shapely.Geometry, bounds: Box, shape: tuple[int, ...]) -> Mask:

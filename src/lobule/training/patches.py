@@ -21,6 +21,7 @@ from lobule.datasets.dataset import Dataset, Item
 from lobule.datasets.labels import means_tumour
 from lobule.datasets.reading import read_dataset
 from lobule.inference.card import MAX_TILE_PX
+from lobule.results.registry import result_files
 from lobule.slides.opening import open_slide
 from lobule.slides.precedence import RunScale, run_scale
 from lobule.slides.reader import Box
@@ -30,7 +31,6 @@ from lobule.slides.slide import Slide
 from lobule.training import annotated_tiles
 from lobule.training.disk_array import DiskArray
 from lobule.training.fingerprints import Fingerprints, of_file, of_tiles
-from lobule.tumour.result_files import result_files
 
 _SLIDE_TILE_PX, _SLIDE_MPP = 50, 8.0  # as the shipped first look has them
 _MAX_MPP = 100

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError, reason_of
 from lobule.core.labels import label_key
-from lobule.core.progress import Progress, silent
+from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 from lobule.datasets.dataset import Dataset, Item
 from lobule.datasets.labels import sides_note, tumour_labels_for
@@ -28,9 +28,8 @@ from lobule.slides.precedence import run_scale
 from lobule.slides.scale import given_scale
 from lobule.training.fingerprints import Fingerprints, of_file, on_card
 from lobule.training.patches import Patches, choose_geometry, load_patches
-from lobule.tumour.analysis import analyse
+from lobule.tumour.analysis import analyse_slide
 from lobule.tumour.decision import is_patch
-from lobule.tumour.options import SlideOptions
 from lobule.tumour.regions import SUSPICIOUS_FROM
 
 
@@ -212,7 +211,7 @@ def _map_all(
     def answer(field: tuple[Item, float | None]) -> tuple[np.ndarray, float] | Reason:
         item, mpp = field
         try:
-            result = analyse(dataset.folder / item.file, single, SlideOptions(mpp=mpp), silent)
+            result = analyse_slide(dataset.folder / item.file, model=single, mpp=mpp)
         except (InputError, OSError) as error:
             return reason_of(error)
         if result.score is None:

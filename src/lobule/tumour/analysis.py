@@ -1,112 +1,113 @@
-"""Analysing one slide."""
+"""Mapping one slide."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from lobule import __version__
 from lobule.core.progress import Progress, silent
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.rule import Rule
+from lobule.results.analysis import Analysis
+from lobule.results.options import Location
+from lobule.results.overlay import thumbnail_of
+from lobule.results.provenance import slide_record
+from lobule.results.region import RegionOfInterest
 from lobule.slides.slide import Slide
-from lobule.tissue.photograph import open_scaled
-from lobule.tissue.tissue import Tissue, find_tissue
-from lobule.tumour.close_ups import picture_of, take_close_ups
+from lobule.tissue.tissue import find_tissue
+from lobule.tumour.close_ups import take_close_ups
 from lobule.tumour.decision import is_patch
 from lobule.tumour.layout import MapLayout, first_grid
 from lobule.tumour.mapping import Looks, map_tissue
-from lobule.tumour.options import SlideOptions
+from lobule.tumour.options import MapKeywords, MapOptions
 from lobule.tumour.passes import Effort
-from lobule.tumour.provenance import Provenance, Sampling, model_record, slide_record
+from lobule.tumour.provenance import MapProvenance, ModelRecord, Sampling, model_record
 from lobule.tumour.result import SlideResult
+from lobule.tumour.storage import GUIDE_FILE
 
-_MOST_DECODING_THREADS = 4
-
-
-def analyse_slide(
-    path: Path | str,
-    *,
-    model: PatchModel | Path | str | None = None,
-    threads: int | None = None,
-    progress: Progress = silent,
-    **options: Any,
-) -> SlideResult:
-    """Find the tissue on a slide or picture, score it and measure what looks like carcinoma.
-
-    `model` defaults to the shipped one. The `options` are those of `lobule map`: `mpp`,
-    `field_width`, or `objective` with `field_number`, for the scale; `threshold`; `look`; `mask`;
-    `overlap`, `views` and `precision`. The result does not depend on `threads`.
-    """
-    asked = SlideOptions(**options)
-    if not isinstance(model, PatchModel):
-        model = load_model(model, threads)
-    return analyse(Path(path), model, asked, progress, threads)
+_MAX_DECODING_THREADS = 4
 
 
-def analyse(
-    path: Path,
-    model: PatchModel,
-    options: SlideOptions,
-    progress: Progress,
-    threads: int | None = None,
-) -> SlideResult:
-    with open_as_asked(path, options) as slide:
-        return analyse_opened(slide, model, options, progress, threads)[0]
+class TumourMap(Analysis[MapOptions, SlideResult]):
+    """Maps carcinoma, or whatever its model finds, on an H&E section."""
 
+    name = "map"
+    version = 2
+    options_type = MapOptions
+    result_type = SlideResult
+    stage = "Mapping slides"
 
-def analyse_opened(
-    slide: Slide,
-    model: PatchModel,
-    options: SlideOptions,
-    progress: Progress,
-    threads: int | None = None,
-) -> tuple[SlideResult, Tissue]:
-    """With the tissue that was found, for analyses that go on from the map."""
-    effort = Effort(min(threads or model.threads, _MOST_DECODING_THREADS), progress)
-    settings = used = options.settings()
-    if one_tile := is_patch(slide.bounds[2:], slide.require_scale().mpp, model):
-        options = replace(options, overlap=options.overlap or 0, precision="full")
-        used = replace(settings, overlap=options.overlap)
-    looks = Looks.of(model, options)
-    with ThreadPoolExecutor(1) as aside:
-        opening = [aside.submit(each.warm_up) for each in looks if each]
-        records = aside.submit(lambda: (slide_record(slide), model_record(model)))
-        finest_mpp = min(each.card.mpp for each in looks if each)
-        tissue = find_tissue(slide, finest_mpp, options.mask, effort.threads, effort.progress)
-        canvas, grid = first_grid(slide, model.card, options.overlap)
-        picture = aside.submit(picture_of, tissue)
-        for each in opening:
-            each.result()
-        mapped = map_tissue(tissue, MapLayout.of(tissue, canvas, grid), looks, used, effort)
+    def __init__(self, options: MapOptions, threads: int | None = None) -> None:
+        model = options.model
+        self._model = model if isinstance(model, PatchModel) else load_model(model, threads)
+        super().__init__(options, threads or self._model.threads)
+
+    @property
+    def model_record(self) -> ModelRecord:
+        return model_record(self._model)
+
+    def check_models(self) -> None:
+        if self.options.model is not None:
+            self._model.warm_up()
+
+    def measure(self, slide: Slide, region: RegionOfInterest, progress: Progress) -> SlideResult:
+        model, options = self._model, self.options
+        effort = Effort(min(self.threads, _MAX_DECODING_THREADS), progress)
+        if one_tile := is_patch(slide.bounds[2:], slide.require_scale().mpp, model):
+            options = replace(options, overlap=options.overlap or 0, precision="full")
+        looks = Looks.of(model, options)
+        with ThreadPoolExecutor(1) as aside:
+            opening = [aside.submit(each.warm_up) for each in looks if each]
+            made = aside.submit(lambda: self.provenance(slide_record(slide)))
+            finest_mpp = min(each.card.mpp for each in looks if each)
+            tissue = find_tissue(slide, finest_mpp, options.mask, effort.threads, progress)
+            canvas, grid = first_grid(slide, model.card, options.overlap)
+            thumbnail = aside.submit(thumbnail_of, tissue)
+            for each in opening:
+                each.result()
+            mapped = map_tissue(tissue, MapLayout.of(tissue, canvas, grid), looks, options, effort)
         leading = mapped.passes[0].record if mapped.passes else None
-        provenance = Provenance(
-            lobule_version=__version__,
-            slide=records.result()[0],
-            model=records.result()[1],
-            settings=settings,
+        provenance = MapProvenance(
+            **vars(replace(made.result(), runtime=leading.runtime if leading else None)),
             sampling=leading.sampling if leading else Sampling(level=canvas.level, overlap=0),
-            runtime=leading.runtime if leading else None,
         )
         card = model.card
-        rule = Rule(operating_point=card.rule.operating_point) if one_tile else card.rule
         result = SlideResult(
             mapped.cells,
             options.threshold or card.threshold,
             provenance,
-            picture.result(),
+            thumbnail.result(),
             mapped.refusal,
             passes=mapped.passes,
-            rule=rule,
+            rule=Rule(operating_point=card.rule.operating_point) if one_tile else card.rule,
+            dissect=options.dissect,
         )
-        return result.showing(take_close_ups(slide, result.map, result.regions)), tissue
+        return result.showing(take_close_ups(slide, result.map, result.regions))
+
+    def is_current(self, stored: Any) -> bool:
+        """A result that was reviewed, or moved to another threshold, is not the model's own."""
+        threshold = self.options.threshold or self._model.card.threshold
+        is_reviewed = stored.dropped_regions or stored.accepted_regions
+        lacks_guide = self.options.dissect and GUIDE_FILE not in stored.files
+        is_edited = is_reviewed or stored.threshold != threshold
+        return super().is_current(stored) and not (is_edited or lacks_guide)
+
+    def reopen(self, folder: Path) -> tuple[dict[str, Any], str | None]:
+        result = SlideResult.load(folder)
+        return result.record(), result.doubt
 
 
-def open_as_asked(path: Path, options: SlideOptions) -> Slide:
-    return open_scaled(
-        path,
-        mpp=options.mpp,
-        field_width=options.field_width,
-        objective=options.objective,
-        field_number=options.field_number,
-    )
+def analyse_slide(
+    path: Location,
+    *,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **options: Unpack[MapKeywords],
+) -> SlideResult:
+    """Find the tissue on a slide or picture, score it and measure what looks like carcinoma.
+
+    The options are those of `lobule map`. `model` defaults to the shipped one. The scale is `mpp`,
+    `field_width`, or `objective` with `field_number`. `dissect` adds a guide for macrodissection
+    to the result's folder. The result does not depend on `threads`.
+    """
+    return TumourMap(MapOptions(**options), threads).run(path, progress)

@@ -6,7 +6,6 @@ from numpy.typing import ArrayLike, NDArray
 
 HEAT_STOPS = ((20, 60, 160), (50, 125, 205), (235, 125, 45), (252, 175, 30), (255, 232, 40))
 """The colours of probabilities 0, 0.25, 0.5, 0.75 and 1."""
-OUTLINE = (24, 18, 36)
 
 
 def heat_rgb(probabilities: ArrayLike) -> NDArray[np.uint8]:

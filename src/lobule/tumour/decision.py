@@ -13,17 +13,10 @@ from lobule.inference.odds import log_odds
 from lobule.inference.rule import Rule
 from lobule.tissue.pieces import Piece
 from lobule.tissue.shapes import Mask
-from lobule.tissue.status import Status
+from lobule.tissue.status import UNSEEN, Status
 from lobule.tumour import close_look
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import SUSPICIOUS_FROM, Region, least_area_mm2, score_of
-
-UNSEEN = {
-    Status.INK: "under ink",
-    Status.BLUR: "blurred",
-    Status.UNREAD: "unreadable",
-    Status.OUTSIDE_MASK: "outside the mask",
-}
 
 
 @dataclass(frozen=True)

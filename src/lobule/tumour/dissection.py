@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 
 from lobule.core.errors import InputError
+from lobule.tissue.outline import outline_of_squares
 from lobule.tissue.status import Status
-from lobule.tumour.drawn import Drawn
+from lobule.tumour.drawn import Drawn, area_mm2
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
 
@@ -35,25 +36,23 @@ class DissectionArea:
 def dissection_areas(
     cells: ProbabilityMap, regions: Sequence[Region | Drawn], narrowest_mm: float = NARROWEST_MM
 ) -> tuple[DissectionArea, ...]:
-    """The suspicious regions with narrower gaps filled, and then narrower parts left out."""
+    """These tumour regions with narrower gaps filled, and then narrower parts left out."""
     if not 0.05 <= narrowest_mm <= 5:
         raise InputError("the narrowest part of a dissection must be from 0.05 to 5 mm")
     to_mm, radius = np.array([cells.mpp_x, cells.mpp_y]) / 1000, narrowest_mm / 2
-    tumour = shapely.union_all([one.outline for one in regions if one.is_suspicious])
+    tumour = shapely.union_all([one.outline for one in regions])
     shape = shapely.transform(tumour, lambda points: points * to_mm)
     shape = shape.buffer(radius).buffer(-2 * radius).buffer(radius).simplify(_CURVE_MM)
     shape = shapely.transform(shape, lambda points: points / to_mm)
     outlines = [one for one in shapely.get_parts(shapely.orient_polygons(shape)) if one.area]
 
-    x, y = ((edges[:-1] + edges[1:]) / 2 for edges in (cells.x_edges, cells.y_edges))
-    tissue_mm2 = cells.cell_areas_mm2 * (cells.status != Status.GLASS)
-    tumour_mm2 = tissue_mm2 * shapely.intersects_xy(tumour, x, y[:, None])
-    areas = []
-    for number, outline in enumerate(sorted(outlines, key=lambda one: -one.area), 1):
-        left, top, right, bottom = outline.bounds
-        rows, columns = slice(*y.searchsorted([top, bottom])), slice(*x.searchsorted([left, right]))
-        inside = shapely.intersects_xy(outline, x[columns], y[rows, None])
-        sums = (float(each[rows, columns][inside].sum()) for each in (tissue_mm2, tumour_mm2))
-        measures = (round(value, 6) for value in (float(outline.area * to_mm.prod()), *sums))
-        areas.append(DissectionArea(number, outline, *measures))
-    return tuple(areas)
+    if cells.tissue:
+        tissue = cells.tissue.outline | tumour
+    else:
+        tissue = outline_of_squares(cells.status != Status.GLASS, cells.edges) | tumour
+    return tuple(
+        DissectionArea(
+            number, outline, *(area_mm2(outline & one, cells) for one in (outline, tissue, tumour))
+        )
+        for number, outline in enumerate(sorted(outlines, key=lambda one: -one.area), 1)
+    )

@@ -2,57 +2,64 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import numpy as np
 import shapely
 import typst
+from PIL import Image
 
-from lobule.core.answers import Answer
 from lobule.core.fonts import font_folder
 from lobule.core.notice import RESEARCH_USE
-from lobule.slides.qupath_frame import QuPathFrame
+from lobule.results.provenance import SlideRecord
+from lobule.results.qupath import annotations_geojson
+from lobule.results.region import Annotation
 from lobule.tumour.dissection import NARROWEST_MM, DissectionArea
-from lobule.tumour.exports import qupath_annotation
-from lobule.tumour.provenance import SlideRecord
-from lobule.tumour.result_files import GUIDE_FILE
-
-if TYPE_CHECKING:
-    from lobule.tumour.result import SlideResult
+from lobule.tumour.storage import GUIDE_FILE
 
 _PICTURE_PX = 1200
+_MEASUREMENTS = ("area_mm2", "tumour_mm2", "tumour_share")
 
 
-def dissection_files(result: "SlideResult") -> dict[str, bytes]:
-    areas = result.dissection()
-    return {
-        GUIDE_FILE: _pdf(result, areas),
-        "dissection.geojson": msgspec.json.encode(_geojson(areas, result.provenance.slide)),
-    }
+@dataclass(frozen=True)
+class Guide:
+    """What the page shows of a map."""
+
+    slide: SlideRecord
+    thumbnail: Image.Image
+    areas: Sequence[DissectionArea]
+    finds: str
+    finding: str
+    """A sentence on how much is flagged, or why nothing is."""
+    has_tumour: bool
+    unseen: str | None
+
+    def files(self) -> dict[str, bytes]:
+        annotations = [
+            Annotation(
+                one.id,
+                one.outline,
+                f"Area {one.id}",
+                "Dissect",
+                {name: getattr(one, name) for name in _MEASUREMENTS},
+            )
+            for one in self.areas
+        ]
+        outlines = msgspec.json.encode(annotations_geojson(annotations, self.slide))
+        return {GUIDE_FILE: _pdf(self), "dissection.geojson": outlines}
 
 
-def _geojson(areas: Sequence[DissectionArea], slide: SlideRecord) -> dict[str, Any]:
-    frame, measures = QuPathFrame.of(slide), ("area_mm2", "tumour_mm2", "tumour_share")
-    features = [
-        qupath_annotation(
-            one.outline, frame, f"Area {one.id}" + " (synthetic)" * slide.synthetic, "Dissect",
-            {name: getattr(one, name) for name in measures},
-        )
-        for one in areas
-    ]  # fmt: skip
-    return {"type": "FeatureCollection", "features": features}
-
-
-def _pdf(result: "SlideResult", areas: Sequence[DissectionArea]) -> bytes:
-    slide = result.provenance.slide
+def _pdf(shown: Guide) -> bytes:
+    slide, areas = shown.slide, shown.areas
     to_mm = np.array([slide.mpp_x, slide.mpp_y]) / 1000
 
     def in_mm(shape: shapely.Geometry) -> list[list[float]]:
         return ((shapely.get_coordinates(shape) - slide.bounds[:2]) * to_mm).round(3).tolist()
 
-    picture, jpeg = result.thumbnail.copy(), io.BytesIO()
+    picture, jpeg = shown.thumbnail.copy(), io.BytesIO()
     picture.thumbnail((_PICTURE_PX, _PICTURE_PX))
     picture.save(jpeg, "JPEG", quality=85)
     guide = {
@@ -62,14 +69,14 @@ def _pdf(result: "SlideResult", areas: Sequence[DissectionArea]) -> bytes:
         "rings": [in_mm(ring) for one in areas for ring in shapely.get_rings(one.outline)],
         # Beside the outline, as a label would cover a small one.
         "labels": [(str(one.id), max(in_mm(one.outline))) for one in areas],
-        "finding": _finding(result, areas),
-        "alerts": _alerts(result),
+        "finding": _finding(shown),
+        "alerts": _alerts(shown),
         "rows": [
             (str(one.id), f"{one.area_mm2:.1f}", f"{one.tumour_mm2:.1f}", f"{one.tumour_share:.0%}")
             for one in areas
         ],
         "method": (
-            f"Outlines follow the regions that are suspicious for {result.finds}, with gaps under "
+            f"Outlines follow the regions that are suspicious for {shown.finds}, with gaps under "
             f"{NARROWEST_MM:g} mm filled and parts under {NARROWEST_MM:g} mm wide left out. Shares "
             "are of area, stroma within the tumour included: they are not the percentage of tumour "
             f"cells. Scale: {slide.mpp_x:.4g} µm per pixel ({slide.scale_source})."
@@ -86,24 +93,19 @@ def _pdf(result: "SlideResult", areas: Sequence[DissectionArea]) -> bytes:
         return typst.compile(sources, font_paths=fonts)
 
 
-def _finding(result: "SlideResult", areas: Sequence[DissectionArea]) -> str:
-    if result.decision is Answer.CANNOT_ASSESS:
-        return f"Cannot assess, so nothing is outlined: {result.reason}."
-    if result.decision is not Answer.SUSPICIOUS:
-        return "No region is suspicious, so nothing is outlined."
-    flagged = (
-        f"{result.tumour_share:.0%} of the examined tissue is flagged "
-        f"({result.tumour_area_mm2:.1f} of {result.tissue_area_mm2:.1f} mm²)."
-    )
-    tumour, tissue = sum(a.tumour_mm2 for a in areas), sum(a.tissue_mm2 for a in areas)
+def _finding(shown: Guide) -> str:
+    if not shown.has_tumour:
+        return shown.finding
+    tumour, tissue = sum(a.tumour_mm2 for a in shown.areas), sum(a.tissue_mm2 for a in shown.areas)
     if not tissue:
-        return f"{flagged} No part of it is {NARROWEST_MM:g} mm wide, so nothing is outlined."
-    return f"{flagged} The outlines hold {tissue:.1f} mm², {tumour / tissue:.0%} of it flagged."
+        outlined = f"No part of it is {NARROWEST_MM:g} mm wide, so nothing is outlined."
+    else:
+        outlined = f"The outlines hold {tissue:.1f} mm², {tumour / tissue:.0%} of it flagged."
+    return f"{shown.finding} {outlined}"
 
 
-def _alerts(result: "SlideResult") -> list[str]:
-    slide = result.provenance.slide
-    alerts = ["SYNTHETIC: a drawn phantom, not tissue."] * slide.synthetic
-    if len(slide.scenes) > 1:
+def _alerts(shown: Guide) -> list[str]:
+    alerts = ["SYNTHETIC: a drawn phantom, not tissue."] if shown.slide.synthetic else []
+    if len(shown.slide.scenes) > 1:
         alerts.append("Its scenes may lie otherwise on the glass: match each one separately.")
-    return [*alerts, *filter(None, [result.unseen]), *map(str, slide.notes)]
+    return [*alerts, *filter(None, [shown.unseen]), *map(str, shown.slide.notes)]

@@ -2,25 +2,30 @@
 
 import csv
 import io
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
-import imagecodecs
 import numpy as np
-import shapely
 from PIL import Image
 
-from lobule.slides.qupath_frame import QuPathFrame
-from lobule.slides.reader import Scene
-from lobule.tumour.colours import OUTLINE
+from lobule.results.region import Annotation
+from lobule.tissue.status import Status
 from lobule.tumour.drawn import Drawn
 from lobule.tumour.piece_findings import PIECE_COLUMNS, PieceFinding
 from lobule.tumour.probability_map import ProbabilityMap
-from lobule.tumour.provenance import SlideRecord
 from lobule.tumour.regions import Region
 
 _MEASUREMENTS = ("area_mm2", "extent_mm", "mean_probability", "max_probability", "score")
+# Only tissue is light, so that an edited mask.png can be given back as a mask.
+_MASK_COLOURS = {
+    Status.GLASS: (0, 0, 0),
+    Status.TISSUE: (255, 255, 255),
+    Status.INK: (0, 90, 181),
+    Status.BLUR: (170, 85, 0),
+    Status.UNREAD: (150, 0, 90),
+    Status.OUTSIDE_MASK: (70, 70, 70),
+    Status.NOT_ASSESSED: (110, 110, 110),
+}
 
 
 def tiles_csv(cells: ProbabilityMap) -> bytes:
@@ -50,64 +55,31 @@ def region_record(region: Region) -> dict[str, Any]:
     return {"id": region.id, "piece": region.piece, **_measurements(region), **box}
 
 
-def geojson_by_scene(regions: Sequence[Region], slide: SlideRecord) -> dict[str, dict[str, Any]]:
-    """By file name. QuPath opens each scene as an image or a plane of its own."""
-    files = {}
-    for number, scene in enumerate(slide.scenes if len(slide.scenes) > 1 else (), 1):
-        x, y, width, height = scene.box
-        area = shapely.box(x, y, x + width, y + height)
-        within = [region for region in regions if area.intersects(region.outline)]
-        files[f"regions-scene-{number}.geojson"] = qupath_geojson(within, slide, scene)
-    return files
-
-
-def qupath_geojson(
-    regions: Sequence[Region | Drawn], slide: SlideRecord, scene: Scene | None = None
-) -> dict[str, Any]:
-    frame = QuPathFrame.of(slide, scene)
-    features = [
-        qupath_annotation(
-            region.outline,
-            frame,
-            f"Region {region.id}" + " (synthetic)" * slide.synthetic,
-            _class_of(region),
-            _measurements(region),
-        )
-        for region in regions
-    ]
-    return {"type": "FeatureCollection", "features": features}
-
-
-def qupath_annotation(
-    outline: shapely.Polygon, frame: QuPathFrame, name: str, kind: str, measures: dict[str, float]
-) -> dict[str, Any]:
-    """QuPath takes a feature's `id` to be a UUID, so a number goes into its name."""
-    rings = [
-        frame.to_qupath(shapely.get_coordinates(ring)).astype(int).tolist()
-        for ring in shapely.get_rings(outline)
-    ]
-    return {
-        "type": "Feature",
-        "geometry": {"type": "Polygon", "coordinates": rings, **frame.plane},
-        "properties": {
-            "objectType": "annotation",
-            "name": name,
-            "classification": {"name": kind, "color": list(OUTLINE)},
-            "measurements": measures,
-        },
-    }
-
-
-def png(image: Image.Image) -> bytes:
-    # Tissue hardly compresses: Pillow's default takes ten times as long to save a fifth.
-    quickly = {"level": 1, "strategy": zlib.Z_RLE, "filter": imagecodecs.PNG.FILTER.SUB}
-    return bytes(imagecodecs.png_encode(np.asarray(image), **quickly))
-
-
-def _class_of(region: Region | Drawn) -> str:
+def annotation_of(region: Region | Drawn, is_accepted: bool) -> Annotation:
+    """A region under the class that says why it is tumour, or that it is not."""
     if isinstance(region, Drawn):
-        return "Drawn"
-    return "Suspicious" if region.is_suspicious else "Weak"
+        classification = "Drawn"
+    elif region.is_suspicious:
+        classification = "Suspicious"
+    else:
+        classification = "Accepted" if is_accepted else "Weak"
+    return Annotation(
+        region.id,
+        region.outline,
+        f"Region {region.id}",
+        classification,
+        _measurements(region),
+        is_tumour=classification != "Weak",
+    )
+
+
+def mask_png(cells: ProbabilityMap, size: tuple[int, int]) -> bytes:
+    """A picture of what was examined, and of why the rest was not."""
+    mask = Image.fromarray(cells.status[cells.cells_at(size)])
+    mask.putpalette([value for status in Status for value in _MASK_COLOURS[status]])
+    data = io.BytesIO()
+    mask.save(data, "PNG", compress_level=1)
+    return data.getvalue()
 
 
 def _measurements(region: Region | Drawn) -> dict[str, float]:

@@ -17,7 +17,7 @@ from lobule.tissue.tissue import Tissue
 from lobule.tumour import close_look
 from lobule.tumour.dense import look_densely
 from lobule.tumour.layout import MapLayout, Needs
-from lobule.tumour.options import Settings, SlideOptions
+from lobule.tumour.options import MapOptions
 from lobule.tumour.passes import Effort, Pass
 from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
 from lobule.tumour.windowed import look_through_windows
@@ -30,7 +30,7 @@ class Looks(NamedTuple):
     close: PatchModel | None
 
     @classmethod
-    def of(cls, model: PatchModel, options: SlideOptions) -> "Looks":
+    def of(cls, model: PatchModel, options: MapOptions) -> "Looks":
         close = model.close_look if options.look == "full" else None
         return cls(
             model.at_precision(options.precision), close and close.at_precision(options.precision)
@@ -45,7 +45,7 @@ class Mapped:
 
 
 def map_tissue(
-    tissue: Tissue, layout: MapLayout, looks: Looks, settings: Settings, effort: Effort
+    tissue: Tissue, layout: MapLayout, looks: Looks, settings: MapOptions, effort: Effort
 ) -> Mapped:
     """A picture that suits the close look gets both looks, however small it is."""
     _refuse_if_damaged(layout, layout.status)
@@ -53,7 +53,11 @@ def map_tissue(
     if close and layout.why_unfit(close.card, close_look.NEEDS):
         close = None
     card, needs = (close.card, close_look.NEEDS) if close else (model.card, Needs())
-    why = layout.why_unfit(card, needs) or tissue.refusal or layout.why_too_little(card, needs)
+    why = (
+        layout.why_unfit(card, needs)
+        or tissue.why_unsuitable()
+        or layout.why_too_little(card, needs)
+    )
     if why:
         return _refused(layout, why)
 
@@ -87,7 +91,7 @@ def map_tissue(
 
 
 def _look_first(
-    tissue: Tissue, layout: MapLayout, model: PatchModel, settings: Settings, effort: Effort
+    tissue: Tissue, layout: MapLayout, model: PatchModel, settings: MapOptions, effort: Effort
 ) -> Pass:
     if model.card.cell_px and settings.overlap is None:
         return look_densely(tissue, layout, model, settings.views, effort)

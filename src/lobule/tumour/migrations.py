@@ -32,6 +32,13 @@ def passes_and_rules(old: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def without_tissue_outline(old: dict[str, Any]) -> dict[str, Any]:
-    """Version 2's map holds no outline of its tissue, and so goes on counting whole squares."""
-    return old
+def weak_regions_as_tumour(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 measured weak regions as tumour, and keeps those figures.
+
+    Its map holds no outline of its tissue, and so goes on counting whole squares.
+    """
+    return old | {
+        "accepted_regions": [],
+        "tumour_includes_weak": True,
+        "provenance": old["provenance"] | {"analysis": "map", "analysis_version": 1},
+    }

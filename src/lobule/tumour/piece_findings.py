@@ -40,12 +40,16 @@ class PieceFinding:
 
 
 def piece_findings(
-    cells: ProbabilityMap, regions: Sequence[Region], drawn: Sequence[Drawn], remainder: Remainder
+    cells: ProbabilityMap,
+    regions: Sequence[Region],
+    on_review: Sequence[Region | Drawn],
+    remainder: Remainder,
 ) -> tuple[PieceFinding, ...]:
+    """`on_review` are the regions that a reviewer accepted or drew."""
     findings = []
     for piece in cells.pieces:
         own = [one for one in regions if one.piece == piece.name]
-        added = [one.outline.intersection(piece.outline) for one in drawn]
+        added = [one.outline.intersection(piece.outline) for one in on_review]
         tumour = shapely.union_all([one.outline for one in own if one.is_suspicious] + added)
         parts = [part for part in shapely.get_parts(tumour) if part.area]
         decision = Answer.SUSPICIOUS if parts else decide_piece(cells, piece, remainder)

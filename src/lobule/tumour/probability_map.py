@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError
 from lobule.inference.odds import log_odds
+from lobule.results.layers import squares_at
 from lobule.tissue.outline import Edges, as_polygons, outline_of_squares
 from lobule.tissue.pieces import Piece, pieces_of
 from lobule.tissue.shapes import Mask, nearest
@@ -143,13 +144,4 @@ class ProbabilityMap:
         return int(x.mean()), int(y.mean())
 
     def cells_at(self, size: tuple[int, int]) -> tuple[NDArray, NDArray]:
-        return cells_at(self.x_edges, self.y_edges, size)
-
-
-def cells_at(x_edges: NDArray, y_edges: NDArray, size: tuple[int, int]) -> tuple[NDArray, NDArray]:
-    """An index that draws an array of squares as a picture of `size`."""
-    rows, columns = (
-        np.searchsorted(edges, np.linspace(edges[0], edges[-1], 2 * count + 1)[1::2]) - 1
-        for edges, count in ((y_edges, size[1]), (x_edges, size[0]))
-    )
-    return rows[:, None], columns
+        return squares_at(self.x_edges, self.y_edges, size)

@@ -1,38 +1,11 @@
-"""What made a result: the slide, the model and the settings."""
+"""What made a map: the models, and what they were shown."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from lobule.core.reasons import Reason
 from lobule.inference.card_file import card_sha256
 from lobule.inference.model import PatchModel
-from lobule.slides.fingerprint import fingerprint
-from lobule.slides.reader import Scene
-from lobule.slides.slide import Slide, printable
-from lobule.tumour.options import Settings
-
-
-@dataclass(frozen=True, kw_only=True)
-class SlideRecord:
-    file: str
-    path: str
-    sha256: str
-    hashed: str
-    """Which of the slide's bytes `sha256` covers."""
-    size_bytes: int
-    format: str
-    width: int
-    height: int
-    bounds: tuple[int, int, int, int]
-    mpp_x: float
-    mpp_y: float
-    scale_source: str
-    synthetic: bool
-    stamp: str | None = None
-    """Of a file that `sha256` only samples: see `slides.fingerprint`."""
-    scenes: tuple[Scene, ...] = ()
-    notes: tuple[Reason, ...] = ()
-    exif_orientation: int = 1
+from lobule.results.provenance import Provenance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,36 +42,9 @@ class Sampling:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provenance:
-    lobule_version: str
-    slide: SlideRecord
-    model: ModelRecord
-    settings: Settings
+class MapProvenance(Provenance[ModelRecord]):
     sampling: Sampling
-    runtime: dict[str, Any] | None = None
-
-
-def slide_record(slide: Slide) -> SlideRecord:
-    scale, content = slide.require_scale(), fingerprint(slide.files)
-    return SlideRecord(
-        file=slide.name,
-        path=printable(slide.path.resolve()),
-        sha256=content.sha256,
-        hashed=content.covers,
-        size_bytes=content.size_bytes,
-        format=slide.format,
-        width=slide.width,
-        height=slide.height,
-        bounds=(slide.bounds.x, slide.bounds.y, slide.bounds.width, slide.bounds.height),
-        mpp_x=scale.mpp_x,
-        mpp_y=scale.mpp_y,
-        scale_source=scale.source,
-        synthetic=slide.synthetic,
-        stamp=slide.stamp,
-        scenes=slide.scenes,
-        notes=slide.notes,
-        exif_orientation=slide.exif_orientation,
-    )
+    """Of the leading pass, as `runtime` is."""
 
 
 def model_record(model: PatchModel, with_close_look: bool = True) -> ModelRecord:

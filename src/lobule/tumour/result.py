@@ -1,6 +1,6 @@
 """The result of mapping one slide."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,41 +8,66 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
+from msgspec import to_builtins
 from PIL import Image
 
 from lobule.core import notebook
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
-from lobule.core.notice import RESEARCH_USE
+from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
+from lobule.core.rounding import two_places
 from lobule.inference.rule import Rule
-from lobule.tissue.status import LEFT_OUT, Status
+from lobule.results.folder import OVERLAY_FILE, Content
+from lobule.results.options import Location
+from lobule.results.overlay import Page, png
+from lobule.results.qupath import annotation_files, annotations_geojson
+from lobule.results.region import Annotation, RegionOfInterest
+from lobule.results.result import Result
+from lobule.tissue.status import LEFT_OUT, UNSEEN, Status
 from lobule.tumour import exports, storage
-from lobule.tumour.close_ups import CloseUp
-from lobule.tumour.decision import UNSEEN, Remainder, decide, slide_score, unseen_parts
+from lobule.tumour.close_ups import RegionCloseUp
+from lobule.tumour.decision import Remainder, decide, slide_score, unseen_parts
 from lobule.tumour.dissection import NARROWEST_MM, DissectionArea, dissection_areas
-from lobule.tumour.drawn import Drawn
-from lobule.tumour.mask_picture import mask_png
+from lobule.tumour.drawn import Drawn, area_mm2
 from lobule.tumour.options import check_threshold
-from lobule.tumour.overlay import Caption, draw_overlay
+from lobule.tumour.overlay import draw_overlay
 from lobule.tumour.passes import Look, Pass
 from lobule.tumour.piece_findings import PieceFinding, piece_findings
 from lobule.tumour.probability_map import ProbabilityMap
-from lobule.tumour.provenance import Provenance
+from lobule.tumour.provenance import MapProvenance
 from lobule.tumour.regions import Region, find_regions, largest_extent_mm
-from lobule.tumour.result_files import GUIDE_FILE, MAP
-from lobule.tumour.result_folder import write_result
 
 MEASUREMENTS = ("mean_probability", "tissue_area_mm2", "tumour_area_mm2", "largest_extent_mm")
+_FIGURES = ("score", *MEASUREMENTS, "tumour_share", "weak_area_mm2", "unseen_mm2")
+_LOOKS = {
+    ("first", "close"): "first look and close look",
+    ("first",): "first look only",
+    ("close",): "close look only",
+}
+_MIN_PICTURE_PX = 400
+_DOUBT_THRESHOLD_MARGIN = 0.1
+_DOUBT_UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SlideResult:
-    """Regions, measurements and the decision all follow from the map and the threshold."""
+class SlideResult(Result):
+    """A slide's map, from which regions, measurements and the decision follow at a threshold.
+
+    Tumour is the regions that are suspicious, and any that a reviewer accepted or drew. Other
+    regions are weak, and are measured apart.
+    """
+
+    layout = storage.LAYOUT
+    columns = (
+        "decision", "reason", "score", "looks", *MEASUREMENTS, "tumour_share", "weak_area_mm2",
+        "unseen_mm2", "unseen", "notes", "synthetic",
+    )  # fmt: skip
 
     map: ProbabilityMap
     threshold: float
-    provenance: Provenance
+    provenance: MapProvenance
     thumbnail: Image.Image
     """The slide's bounds, in colours for display."""
     refusal: Reason | None = None
@@ -53,9 +78,15 @@ class SlideResult:
     """What each model saw. The map joins them."""
     rule: Rule = field(default_factory=Rule)
     remainder: Remainder = field(default_factory=Remainder)
-    details: tuple[CloseUp, ...] = ()
+    details: tuple[RegionCloseUp, ...] = ()
     dissect: bool = False
     """Whether `save` also writes the guide for macrodissection."""
+    accepted: tuple[int, ...] = ()
+    """The regions that a reviewer accepted, by id."""
+    drawn: tuple[Drawn, ...] = ()
+    """The regions that a reviewer added. Only a case's slide can have any."""
+    tumour_includes_weak: bool = False
+    """Whether its figures count weak regions as tumour, as those saved by release 0.2.0 do."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -70,27 +101,29 @@ class SlideResult:
         return notebook.view(
             f"{self.provenance.slide.file}: {self.decision.value.replace('_', ' ')}",
             notebook.table(measures, [[getattr(self, name) for name in measures]]),
-            notebook.picture(exports.png(self.overlay()), "The overlay", height_px=900),
+            notebook.picture(png(self.overlay()), "The overlay", height_px=900),
             notes=filter(None, (self.reason, self.unseen)),
         )
 
     @cached_property
     def regions(self) -> tuple[Region, ...]:
+        """All that the model found at the threshold, weak ones too, but for the rejected."""
         found = find_regions(self.map, self.threshold, self.rule)
         return tuple(region for region in found if region.id not in self.dropped)
 
     @cached_property
     def pieces(self) -> tuple[PieceFinding, ...]:
         """Each separate piece of tissue, such as a serial section or a core, with its answer."""
-        return piece_findings(self.map, self.regions, self.drawn, self.remainder)
+        return piece_findings(self.map, self.regions, self._added_on_review, self.remainder)
 
     @property
-    def drawn(self) -> tuple[Drawn, ...]:
-        """The regions that a reviewer added. Only a case's slide can have any."""
-        return ()
+    def tumour(self) -> tuple[Region | Drawn, ...]:
+        """The regions that are suspicious, accepted or drawn."""
+        return (*filter(self._is_tumour, self.regions), *self.drawn)
 
     @property
     def decision(self) -> Answer:
+        """Suspicious, not suspicious, or cannot assess. A review outranks the model."""
         return self._answer[0]
 
     @property
@@ -105,7 +138,7 @@ class SlideResult:
     @cached_property
     def score(self) -> float | None:
         """From 0 to 1, for ranking. A slide is suspicious from 0.5."""
-        if self.decision is Answer.CANNOT_ASSESS:
+        if self._models_answer[0] is Answer.CANNOT_ASSESS:
             return None
         return slide_score(self.map, self.regions, self.threshold, self.rule)
 
@@ -144,9 +177,19 @@ class SlideResult:
 
     @property
     def tumour_area_mm2(self) -> float | None:
+        """Of the suspicious, accepted and drawn regions."""
         if self.decision is Answer.CANNOT_ASSESS:
             return None
-        return round(sum((region.area_mm2 for region in self.regions), 0.0), 6)
+        return round(sum((area_mm2(one, self.map) for one in self._tumour_outlines), 0.0), 6)
+
+    @property
+    def weak_area_mm2(self) -> float | None:
+        """Of the regions that reach the threshold, and are no tumour."""
+        if self.decision is Answer.CANNOT_ASSESS or self.tumour_includes_weak:
+            return None
+        weak = [one.outline for one in self.regions if not self._is_tumour(one)]
+        drawn = shapely.union_all([one.outline for one in self.drawn])
+        return round(sum((area_mm2(outline - drawn, self.map) for outline in weak), 0.0), 6)
 
     @property
     def tumour_share(self) -> float | None:
@@ -158,19 +201,20 @@ class SlideResult:
 
     @property
     def largest_extent_mm(self) -> float | None:
+        """The greatest distance across any one tumour."""
         if self.decision is Answer.CANNOT_ASSESS:
             return None
-        return largest_extent_mm([region.outline for region in self.regions], self.map)
+        return largest_extent_mm(self._tumour_outlines, self.map)
 
     @property
     def left_out_mm2(self) -> dict[str, float]:
         return {status.name.lower(): self.map.area_mm2(status) for status in LEFT_OUT}
 
     def at_threshold(self, threshold: float) -> "SlideResult":
-        """Another threshold makes other regions, so none of them is dropped."""
+        """Another threshold makes other regions, so none of them is dropped or accepted."""
         if threshold == self.threshold:
             return self
-        return replace(self, threshold=threshold, dropped=())
+        return replace(self, threshold=threshold, dropped=(), accepted=())
 
     def keeping(self, region_ids: Iterable[int]) -> "SlideResult":
         """Only these of the regions at this threshold count. They keep their ids."""
@@ -179,109 +223,167 @@ class SlideResult:
             raise InputError(f"this result has no region {min(unknown)}")
         return replace(self, dropped=tuple(sorted(known - kept)))
 
-    def showing(self, close_ups: tuple[CloseUp, ...]) -> "SlideResult":
+    def showing(self, close_ups: tuple[RegionCloseUp, ...]) -> "SlideResult":
         """The same result with other close-ups."""
         shown = replace(self, details=close_ups)
         shown.__dict__["regions"] = self.regions
         return shown
 
-    def close_ups(self) -> tuple[CloseUp, ...]:
+    def close_ups(self) -> tuple[RegionCloseUp, ...]:
         """Pictures of the strongest regions, each with its `image` and `region`."""
         placed = tuple(one.among(self.regions) for one in self.details)
         return tuple(one for one in placed if one.region or not (self.regions or self.dropped))
 
     def dissection(self, narrowest_mm: float = NARROWEST_MM) -> tuple[DissectionArea, ...]:
-        """The suspicious regions, smoothed for a blade, each with its `tumour_share`."""
-        return dissection_areas(self.map, (*self.regions, *self.drawn), narrowest_mm)
+        """Areas of tumour, smoothed for a blade, each with its `tumour_share`."""
+        return dissection_areas(self.map, self.tumour, narrowest_mm)
 
     def with_guide(self) -> "SlideResult":
         """The same result, whose folder also gets `dissection.pdf` and `dissection.geojson`."""
         return replace(self, dissect=True)
 
-    def record(self) -> dict[str, Any]:
-        """The content of `result.json`."""
+    @property
+    def doubt(self) -> str | None:
+        """Why the answer deserves a second look, if it does."""
+        if self.decision is Answer.CANNOT_ASSESS:
+            return self.reason
+        share = self.unseen_mm2 / (self.unseen_mm2 + self.tissue_area_mm2)
+        if share > _DOUBT_UNSEEN_SHARE:
+            return f"{share:.0%} of the tissue was not examined"
+        if self.decision is Answer.SUSPICIOUS:
+            nearby = min(self.threshold + _DOUBT_THRESHOLD_MARGIN, (1 + self.threshold) / 2)
+        else:
+            nearby = max(self.threshold - _DOUBT_THRESHOLD_MARGIN, self.threshold / 2)
+        if self.at_threshold(nearby).decision is not self.decision:
+            return f"the answer changes at a threshold of {nearby:.2g}"
+        return None
+
+    def annotations(self) -> tuple[Annotation, ...]:
+        """Every region under its class: Suspicious, Accepted, Drawn or Weak."""
+        regions: tuple[Region | Drawn, ...] = (*self.regions, *self.drawn)
+        return tuple(exports.annotation_of(one, one.id in self.accepted) for one in regions)
+
+    def region_of_interest(self, tumour_only: bool = False) -> RegionOfInterest:
+        """Its tumour, for another analysis to give figures for, or to keep to."""
+        return RegionOfInterest(
+            mapped=tuple(one for one in self.annotations() if one.is_tumour),
+            map_decision=self.decision,
+            map_reason=self.why,
+            tumour_only=tumour_only,
+        )
+
+    def figures(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIGURES}
+
+    def sentences(self) -> list[str]:
+        answer = self.decision.replace("_", " ").capitalize()
+        if self.decision is not Answer.CANNOT_ASSESS:
+            answer += f" for {self.finds}"
+        facts = [] if self.score is None else [f"score {two_places(self.score)}"]
+        facts += [_LOOKS[self.looks]] if self.looks in _LOOKS else []
+        seen = f"{', '.join(facts).capitalize()}. " if facts else ""
+        return [f"{answer}: {self.reason}.", seen + (self.unseen or "")]
+
+    def particulars(self) -> dict[str, Any]:
         return {
-            "format_version": storage.FORMAT.version,
-            "file": self.provenance.slide.file,
-            "synthetic": self.synthetic,
             "decision": self.decision.value,
             "reason": self.reason,
-            "why": storage.as_plain(self.why),
-            "score": self.score,
+            "why": to_builtins(self.why),
             "finds": self.finds,
             "looks": list(self.looks),
-            **{name: getattr(self, name) for name in MEASUREMENTS},
-            "tumour_share": self.tumour_share,
             "threshold": self.threshold,
             "regions": [exports.region_record(region) for region in self.regions],
             "pieces": [piece.record() for piece in self.pieces],
             "dropped_regions": list(self.dropped),
+            "accepted_regions": list(self.accepted),
+            "tumour_includes_weak": self.tumour_includes_weak,
             "left_out_mm2": self.left_out_mm2,
-            "unseen_mm2": self.unseen_mm2,
             "unseen": self.unseen,
-            "notes": [str(note) for note in self.provenance.slide.notes],
-            "rule": storage.as_plain(self.rule),
-            "remainder": storage.as_plain(self.remainder),
-            "passes": [storage.as_plain(one.record) for one in self.passes],
+            "rule": to_builtins(self.rule),
+            "remainder": to_builtins(self.remainder),
+            "passes": [to_builtins(one.record) for one in self.passes],
             "close_ups": [one.box for one in self.details],
-            "provenance": storage.as_plain(self.provenance),
-            "notice": RESEARCH_USE,
         }
 
     def geojson(self) -> dict[str, Any]:
-        return exports.qupath_geojson((*self.regions, *self.drawn), self.provenance.slide)
+        """The content of `regions.geojson`, for QuPath."""
+        return annotations_geojson(self.annotations(), self.provenance.slide)
 
     def overlay(self, with_close_ups: bool = True) -> Image.Image:
-        caption = Caption(
-            self.provenance.slide.file, self.decision, self.reason, self.synthetic, self.finds,
-            self.score, self.looks, self.unseen, tuple(map(str, self.provenance.slide.notes)),
-        )  # fmt: skip
         close_ups = self.close_ups() if with_close_ups else ()
+        words = [*self.sentences(), *self.notes]
+        page = Page(self.thumbnail, self.provenance.slide, words, bool(close_ups), _MIN_PICTURE_PX)
         return draw_overlay(
-            self.thumbnail, self.map, self.regions, self.threshold, caption, close_ups, self.drawn
+            page, self.map, self.regions, self.annotations(), close_ups, self.threshold, self.finds
         )
 
-    def save(self, folder: Path | str) -> Path:
-        """Nothing in `folder` changes until every new file has been written.
-
-        Only an earlier result's unchanged files are replaced.
-        """
-        record = self.record()
+    def files(self) -> Iterator[tuple[str, Content]]:
+        annotations = self.annotations()  # found here, so that two threads do not both do so
         with ThreadPoolExecutor(1) as aside:
-            overlay = aside.submit(lambda: exports.png(self.overlay()))
-            files = {
-                "mask.png": mask_png(self.map, self.thumbnail.size),
-                "tiles.csv": exports.tiles_csv(self.map),
-                "pieces.csv": exports.pieces_csv(self.pieces),
-                "regions.geojson": storage.encode(self.geojson()),
-                **storage.packed(self.map, self.passes, self.thumbnail, self.details),
-            }
-            for name, shapes in exports.geojson_by_scene(
-                self.regions, self.provenance.slide
-            ).items():
-                files[name] = storage.encode(shapes)
+            overlay = aside.submit(lambda: png(self.overlay()))
+            yield "mask.png", exports.mask_png(self.map, self.thumbnail.size)
+            yield "tiles.csv", exports.tiles_csv(self.map)
+            yield "pieces.csv", exports.pieces_csv(self.pieces)
+            yield from annotation_files("regions", annotations, self.provenance.slide)
+            yield from storage.packed(self.map, self.passes, self.thumbnail, self.details).items()
             if self.dissect:
-                from lobule.tumour.dissection_guide import dissection_files
+                yield from self._guide_files().items()
+            yield OVERLAY_FILE, overlay.result()
 
-                files |= dissection_files(self)
-            files["overlay.png"] = overlay.result()
-        slide = Path(self.provenance.slide.path)
-        write_result(Path(folder), MAP, storage.read_record, record, files, slide)
-        return Path(folder)
+    def written_to(self, folder: Path, progress: Progress = silent) -> "SlideResult":
+        if self._is_overruled:
+            raise InputError(
+                "a result's folder cannot hold a review that overrules the model: save the result "
+                "with reviewed=False, or export the case"
+            )
+        return super().written_to(folder, progress)
 
     @classmethod
-    def load(cls, folder: Path | str) -> "SlideResult":
-        stored = storage.read_record(Path(folder))
+    def load(cls, folder: Location) -> "SlideResult":
+        """The result that `save` or `lobule map` wrote into this folder, in any release."""
+        stored = storage.LAYOUT.read(Path(folder))
         cells, passes, thumbnail, details = storage.unpacked(Path(folder), stored)
         return cls(
-            cells, stored.threshold, stored.provenance, thumbnail,
-            stored.why if np.isnan(cells.values).all() else None,
-            stored.dropped_regions, passes, stored.rule, stored.remainder, details,
-            dissect=GUIDE_FILE in stored.files,
-        )  # fmt: skip
+            cells,
+            stored.threshold,
+            stored.provenance,
+            thumbnail,
+            refusal=stored.why if np.isnan(cells.values).all() else None,
+            dropped=stored.dropped_regions,
+            passes=passes,
+            rule=stored.rule,
+            remainder=stored.remainder,
+            details=details,
+            dissect=storage.GUIDE_FILE in stored.files,
+            accepted=stored.accepted_regions,
+            tumour_includes_weak=stored.tumour_includes_weak,
+        )
+
+    def _is_tumour(self, region: Region) -> bool:
+        return region.is_suspicious or region.id in self.accepted
+
+    @property
+    def _added_on_review(self) -> tuple[Region | Drawn, ...]:
+        return (*(one for one in self.regions if one.id in self.accepted), *self.drawn)
+
+    @property
+    def _is_overruled(self) -> bool:
+        """Whether regions were drawn, or accepted where the model finds none suspicious."""
+        is_flagged = self._models_answer[0] is Answer.SUSPICIOUS
+        return bool(self.drawn if is_flagged else self._added_on_review)
 
     @cached_property
-    def _answer(self) -> tuple[Answer, Reason]:
+    def _tumour_outlines(self) -> list[shapely.Polygon]:
+        """Regions that overlap count once, and as one."""
+        regions = self.tumour
+        is_on_review_alone = self._models_answer[0] is not self.decision
+        if self.tumour_includes_weak and not is_on_review_alone:
+            regions = (*self.regions, *self.drawn)
+        outlines = [one.outline for one in regions]
+        return [*shapely.get_parts(shapely.union_all(outlines))] if self.drawn else outlines
+
+    @cached_property
+    def _models_answer(self) -> tuple[Answer, Reason]:
         if self.refusal is not None:
             return Answer.CANNOT_ASSESS, self.refusal
         decision, why = decide(self.map, self.regions, self.threshold, self.rule, self.remainder)
@@ -289,3 +391,39 @@ class SlideResult:
             template = "{why}, after {rejected} rejected on review"
             why = because("reviewed", template, why=why, rejected=len(self.dropped))
         return decision, why
+
+    @cached_property
+    def _answer(self) -> tuple[Answer, Reason]:
+        decision, why = self._models_answer
+        if not self._is_overruled:
+            return decision, why
+        count = len(self.drawn or self._added_on_review)
+        regions = "{count} regions" if count > 1 else "{count} region"
+        if decision is Answer.SUSPICIOUS:
+            template = "{why}, and " + regions + " drawn on review"
+            return decision, because("also_drawn", template, why=why, count=count)
+        how = "drawn" if self.drawn else "accepted"
+        template = f"{regions} {how} on review, which the model alone would not flag"
+        return Answer.SUSPICIOUS, because(how, template, count=count)
+
+    def _guide_files(self) -> dict[str, bytes]:
+        from lobule.tumour.dissection_guide import Guide
+
+        if self.decision is Answer.CANNOT_ASSESS:
+            finding = f"Cannot assess, so nothing is outlined: {self.reason}."
+        elif self.decision is not Answer.SUSPICIOUS:
+            finding = "No region is suspicious, so nothing is outlined."
+        else:
+            finding = (
+                f"{self.tumour_share:.0%} of the examined tissue is flagged "
+                f"({self.tumour_area_mm2:.1f} of {self.tissue_area_mm2:.1f} mm²)."
+            )
+        return Guide(
+            self.provenance.slide,
+            self.thumbnail,
+            self.dissection(),
+            self.finds,
+            finding,
+            has_tumour=bool(self.tumour),
+            unseen=self.unseen,
+        ).files()

@@ -1,36 +1,31 @@
 """A result's folder. It counts as finished when, and only when, it holds `result.json`."""
 
-import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import shapely
 from PIL import Image
 
-from lobule.core.errors import InputError
 from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.inference.rule import Rule
-from lobule.tumour.close_ups import CloseUp
+from lobule.results.folder import Layout, unchanged
+from lobule.tumour.close_ups import RegionCloseUp
 from lobule.tumour.decision import Remainder
-from lobule.tumour.migrations import passes_and_rules, without_tissue_outline
+from lobule.tumour.migrations import passes_and_rules, weak_regions_as_tumour
 from lobule.tumour.passes import Pass, PassRecord
 from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
-from lobule.tumour.provenance import Provenance
-from lobule.tumour.result_files import MAP
+from lobule.tumour.provenance import MapProvenance
 
+GUIDE_FILE = "dissection.pdf"
 _MAP_FILE = "map.npz"
 _THUMBNAIL_FILE = "thumbnail.jpg"
 _CLOSE_UPS_FILE = "closeups.jpg"
 _PASS_ARRAYS = ("values", "x_edges", "y_edges")
 _MAP_ARRAYS = ("status", *_PASS_ARRAYS)
-
-encode = msgspec.json.encode
-as_plain = msgspec.to_builtins
 
 
 @dataclass(frozen=True)
@@ -40,23 +35,35 @@ class StoredResult:
     why: Reason
     threshold: float
     dropped_regions: tuple[int, ...]
+    accepted_regions: tuple[int, ...]
+    tumour_includes_weak: bool
     rule: Rule
     remainder: Remainder
     passes: tuple[PassRecord, ...]
     close_ups: tuple[tuple[int, int, int], ...]
-    provenance: Provenance
+    provenance: MapProvenance
     files: dict[str, str]
     """The SHA-256 of each of the folder's other files."""
 
 
-FORMAT = Format(StoredResult, [passes_and_rules, without_tissue_outline])
+LAYOUT = Layout(
+    "map",
+    Format(StoredResult, [passes_and_rules, weak_regions_as_tumour]),
+    record_file="result.json",
+    data_file=_MAP_FILE,
+    others=(
+        r"mask\.png|(thumbnail|closeups)\.jpg|(tiles|pieces)\.csv|regions(-scene-\d+)?\.geojson"
+        r"|dissection\.(pdf|geojson)"
+    ),
+    editable=("mask.png",),
+)
 
 
 def packed(
     cells: ProbabilityMap,
     passes: Sequence[Pass],
     thumbnail: Image.Image,
-    close_ups: Sequence[CloseUp],
+    close_ups: Sequence[RegionCloseUp],
 ) -> dict[str, bytes]:
     """The files from which a result is measured and drawn again."""
     named = {name: getattr(cells, name) for name in _MAP_ARRAYS}
@@ -80,17 +87,12 @@ def packed(
 
 def unpacked(
     folder: Path, stored: StoredResult
-) -> tuple[ProbabilityMap, tuple[Pass, ...], Image.Image, tuple[CloseUp, ...]]:
-    def unchanged(name: str) -> io.BytesIO:
-        content = (folder / name).read_bytes() if (folder / name).is_file() else b""
-        if hashlib.sha256(content).hexdigest() != stored.files.get(name):
-            raise InputError(f"{folder / name} is missing or damaged, or belongs to another result")
-        return io.BytesIO(content)
-
+) -> tuple[ProbabilityMap, tuple[Pass, ...], Image.Image, tuple[RegionCloseUp, ...]]:
     def picture(name: str) -> Image.Image:
-        return Image.open(unchanged(name), formats=["JPEG"]).convert("RGB")
+        with Image.open(unchanged(folder, name, stored), formats=["JPEG"]) as image:
+            return image.convert("RGB")
 
-    with np.load(unchanged(_MAP_FILE), allow_pickle=False) as file:
+    with np.load(unchanged(folder, _MAP_FILE, stored), allow_pickle=False) as file:
         arrays = dict(file)
     slide = stored.provenance.slide
     tissue = None
@@ -108,17 +110,13 @@ def unpacked(
         )
         for one in stored.passes
     )
-    close_ups: tuple[CloseUp, ...] = ()
+    close_ups: tuple[RegionCloseUp, ...] = ()
     if stored.close_ups:
         squares = np.array_split(
             np.asarray(picture(_CLOSE_UPS_FILE)), len(stored.close_ups), axis=1
         )
-        close_ups = tuple(map(CloseUp, stored.close_ups, map(Image.fromarray, squares)))
+        close_ups = tuple(map(RegionCloseUp, stored.close_ups, map(Image.fromarray, squares)))
     return cells, passes, picture(_THUMBNAIL_FILE), close_ups
-
-
-def read_record(folder: Path) -> StoredResult:
-    return MAP.read(folder, FORMAT)
 
 
 def _jpeg(image: Image.Image) -> bytes:

@@ -13,7 +13,7 @@ from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Tiles, Windows, batches
 from lobule.tumour.layout import MapLayout
-from lobule.tumour.options import Settings
+from lobule.tumour.options import MapOptions
 from lobule.tumour.passes import Effort, Pass
 from lobule.tumour.provenance import Sampling
 
@@ -22,7 +22,7 @@ _CLEAR_SHARE = 0.25
 
 
 def look_through_windows(
-    tissue: Tissue, layout: MapLayout, model: PatchModel, settings: Settings, effort: Effort
+    tissue: Tissue, layout: MapLayout, model: PatchModel, settings: MapOptions, effort: Effort
 ) -> Pass:
     """A cell's probabilities are the mean of the windows that cover it."""
     card, grid, status = model.card, layout.grid, layout.status

@@ -156,11 +156,11 @@ def _model_of(run: Run, named: Path | str | None, out: Path) -> tuple[PatchModel
         )
         raise refusal("other_model", template, name=made.model.name)
     for setting in ("threshold", "overlap", "views"):
-        if getattr(made.settings, setting) is not None:
+        if made.settings[setting] is not None:
             template = (
                 "a model does not keep {@" + setting + "}: map the slides without it to fit one"
             )
             raise refusal("conflict", template)
     if network_file(out).resolve() == model.path.resolve():
         raise InputError(f"{out} is the model that made the results: give the new one another name")
-    return model, made.settings.look == "quick"
+    return model, made.settings["look"] == "quick"

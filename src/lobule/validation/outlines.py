@@ -122,7 +122,6 @@ def _overlap(file: str, result: SlideResult, drawn: Drawn) -> Overlap:
     if drawn.tumour and not judged.intersects(tumour):
         raise InputError("its outlines all lie outside it, so they are another slide's")
     judged = (judged & areas.get(REGION, judged)) - ignored - (unclear - tumour)
-    regions = [shapely.geometry.shape(one["geometry"]) for one in result.geojson()["features"]]
-    outlined, flagged = tumour & judged, frame.from_qupath(shapely.union_all(regions)) & judged
+    outlined, flagged = tumour & judged, result.region_of_interest().tumour & judged
     mm2 = slide.mpp_x * slide.mpp_y / 1e6
     return Overlap(file, *(round(a.area * mm2, 6) for a in (outlined, flagged, outlined & flagged)))

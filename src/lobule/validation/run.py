@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lobule.cohort.mapping import Mapping
-from lobule.cohort.overviews import SUMMARY_FILE
+from lobule.cohort.summary import SUMMARY_FILE, columns_of
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.files import existing
@@ -19,9 +18,8 @@ from lobule.core.spreadsheet import FORMULA_START, csv_text
 from lobule.datasets.manifest import forward, without_suffix
 from lobule.tables.header import name_key
 from lobule.tables.sheet import Sheet, read_sheet
-from lobule.tumour.provenance import Provenance
+from lobule.tumour.provenance import MapProvenance
 from lobule.tumour.result import SlideResult
-from lobule.tumour.storage import read_record
 from lobule.validation.recognition import has_decisions
 
 _ANSWERS = (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS, Answer.CANNOT_ASSESS)
@@ -45,7 +43,7 @@ class Run:
     @property
     def carried(self) -> list[str]:
         """The columns that came from a manifest, or were added."""
-        return [name for name in self.sheet.cells.columns if name not in Mapping.columns]
+        return [name for name in self.sheet.cells.columns if name not in columns_of(SlideResult)]
 
     def column(self, name: str) -> list[str | None]:
         if not (found := self.sheet.find(name)):
@@ -93,14 +91,15 @@ class Run:
         """Whether each slide has a region. Without one, no operating point makes it suspicious."""
         if not self.sheet.find("tumour_area_mm2"):
             return np.ones(len(self), bool)
-        return self._numbers("tumour_area_mm2") != 0
+        weak = self._numbers("weak_area_mm2") if self.sheet.find("weak_area_mm2") else 0
+        return self._numbers("tumour_area_mm2") + np.nan_to_num(weak) != 0
 
     @cached_property
-    def provenance(self) -> Provenance | None:
+    def provenance(self) -> MapProvenance | None:
         """The provenance of the first result beside the summary. A run has one model."""
         for folder in filter(None, self.folders):
             with suppress(InputError):
-                return read_record(folder).provenance
+                return SlideResult.layout.read(folder).provenance
         return None
 
     def take(self, rows: Sequence[int] | np.ndarray) -> "Run":
@@ -134,7 +133,7 @@ class Run:
 def read_run(results: Path | str) -> Run:
     path = existing(results)
     summary = path / SUMMARY_FILE if path.is_dir() else path
-    sheet = read_sheet(summary, expected=Mapping.columns) if summary.exists() else None
+    sheet = read_sheet(summary, expected=columns_of(SlideResult)) if summary.exists() else None
     if sheet is None or not has_decisions(sheet.cells.columns):
         raise InputError(f"{path} is neither a folder that lobule map wrote, nor its summary")
     return Run(summary, sheet)

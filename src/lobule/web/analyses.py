@@ -79,8 +79,10 @@ class Analyses:
                 elif order.store == self._store.where:
                     self._orders.drop(order.case_id)
 
-    def start(self, case: Case, again: bool = False, cells: tuple[int, ...] = ()) -> Analysis:
-        return self._enqueue(case, Order(case.id, now(), again, cells, self._store.where))
+    def start(
+        self, case: Case, again: bool = False, measures: tuple[tuple[int, str], ...] = ()
+    ) -> Analysis:
+        return self._enqueue(case, Order(case.id, now(), again, measures, self._store.where))
 
     def queued(self) -> list[Queued]:
         """What runs, what waits and what has failed, in the order of asking."""

@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -18,15 +19,23 @@ class Order:
     case_id: Id
     asked: datetime
     again: bool = False
-    cells: tuple[int, ...] = ()
-    """The attachments whose cells are wanted."""
+    measures: tuple[tuple[int, str], ...] = ()
+    """Further analyses that are wanted: an attachment's number, and the analysis's name."""
     store: str = ""
     """One folder may serve several MongoDB stores."""
-    format_version: int = 1
+    format_version: int = 2
 
     def with_later(self, later: "Order") -> "Order":
-        cells = tuple(dict.fromkeys(self.cells + later.cells))
-        return replace(self, again=self.again or later.again, cells=cells)
+        measures = tuple(dict.fromkeys(self.measures + later.measures))
+        return replace(self, again=self.again or later.again, measures=measures)
+
+
+def _named_analyses(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 could ask for cells alone."""
+    return old | {"measures": [(number, "cells") for number in old["cells"]]}
+
+
+_FORMAT = Format(Order, [_named_analyses])
 
 
 class Orders:
@@ -38,7 +47,7 @@ class Orders:
         found = []
         for path in self._folder.glob("*.json"):
             with suppress(InputError, OSError):  # its case then offers to be analysed
-                found.append(Format(Order).read(path.read_bytes(), path.name))
+                found.append(_FORMAT.read(path.read_bytes(), path.name))
         return sorted(found, key=lambda order: order.asked)
 
     def keep(self, order: Order) -> None:

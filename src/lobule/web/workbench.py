@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from fastapi import Depends, Request
 
 from lobule.cases.case import Case, NotFoundError
-from lobule.cases.cell_findings import stored_search
+from lobule.cases.measuring import stored_layers
 from lobule.cases.service import open_cases
 from lobule.inference.model import load_model
 from lobule.web.analyses import Analyses
@@ -17,7 +17,7 @@ from lobule.web.open_slides import OpenSlides
 from lobule.web.slide_folder import SlideFolder, tried
 
 if TYPE_CHECKING:
-    from lobule.web.viewed_cells import ViewedCells
+    from lobule.web.viewed_detections import ViewedDetections
 
 Result = TypeVar("Result")
 
@@ -36,29 +36,32 @@ class Workbench:
         self.slides = OpenSlides(self.cases, self.decoders)
         self.making_once = threading.Lock()
         self._latest: tuple[Hashable, Any] | None = None
-        self._cells: tuple[object, ViewedCells] | None = None
-        self._loading_cells = threading.Lock()
+        self._viewed: dict[str, tuple[tuple[object, object], ViewedDetections]] = {}
+        self._loading = threading.Lock()
 
     def safe_file(self, folder: SlideFolder, name: str) -> Path:
         """Another process opens it first, as a damaged slide can crash the one that does."""
         return self.decoders.submit(tried, folder, name).result()
 
-    def cells(self, case: Case, number: int) -> "ViewedCells":
-        """Those of one slide are held at a time."""
-        from lobule.web.viewed_cells import ViewedCells
+    def detections(self, case: Case, number: int, analysis: str) -> "ViewedDetections":
+        """One slide's objects, of each analysis that is asked for, are held at a time."""
+        from lobule.web.viewed_detections import ViewedDetections
 
         one = case.attachment(number)
-        key = (case.id, one.cells and one.cells.results, one.finding and one.finding.results)
-        with self._loading_cells:
-            if not self._cells or self._cells[0] != key:
-                self._cells = None
+        slide = (case.id, one.finding and one.finding.results)
+        made = (slide, analysis in one.measures and one.measures[analysis].results)
+        with self._loading:
+            self._viewed = {
+                name: held for name, held in self._viewed.items() if held[0][0] == slide
+            }
+            if analysis not in self._viewed or self._viewed[analysis][0] != made:
                 mapped = self.cases.slide_result(case, number, reviewed=False)
-                found = stored_search(self.cases.store, case.id, one, mapped)
-                self._cells = (key, ViewedCells(*found, mapped))
-            return self._cells[1]
+                layers = stored_layers(self.cases.store, case.id, one, analysis, mapped)
+                self._viewed[analysis] = (made, ViewedDetections(*layers, mapped))
+            return self._viewed[analysis][1]
 
     async def let_go_of(self, case_id: str) -> None:
-        self._cells = None
+        self._viewed = {}
         await self.slides.forget(case_id)
 
     def require_folder(self) -> SlideFolder:

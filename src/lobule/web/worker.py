@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lobule.core.errors import LobuleError, reason_of
 from lobule.core.progress import Progress
@@ -37,9 +37,13 @@ def assess(request: Request, progress: Progress) -> Reason | Fault | None:
         model, order = _model(request.model), request.order
         with open_cases(request.store) as cases:
             case = cases.assess(order.case_id, again=order.again, model=model, progress=progress)
-            for one in case.attachments:
-                if one.number in order.cells and (one.cells is None or one.cells.is_outdated):
-                    cases.measure_cells(case, one.number, progress=progress)
+            attached = {one.number: one for one in case.attachments}
+            for number, name in order.measures:
+                if number not in attached:
+                    continue
+                if (old := attached[number].measures.get(name)) is None or old.is_outdated:
+                    options: dict[str, Any] = old.options if old else {}
+                    cases.measure(case, number, name, progress=progress, **options)
     except CancelledError:
         raise
     except (LobuleError, OSError) as error:

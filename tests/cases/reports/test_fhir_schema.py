@@ -9,7 +9,7 @@ import pytest
 from jsonschema import Draft6Validator
 
 from lobule import open_cases
-from lobule.cases.case import CellMeasures
+from lobule.cases.case import Measures
 from lobule.cases.changes import Edit, change, with_attachment
 from lobule.cases.reporting import render_report
 from lobule.cytology.columns.wisconsin import WBC
@@ -27,7 +27,7 @@ CANCER = {
 AT_RISK = {"name": "A", "age": 50, "conclusion": "benign"} | dict.fromkeys(
     ("prior_cancer", "hereditary", "chest_radiotherapy"), "no"
 )
-CELLS = CellMeasures(
+CELLS = Measures(
     within="tumour",
     model="nuclei",
     model_sha256="0" * 64,
@@ -72,7 +72,7 @@ def case(cases, tmp_path_factory):
 
     def with_cells(latest):
         one = latest.attachment(1)
-        counted = replace(one, finding=replace(one.finding, cells=CELLS))
+        counted = replace(one, finding=replace(one.finding, measures={"cells": CELLS}))
         return Edit(with_attachment(latest, counted), "cells measured")
 
     folder = tmp_path_factory.mktemp("files")

@@ -91,7 +91,7 @@ def test_version_3_with_cells_a_drawing_microscopes_and_a_queue(tmp_path):
     bench, phone = cases.microscopes.list()
     assert (bench.name, bench.scale.mpp, phone.scale.objective) == ("Bench 20x", 0.5, 40)
     [order] = Orders(tmp_path / "cases.db-queue").list()
-    assert (order.case_id, order.again, order.cells) == (case.id, True, (1,))
+    assert (order.case_id, order.again, order.measures) == (case.id, True, ((1, "cells"),))
 
 
 def test_mongodb(mongo_address):

@@ -7,17 +7,18 @@ from typing import Literal
 from lobule import __version__
 from lobule.cases import running
 from lobule.cases.assessment import describe_finding, figure, is_overruled, percent
-from lobule.cases.case import Assessment, Attachment, Case, CellMeasures, Finding, SlideMeasures
-from lobule.cases.cell_findings import in_words
+from lobule.cases.case import (
+    Assessment,
+    Attachment,
+    Case,
+    Finding,
+    Measures,
+    RegionSummary,
+    SlideMeasures,
+)
 from lobule.cases.details import FACTS, as_label, labelled
 from lobule.cases.findings import LISTED_REGIONS
-from lobule.cases.reports.cell_figures import (
-    CAVEATS,
-    COLOUR_KEY,
-    UNIT_WORDS,
-    cell_figures,
-    cell_remarks,
-)
+from lobule.cases.measuring import headline_of, remarks_on, wording_of
 from lobule.cases.reports.synopsis import COVERED, sentence, synopsis
 from lobule.cases.signing import Standing
 from lobule.cases.store.files import broken_links
@@ -31,6 +32,7 @@ from lobule.core.rounding import two_places
 Pairs = tuple[tuple[str, str], ...]
 
 SYNTHETIC = "Synthetic material: a drawn phantom, not tissue. It is no evidence of accuracy."
+OUTDATED = "The regions have changed since: measure the {name} again for figures within tumour."
 _TONES = {
     Answer.MALIGNANT: "#9c1c3c",
     Answer.SUSPICIOUS: "#9c1c3c",
@@ -125,7 +127,7 @@ def compose(
                 if one.finding
                 for section in (
                     _attachment(one, one.finding, assessment, naming),
-                    *([_cells(one, one.cells, pictures)] if one.cells else []),
+                    *(_measures(one, name, pictures) for name in one.measures),
                 )
             ),
             *map(_calculation, assessment.calculations.values()),
@@ -225,6 +227,7 @@ def _with_measurements(section: Section, tissue: SlideMeasures, signal: Answer) 
     measurements = {
         "Tissue examined": (tissue.tissue_area_mm2, "mm²"),
         flagged: (tissue.tumour_area_mm2, "mm²"),
+        "Weaker regions, not counted as tumour": (tissue.weak_area_mm2 or None, "mm²"),
         "Largest region's extent": (tissue.largest_extent_mm or None, "mm, on this section"),
         **{
             f"Left out: {why.replace('_', ' ')}": (mm2, "mm²")
@@ -242,7 +245,7 @@ def _with_measurements(section: Section, tissue: SlideMeasures, signal: Answer) 
             figure(region.extent_mm),
             f"{region.mean_probability:.2f}",
             "" if region.score is None else two_places(region.score),
-            "accepted" if region.id in tissue.verdicts else "not reviewed",
+            _standing_of(region, tissue),
         )
         for region in tissue.largest_regions
     ]
@@ -263,40 +266,52 @@ def _with_measurements(section: Section, tissue: SlideMeasures, signal: Answer) 
     )
 
 
-def _cells(one: Attachment, cells: CellMeasures, pictures: Mapping[str, Picture]) -> Section:
-    def shown(value: float | None, style: str) -> str:
-        return "" if value is None else format(value, style)
+def _standing_of(region: RegionSummary, tissue: SlideMeasures) -> str:
+    if region.id in tissue.verdicts:
+        return "accepted"
+    is_counted = tissue.weak_area_mm2 is None or not region.is_weak
+    return "not reviewed" if is_counted else "weak, not counted"
 
-    header = ("Region", "Cells", "Epithelial", "Lymphocytes per mm² of stroma", "Spread of area")
+
+def _measures(one: Attachment, name: str, pictures: Mapping[str, Picture]) -> Section:
+    measures, wording, picture = one.measures[name], wording_of(name), f"{one.label} {name}"
+    header = ("Region", wording.title, *(column.label for column in wording.region_quantities))
     rows = [
         (
             str(region.id),
             f"{sum(region.counts.values()):,}",
-            shown(region.epithelial_share, ".0%"),
-            shown(region.lymphocytes_per_mm2_stroma, ",.0f"),
-            shown(region.nuclear_area_cv, ".2f"),
+            *(
+                column.in_words(region.figures[column.name])
+                if column.name in region.figures
+                else ""
+                for column in wording.region_quantities
+            ),
         )
-        for region in cells.regions[:LISTED_REGIONS]
+        for region in measures.regions[:LISTED_REGIONS]
     ]
-    picture = f"{one.label} cells"
-    unlisted = f"The table lists the {len(rows)} largest of {len(cells.regions):,} regions."
-    small_print = (
-        CAVEATS * (not cells.why),
-        COLOUR_KEY * (picture in pictures),
-        unlisted * (len(cells.regions) > len(rows)),
-    )
+    small_print = ["" if measures.why else wording.caveats]
+    if picture in pictures:
+        small_print.append(wording.picture_key)
+    if (count := len(measures.regions)) > len(rows):
+        small_print.append(f"The table lists the {len(rows)} largest of {count:,} regions.")
     return Section(
-        f"{one.label}: cells",
-        f"The model's output, not a diagnosis: {in_words(cells)}",
+        f"{one.label}: {name}",
+        f"The model's output, not a diagnosis: {headline_of(name, measures)}",
         picture,
         pairs=tuple(
-            (label, figure(value) + UNIT_WORDS[unit])
-            for label, (value, unit) in cell_figures(cells).items()
+            (quantity.label, quantity.in_words(value))
+            for quantity, value in wording.known(measures.figures)
         ),
         table=(header, *rows) if len(rows) > 1 else (),
-        points=cell_remarks(cells),
+        points=caveats_of(name, measures),
         small_print=tuple(filter(None, small_print)),
     )
+
+
+def caveats_of(name: str, measures: Measures) -> tuple[str, ...]:
+    """What a report says beside an analysis's figures."""
+    outdated = [OUTDATED.format(name=name)] if measures.is_outdated else []
+    return (*outdated, *remarks_on(measures))
 
 
 def _calculation(result: Calculation) -> Section:
@@ -338,9 +353,7 @@ def _provenance(case: Case) -> Section:
                 f"analysed with Lobule {finding.lobule_version}",
             )
             lines.append("; ".join(filter(None, parts)) + ".")
-        if cells := one.cells:
-            lines.append(
-                f"{one.label}, cells: model {cells.model}; model SHA-256 {cells.model_sha256}; "
-                f"measured with Lobule {cells.lobule_version}."
-            )
+        for name, made in one.measures.items():
+            model = f"model {made.model}; model SHA-256 {made.model_sha256}; " if made.model else ""
+            lines.append(f"{one.label}, {name}: {model}measured with Lobule {made.lobule_version}.")
     return Section("Models and versions", small_print=(*lines, f"Written by Lobule {__version__}."))

@@ -8,11 +8,10 @@ import msgspec
 
 from lobule import __version__
 from lobule.cases.assessment import describe_finding, is_overruled
-from lobule.cases.case import Attachment, Case, CellMeasures, Finding
-from lobule.cases.cell_findings import in_words as cells_in_words
+from lobule.cases.case import Attachment, Case, Finding, Measures
 from lobule.cases.details import FACTS, as_label, as_meant, labelled
-from lobule.cases.reports.cell_figures import CAVEATS, cell_figures, cell_remarks
-from lobule.cases.reports.document import SYNTHETIC, Document, next_steps
+from lobule.cases.measuring import headline_of, wording_of
+from lobule.cases.reports.document import SYNTHETIC, Document, caveats_of, next_steps
 from lobule.cases.signing import Standing
 from lobule.clinical.calculation import Calculation
 from lobule.clinical.markers import Marker, in_words
@@ -118,6 +117,7 @@ class _Bundle:
             values |= {
                 "Tissue examined": (tissue.tissue_area_mm2, "mm2"),
                 f"Area mapped as {tissue.finds}": (tissue.tumour_area_mm2, "mm2"),
+                "Weaker regions, not counted as tumour": (tissue.weak_area_mm2, "mm2"),
                 "Largest region's extent on this section": (tissue.largest_extent_mm, "mm"),
                 "Threshold": (tissue.threshold, ""),
                 "Score": (tissue.score, ""),
@@ -144,17 +144,22 @@ class _Bundle:
             component=_components(values),
         )
 
-    def cells(self, one: Attachment, cells: CellMeasures) -> Resource:
+    def measures(self, one: Attachment, name: str) -> Resource:
+        measures, wording = one.measures[name], wording_of(name)
+        values = {
+            quantity.label: (value * quantity.factor, quantity.unit)
+            for quantity, value in wording.known(measures.figures)
+        }
         return self.observe(
-            _concept(f"Model's measurements of cells: {one.label}"),
+            _concept(f"Model's measurements of {name}: {one.label}"),
             "preliminary",
-            [CAVEATS, *cell_remarks(cells), SYNTHETIC * one.synthetic],
-            valueString=cells_in_words(cells),
-            device=self._device(cells),
-            component=_components(cell_figures(cells)),
+            [wording.caveats, *caveats_of(name, measures), SYNTHETIC * one.synthetic],
+            valueString=headline_of(name, measures),
+            device=measures.model and self._device(measures),
+            component=_components(values),
         )
 
-    def _device(self, made: Finding | CellMeasures) -> Resource:
+    def _device(self, made: Finding | Measures) -> Resource:
         return self.add(
             "Device",
             deviceName=[{"name": made.model, "type": "model-name"}],
@@ -223,7 +228,7 @@ def to_fhir(case: Case, standing: Standing, document: Document) -> bytes:
     signed = _STATUSES.get(standing.sign_off, "preliminary")
     signer = standing.signer and bundle.add("Practitioner", name=[{"text": standing.signer}])
     results = [bundle.finding(one, one.finding) for one in case.attachments if one.finding]
-    results += [bundle.cells(one, one.cells) for one in case.attachments if one.cells]
+    results += [bundle.measures(one, name) for one in case.attachments for name in one.measures]
     for name, result in case.assessment.calculations.items():
         is_prediction = name in ("gail", "predict")
         results.append(bundle.calculation(result, "preliminary" if is_prediction else signed))

@@ -1,7 +1,7 @@
 """`lobule cells`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -21,6 +21,9 @@ def cells(
     objective: usual.Objective = None,
     field_number: usual.FieldNumber = None,
     within: usual.Within = "tissue",
+    map_tumour: Annotated[
+        bool, typer.Option("--map-tumour", help="Count all tissue, and add figures within tumour.")
+    ] = False,
     mask: usual.Mask = None,
     model: usual.NucleusModel = None,
     tumour_model: usual.TumourModel = None,
@@ -35,12 +38,12 @@ def cells(
 ) -> None:
     """Outline, class and measure every nucleus. A rerun skips the slides that are done."""
     from lobule.cli.cohort_output import cohort_progress, finish
-    from lobule.cohort.counting import count_cells
+    from lobule.cohort.analyses import count_cells
 
     with cohort_progress() as progress:
         cohort = count_cells(
             inputs, out, mpp=mpp, field_width=field_width, objective=objective,
-            field_number=field_number, within=within, mask=mask, model=model,
+            field_number=field_number, within=within, map_tumour=map_tumour, mask=mask, model=model,
             tumour_model=tumour_model, look=look, threshold=threshold, precision=precision,
             workers=workers, scheduler=scheduler, timeout=timeout, again=again, progress=progress,
         )  # fmt: skip
@@ -51,8 +54,7 @@ def _describe(record: dict[str, Any]) -> str:
     import msgspec
 
     from lobule.cells.summary import CellSummary
-    from lobule.cells.words import sentences
 
-    first, *others = sentences(msgspec.convert(record, CellSummary))
+    first, *others = msgspec.convert(record, CellSummary).sentences()
     name = record["file"] + " (synthetic)" * record["synthetic"]
     return "\n  ".join((f"{name}: {first[0].lower()}{first[1:]}", *others))

@@ -45,7 +45,7 @@ def map_command(
 ) -> None:
     """Map carcinoma on H&E slides. A rerun skips those that are done."""
     from lobule.cli.cohort_output import cohort_progress, finish
-    from lobule.cohort.mapping import map_slides
+    from lobule.cohort.analyses import map_slides
 
     with cohort_progress() as progress:
         cohort = map_slides(
@@ -84,5 +84,9 @@ def describe_result(record: dict[str, Any]) -> str:
             f"{record['tumour_area_mm2']:.2f} of {record['tissue_area_mm2']:.2f} mm² flagged "
             f"({record['tumour_share']:.0%}), "
             f"largest extent {record['largest_extent_mm']:.1f} mm"
+        )
+    if record["weak_area_mm2"]:
+        lines.append(
+            f"{record['weak_area_mm2']:.2f} mm² in weaker regions is not counted as tumour"
         )
     return "\n  ".join(filter(None, (*lines, record["unseen"])))

@@ -53,7 +53,7 @@ def tiles(
 ) -> None:
     """Cut tissue into tiles, or embed them. A rerun skips the slides that are done."""
     from lobule.cli.cohort_output import cohort_progress, finish
-    from lobule.cohort.tiling import tile_slides
+    from lobule.cohort.analyses import tile_slides
 
     with cohort_progress() as progress:
         cohort = tile_slides(

@@ -14,12 +14,12 @@ from lobule.core.errors import InputError
 from lobule.core.files import existing
 from lobule.datasets.dataset import Dataset, Item
 from lobule.datasets.reading import read_nucleus_dataset
+from lobule.results.registry import result_files
 from lobule.slides.opening import open_slide
 from lobule.slides.reader import Box
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP
 from lobule.training.nuclei.annotations import NucleusAnnotations, read_nuclei
-from lobule.tumour.result_files import result_files
 
 MPP = 0.5
 OUTLINE_POINTS = 48

@@ -12,6 +12,7 @@ from fastapi import APIRouter, Request, Response
 from lobule.cases.assessment import describe_finding, is_overruled, source_of
 from lobule.cases.case import Attachment, Case, Change, SignOff
 from lobule.cases.details import FACT_GROUPS, TEXTS, as_label, label_of, labelled, shown_as_edited
+from lobule.cases.measuring import headline_of, wording_of
 from lobule.cases.reporting import MEDIA_TYPES, SUFFIXES, render_report
 from lobule.cases.reports.document import doubts, next_steps
 from lobule.cases.reports.synopsis import synopsis
@@ -48,6 +49,8 @@ class FindingWords:
     found: str
     why: str | None
     overruled: bool
+    measured: list[str]
+    """A sentence for each further analysis of a slide."""
 
 
 @dataclass(frozen=True)
@@ -97,8 +100,17 @@ def view_of(bench: Workbench, case: Case) -> CaseView:
 
 def _in_words(one: Attachment, case: Case) -> FindingWords:
     why = one.finding.why.words(as_label) if one.finding and one.finding.why else None
+    measured = [
+        f"{wording_of(name).title}: {headline_of(name, measures)}."
+        for name, measures in one.measures.items()
+    ]
     return FindingWords(
-        one.label, source_of(one), describe_finding(one), why, is_overruled(one, case.assessment)
+        one.label,
+        source_of(one),
+        describe_finding(one),
+        why,
+        is_overruled(one, case.assessment),
+        measured,
     )
 
 

@@ -1,6 +1,6 @@
-"""What was found on a slide, and the review of it: its map, its regions and its cells."""
+"""What was found on a slide, and the review of it: its map and its regions."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -9,10 +9,9 @@ import numpy as np
 import shapely
 from fastapi import APIRouter, Response
 
-from lobule.cases.case import Case, NotFoundError, Verdict
+from lobule.cases.case import Case, Verdict
 from lobule.cases.details import as_label
-from lobule.cases.reports.cell_figures import CAVEATS, cell_remarks
-from lobule.cases.reviewed import under_review
+from lobule.cases.findings import under_review
 from lobule.cases.slide_review import verdicts_geojson
 from lobule.core.answers import Answer
 from lobule.tissue.status import Status
@@ -20,7 +19,6 @@ from lobule.tumour.close_ups import close_up_side, square_around
 from lobule.tumour.colours import heat_rgb
 from lobule.tumour.drawn import Drawn
 from lobule.tumour.regions import Region
-from lobule.web.analyses import Analysis
 from lobule.web.api.slides import SLIDE
 from lobule.web.transfers import download
 from lobule.web.workbench import Bench, Workbench
@@ -68,6 +66,7 @@ class Review:
     notes: tuple[str, ...]
     tissue_area_mm2: float
     tumour_area_mm2: float | None
+    weak_area_mm2: float | None
     largest_extent_mm: float | None
     left_out_mm2: dict[str, float]
     regions: list[RegionView]
@@ -79,21 +78,6 @@ class Verdicts:
     threshold: float | None = None
     draw: list[tuple[float, float]] | None = None
     revision: int | None = None
-
-
-@dataclass(frozen=True)
-class CellsView:
-    """`why` says why none were counted. `regions` has counts by class, at the kept threshold."""
-
-    revision: int
-    why: str | None
-    figures: dict[str, float]
-    regions: dict[int, dict[str, int]]
-    colours: dict[str, tuple[int, int, int]]
-    coarsest_um: float
-    is_outdated: bool
-    remarks: tuple[str, ...]
-    caveats: str
 
 
 def _review(bench: Workbench, case: Case, number: int, threshold: float | None = None) -> Review:
@@ -129,6 +113,7 @@ def _review(bench: Workbench, case: Case, number: int, threshold: float | None =
         one.finding.tissue.notes,
         kept.tissue_area_mm2,
         kept.tumour_area_mm2,
+        kept.weak_area_mm2,
         kept.largest_extent_mm,
         one.finding.tissue.left_out_mm2,
         [*map(shown, result.regions), *map(shown, kept.drawn)],
@@ -167,48 +152,3 @@ def export_verdicts(bench: Bench, case_id: str, number: int) -> Response:
     content = msgspec.json.encode(verdicts_geojson(bench.cases, case, number))
     name = f"{Path(case.attachment(number).name).stem}.geojson"
     return download(content, name, "application/geo+json")
-
-
-@router.post("/cells", status_code=202)
-def start_cells(bench: Bench, case_id: str, number: int) -> Analysis:
-    """Find the slide's nuclei, as part of the case's analysis; or count them for new regions."""
-    case = bench.cases.get(case_id)
-    return bench.analyses.start(case, cells=(case.attachment(number).number,))
-
-
-@router.get("/cells")
-def get_cells(bench: Bench, case_id: str, number: int) -> CellsView:
-    """What the slide's nuclei add up to."""
-    from lobule.cells.exports import COLOURS
-    from lobule.cells.nuclei import CLASSES
-    from lobule.web.viewed_cells import COARSEST_UM
-
-    case = bench.cases.get(case_id)
-    if (cells := case.attachment(number).cells) is None:
-        raise NotFoundError("this slide's cells have not been counted")
-    regions = {}
-    if cells.results:
-        regions = bench.cells(case, number).by_region(bench.cases.slide_result(case, number))
-    return CellsView(
-        case.revision,
-        cells.why.words(as_label) if cells.why else None,
-        cells.figures,
-        regions,
-        dict(zip(CLASSES, COLOURS, strict=True)),
-        COARSEST_UM,
-        cells.is_outdated,
-        cell_remarks(replace(cells, is_outdated=False)),
-        CAVEATS,
-    )
-
-
-@router.get("/cells/{level}/{column}_{row}.json")
-def get_cell_tile(
-    bench: Bench, case_id: str, number: int, level: int, column: int, row: int
-) -> Response:
-    """The outlines on a tile, by class. Each is x, y, x, y... in the tile's pixels.
-
-    `unseen` has two corners of each square that the map examined, but where no cell was sought.
-    """
-    outlines = bench.cells(bench.cases.get(case_id), number).in_tile(level, column, row)
-    return Response(msgspec.json.encode(outlines), media_type="application/json")

@@ -29,6 +29,7 @@ export function measurements(review) {
       review.unseen && h("p", h("i.hatch-key"), h("strong", review.unseen)),
       review.notes.map((note) => h("p", note))),
     h(".stats", stat("Flagged area", figure(review.tumour_area_mm2), "mm²"), stat("Largest extent", figure(review.largest_extent_mm), "mm"), stat("Examined", figure(review.tissue_area_mm2), "mm²")),
+    review.weak_area_mm2 > 0 && h("p.hint", `Weaker regions cover another ${figure(review.weak_area_mm2)} mm². One counts as tumour once you accept it.`),
   ];
 }
 

@@ -8,8 +8,8 @@ import { icon } from "../icons.js";
 import { button, confirmed, notice, toast } from "../parts.js";
 import { remember } from "../router.js";
 import { count } from "../words.js";
-import { cellsSection } from "./cells.js";
 import { hatchLayer, heatLayer } from "./heat-layer.js";
+import { measuresSection } from "./measures.js";
 import { outlines } from "./outlines.js";
 import { pen } from "./pen.js";
 import { closeUps, inOrder, isDrawn, measurements, regionRow } from "./region-list.js";
@@ -30,7 +30,7 @@ function slider(id, label, attributes, show, onInput) {
 }
 
 export async function reviewPanel(path, slide, finding, query, signal) {
-  let [kept, map] = await Promise.all([get(`${path}/review`), get(`${path}/map`)]);
+  let [kept, map, offered] = await Promise.all([get(`${path}/review`), get(`${path}/map`), get("/analyses")]);
   if (signal.aborted) return null;
   let review = kept; // or what another threshold would give, while one is being tried
   let [selected, listed, wanted, saving] = [Number(query.get("region")) || null, LISTED, kept.threshold, Promise.resolve()];
@@ -38,7 +38,7 @@ export async function reviewPanel(path, slide, finding, query, signal) {
   const [summary, trial, list] = [h(".stack.tight", { "aria-live": "polite" }), h("div"), h("section.regions")];
   const drawing = pen(slide, signal, add);
   const [heat, drawn] = [heatLayer(slide, map, wanted), outlines(slide, (id) => slide.isMeasuring() || drawing.isOn() || select(id))];
-  const [closeUpOf, cells] = [closeUps(path), cellsSection(path, slide, render)];
+  const [closeUpOf, analyses] = [closeUps(path), offered.map((one) => measuresSection(path, one, slide, render))];
   const judged = (one) => one.regions.filter((region) => region.verdict && !isDrawn(region)).length;
   if (map.unseen.length) hatchLayer(slide, map);
 
@@ -49,7 +49,7 @@ export async function reviewPanel(path, slide, finding, query, signal) {
     const shown = regions.filter((region, place) => place < Math.max(listed, rank + 1) || isDrawn(region));
     if (rank < 0) selected = null;
     const row = (region, isSelected = region.id === selected) =>
-      regionRow(region, { isSelected, closeUp: closeUpOf(region), below: isSelected && review === kept && cells.countsIn(region, numberedAt), jumpTo, judge });
+      regionRow(region, { isSelected, closeUp: closeUpOf(region), below: isSelected && review === kept && analyses.map((one) => one.countsIn(region, numberedAt)), jumpTo, judge });
     remember({ region: selected, threshold: review === kept ? null : review.threshold });
     drawn.draw(regions, selected);
     fill(summary, measurements(review));
@@ -142,7 +142,7 @@ export async function reviewPanel(path, slide, finding, query, signal) {
   }
 
   const update = (view, attachment) =>
-    inTurn(async () => view.revision > kept.revision && take(await get(`${path}/review`))).then(() => cells.update(view, attachment));
+    inTurn(async () => view.revision > kept.revision && take(await get(`${path}/review`))).then(() => Promise.all(analyses.map((one) => one.update(view, attachment))));
 
   const tryThreshold = latest(async (isStale) => {
     const found = wanted === kept.threshold ? kept : await get(`${path}/review`, { threshold: wanted });
@@ -171,14 +171,14 @@ export async function reviewPanel(path, slide, finding, query, signal) {
     p: () => step(-1),
     a: () => judge(selected, "accept"),
     r: () => judge(selected, "reject"),
-    c: cells.toggle,
+    c: () => analyses.forEach((one) => one.toggle()),
     h: () => opacity.set(opacity.value() ? 0 : usual()),
   }, signal);
 
   const elements = [
     summary,
     h("section.stack.tight", h("h2", "Heat map"), opacity.element, threshold.element, trial),
-    cells.element,
+    ...analyses.map((one) => one.element),
     list,
     h("footer.stack.tight",
       button([icon("download"), "Export verdicts as GeoJSON"], exportVerdicts),

@@ -15,12 +15,12 @@ import { count, sentence } from "../words.js";
 import { titleOf } from "./case-frame.js";
 
 function line(view, one) {
-  const { label, whose, found, why, overruled } = view.findings[one.number];
+  const { label, whose, found, why, overruled, measured } = view.findings[one.number];
   const [href, isTissue] = [`/cases/${view.case.id}/slides/${one.number}`, one.kind !== "cytology"];
   const reasons = [one.finding?.signal === "cannot_assess" && !one.finding.needs_scale && why,
     one.finding?.tissue?.unseen,
     ...(one.finding?.tissue?.notes ?? []),
-    one.finding?.cells && (one.finding.cells.why ? "Its cells cannot be assessed." : `${count(one.finding.cells.figures.cells, "cell")} measured.`),
+    ...measured,
     overruled && "The pathologist's conclusion overrules this.",
     ...(one.finding?.aspirates ?? []).map((call) => call.reason ?? call.drivers.join(", "))];
   async function remove() {

@@ -1,41 +1,66 @@
 """The frame of a result's picture. Pillow draws it, as Matplotlib takes long to load."""
 
 import textwrap
+import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 
+import imagecodecs
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from lobule.core.fonts import font_file
 from lobule.core.notice import RESEARCH_USE
-from lobule.tumour.close_ups import CLOSE_UPS
+from lobule.results.provenance import SlideRecord
+from lobule.tissue.tissue import Tissue
 
+CLOSE_UPS = 4
+CLOSE_UP_PX = 400
 MUTED = (100, 94, 110)
+OUTLINE = (24, 18, 36)
+_THUMBNAIL_PX = 2048
 _NARROWEST = 820
 _TEXT, _HATCH = (38, 34, 43), (70, 70, 78)
 
 
-class Page:
-    """A title, sentences, a picture, room for a legend from `below`, and a row of close-ups.
+@dataclass(frozen=True, eq=False)
+class CloseUp:
+    """A square of the slide that a result keeps, so that it can be checked by eye."""
 
+    box: tuple[int, int, int]
+    """x, y and side, in level-0 pixels."""
+    image: Image.Image
+
+
+class Page:
+    """The slide's name, sentences, its picture, room for a legend from `below`, and close-ups.
+
+    Draw on `picture`, call `show`, and then add outlines and the legend to the page's `image`.
     Lengths are given for the narrowest page, and grow with the picture.
     """
 
     def __init__(
         self,
-        picture: Image.Image,
-        title: str,
+        thumbnail: Image.Image,
+        slide: SlideRecord,
         sentences: Sequence[str],
-        is_synthetic: bool,
-        has_close_ups: bool,
+        has_close_ups: bool = False,
+        min_picture_px: int = 800,
     ) -> None:
+        zoom = max(1, min_picture_px / max(thumbnail.size))
+        size = (round(thumbnail.width * zoom), round(thumbnail.height * zoom))
+        self.picture = picture = thumbnail.resize(size, Image.Resampling.BICUBIC)
+        self._slide, title, is_synthetic = slide, slide.file, slide.synthetic
+        self.um_per_px = slide.mpp_x * slide.bounds[2] / picture.width
         self.width = width = max(picture.width, _NARROWEST)
         self.unit, px = (width / _NARROWEST) ** 0.8, self.px
         self.margin = margin = px(20)
         letters = int(width / self.unit / 8.8)
         lines = [part for each in sentences for part in textwrap.wrap(each, letters)]
-        self._top = top = margin + px(34) + px(22) * len(lines) + px(30) * is_synthetic
+        top = margin + px(34) + px(22) * len(lines) + px(30) * is_synthetic
+        self._corner = (margin + (width - picture.width) // 2, top)
         self._side = (width - (CLOSE_UPS - 1) * margin) // CLOSE_UPS
         self.below = top + picture.height + px(14)
         self._strip = self.below + px(76)
@@ -60,13 +85,27 @@ class Page:
         style = {"fill": _TEXT} | style
         self.pen.text((x, y), words, font=_font(self.px(size)), **style)  # type: ignore[arg-type]
 
-    def show(self, picture: Image.Image) -> tuple[int, int]:
-        """Returns the place of its corner."""
-        left, top = self.margin + (self.width - picture.width) // 2, self._top
-        self.image.paste(picture, (left, top))
-        frame = (left - 1, top - 1, left + picture.width, top + picture.height)
-        self.pen.rectangle(frame, None, "#ccc")
-        return left, top
+    def on_picture(self, points: NDArray) -> NDArray[np.float64]:
+        """Points in level-0 pixels, in the pixels of `picture`."""
+        bounds = self._slide.bounds
+        return (points - bounds[:2]) * np.divide(self.picture.size, bounds[2:])
+
+    def on_page(self, points: NDArray) -> list[float]:
+        """Points in level-0 pixels, as x, y, x, y... in the pixels of the page."""
+        inside = self.on_picture(points).clip(0, np.subtract(self.picture.size, 1))
+        return (inside + self._corner).round().ravel().tolist()
+
+    def hatch(self, where: NDArray[np.bool_]) -> None:
+        """Mark these pixels of `picture` as not examined."""
+        stripes = _hatching(*self.picture.size, self.unit)
+        self.picture.paste(_HATCH, mask=Image.fromarray(where & stripes))
+
+    def show(self) -> None:
+        """Put `picture` on the page, with its frame and its scale bar."""
+        (left, top), (width, height) = self._corner, self.picture.size
+        self.image.paste(self.picture, (left, top))
+        self.pen.rectangle((left - 1, top - 1, left + width, top + height), None, "#ccc")
+        self._scale_bar(self.um_per_px / 1000)
 
     def close_up(self, number: int, image: Image.Image, label: str) -> None:
         x, side = self.margin + number * (self._side + self.margin), self._side
@@ -78,7 +117,7 @@ class Page:
         self.image.paste(_HATCH, (x, y + self.px(1)), stripes)
         self.text(x + self.px(26), y, "Not examined")
 
-    def scale_bar(self, mm_per_pixel: float) -> None:
+    def _scale_bar(self, mm_per_pixel: float) -> None:
         longest = self.px(170) * mm_per_pixel
         decade = 10.0 ** np.floor(np.log10(longest))
         mm = max(step * decade for step in (1, 2, 5) if step == 1 or step * decade <= longest)
@@ -89,8 +128,23 @@ class Page:
         self.text((start + x) / 2, y - self.px(6), label, anchor="md")
 
 
-def hatch(picture: Image.Image, where: np.ndarray, unit: float) -> None:
-    picture.paste(_HATCH, mask=Image.fromarray(where & _hatching(*picture.size, unit)))
+def thumbnail_of(tissue: Tissue) -> Image.Image:
+    """The survey's thumbnail or, where that is small, a sharper one from the slide."""
+    slide, small = tissue.slide, tissue.thumbnail
+    longest = max(slide.bounds[2:])
+    if max(small.size) >= min(_THUMBNAIL_PX / 2, longest):
+        return small
+    # A level's own pixels need no resampling, and the next finer level is many times the work.
+    level_px = longest / slide.levels[slide.level_for(longest / (_THUMBNAIL_PX / 2))].downsample
+    zoom = min(level_px, _THUMBNAIL_PX) / longest
+    width, height = (max(1, round(side * zoom)) for side in slide.bounds[2:])
+    return slide.display(slide.bounds, (width, height))
+
+
+def png(image: Image.Image) -> bytes:
+    # Tissue hardly compresses: Pillow's default takes ten times as long to save a fifth.
+    quickly = {"level": 1, "strategy": zlib.Z_RLE, "filter": imagecodecs.PNG.FILTER.SUB}
+    return bytes(imagecodecs.png_encode(np.asarray(image), **quickly))
 
 
 def _hatching(width: int, height: int, unit: float) -> np.ndarray:

@@ -1,0 +1,93 @@
+"""Which tiles a user asks for."""
+
+from dataclasses import dataclass, field, fields, replace
+from typing import Literal
+
+from lobule.core.errors import InputError
+from lobule.core.reasons import because
+from lobule.inference.card import MAX_TILE_PX
+from lobule.inference.encoder import Encoder
+from lobule.inference.encoder_card import Normalisation
+from lobule.results.options import UNRECORDED, Location
+from lobule.slides.scale import COARSEST_MPP, FINEST_MPP
+from lobule.tumour.options import MAX_OVERLAP
+from lobule.tumour.within import WithinKeywords, WithinOptions
+
+PictureFormat = Literal["png", "jpeg"]
+_SMALLEST_TILE_PX = 16
+_ENCODERS_TILE_PX = 224
+
+
+@dataclass(frozen=True, kw_only=True)
+class TileSettings:
+    """The size, scale and form of the tiles, once the encoder has had its say."""
+
+    tile_px: int = 256
+    tile_mpp: float = 0.5
+    overlap: float = 0.0
+    min_tissue: float = 0.5
+    format: PictureFormat | None = "png"
+    """None where there are embeddings in place of pictures."""
+
+    def __post_init__(self) -> None:
+        for name, least, most in (
+            ("tile_px", _SMALLEST_TILE_PX, MAX_TILE_PX),
+            ("tile_mpp", FINEST_MPP, COARSEST_MPP),
+            ("overlap", 0, MAX_OVERLAP),
+            ("min_tissue", 0, 1),
+        ):
+            if not least <= getattr(self, name) <= most:
+                template = f"{{@{name}}} must be from {{least:g}} to {{most:g}}"
+                raise InputError(because("out_of_range", template, least=least, most=most))
+        if self.tile_px % 1:
+            raise InputError(because("bad_input", "{@tile_px} must be a whole number"))
+        if self.format not in ("png", "jpeg", None):
+            raise InputError(because("bad_input", "{@format} must be png or jpeg"))
+        object.__setattr__(self, "tile_px", int(self.tile_px))
+
+    @property
+    def stride_px(self) -> int:
+        return round(self.tile_px * (1 - self.overlap))
+
+
+class TileKeywords(WithinKeywords, total=False):
+    tile_px: int | None
+    tile_mpp: float | None
+    overlap: float | None
+    min_tissue: float | None
+    format: PictureFormat | None
+    model: Location | None
+    normalise: Normalisation | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TileOptions(WithinOptions):
+    """What is None is left to the encoder, or else to the defaults of `TileSettings`."""
+
+    tile_px: int | None = None
+    tile_mpp: float | None = None
+    overlap: float | None = None
+    min_tissue: float | None = None
+    format: PictureFormat | None = None
+    normalise: Normalisation | None = field(default=None, metadata=UNRECORDED)
+    """The encoder's record holds the mean and std that it stands for."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.normalise and self.model is None:
+            raise InputError(because("bad_input", "{@normalise} is for an encoder: give {@model}"))
+        if self.format and self.model is not None:
+            template = "{@format} is for pictures, and {@model} gives embeddings in their place"
+            raise InputError(because("bad_input", template))
+        if self.shapes_the_map and self.within != "tumour":
+            template = "{@tumour_model}, {@threshold} and {@look} are for {@within} tumour"
+            raise InputError(because("bad_input", template))
+
+    def tile_settings(self, encoder: Encoder | None) -> TileSettings:
+        usual = TileSettings()
+        if encoder:
+            card = encoder.card
+            tile_px = card.tile_px or card.input_px or _ENCODERS_TILE_PX
+            usual = TileSettings(tile_px=tile_px, tile_mpp=card.mpp or usual.tile_mpp, format=None)
+        asked = {one.name: getattr(self, one.name) for one in fields(TileSettings)}
+        return replace(usual, **{name: value for name, value in asked.items() if value is not None})

@@ -1,0 +1,105 @@
+"""Further analyses of a mapped slide, such as `cells`: queueing one, its figures, its outlines."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Depends, Response
+
+from lobule.cases.case import NotFoundError
+from lobule.cases.details import as_label
+from lobule.cases.measuring import analysis_for_cases, has_detections, remarks_on, wording_of
+from lobule.core.errors import InputError
+from lobule.results.registry import case_analyses
+from lobule.web.analyses import Analysis
+from lobule.web.api.slides import SLIDE
+from lobule.web.viewed_detections import COARSEST_UM
+from lobule.web.workbench import Bench
+
+router = APIRouter(tags=["Slides"])
+
+
+@dataclass(frozen=True)
+class OfferedAnalysis:
+    name: str
+    title: str
+    action: str
+
+
+@dataclass(frozen=True)
+class MeasuresView:
+    """`why` says why nothing was measured. `regions` has counts by class, at the kept threshold."""
+
+    revision: int
+    why: str | None
+    figures: dict[str, float]
+    highlights: list[str]
+    counts: dict[str, int]
+    regions: dict[int, dict[str, int]]
+    colours: dict[str, tuple[int, int, int]]
+    coarsest_um: float
+    is_outdated: bool
+    remarks: tuple[str, ...]
+    caveats: str
+
+
+def _offered(analysis: str) -> str:
+    try:
+        return analysis_for_cases(analysis).name
+    except InputError as error:
+        raise NotFoundError(error.reason) from None
+
+
+Offered = Annotated[str, Depends(_offered)]
+
+
+@router.get("/analyses")
+def list_analyses() -> list[OfferedAnalysis]:
+    """The further analyses that a mapped slide can have."""
+    wordings = {analysis.name: wording_of(analysis.name) for analysis in case_analyses()}
+    return [OfferedAnalysis(name, one.title, one.action) for name, one in wordings.items()]
+
+
+@router.post(SLIDE + "/{analysis}", status_code=202)
+def start_measuring(bench: Bench, case_id: str, number: int, name: Offered) -> Analysis:
+    """Queue an analysis of the slide, such as `cells`; or bring it up to date with new regions."""
+    case = bench.cases.get(case_id)
+    return bench.analyses.start(case, measures=((case.attachment(number).number, name),))
+
+
+@router.get(SLIDE + "/{analysis}")
+def get_measures(bench: Bench, case_id: str, number: int, name: Offered) -> MeasuresView:
+    """The figures of that analysis."""
+    case = bench.cases.get(case_id)
+    if (measures := case.attachment(number).measures.get(name)) is None:
+        raise NotFoundError(f"this slide's {name} have not been measured")
+    counts, regions, colours = {}, {}, {}
+    if has_detections(name, measures):
+        viewed = bench.detections(case, number, name)
+        counts, colours = viewed.detections.by_class(), dict(viewed.detections.colours)
+        regions = viewed.by_region(bench.cases.slide_result(case, number))
+    return MeasuresView(
+        case.revision,
+        measures.why.words(as_label) if measures.why else None,
+        measures.figures,
+        analysis_for_cases(name).result_type.highlights(measures.figures),
+        counts,
+        regions,
+        colours,
+        COARSEST_UM,
+        measures.is_outdated,
+        remarks_on(measures),
+        wording_of(name).caveats,
+    )
+
+
+@router.get(SLIDE + "/{analysis}/{level}/{column}_{row}.json")
+def get_outlines(
+    bench: Bench, case_id: str, number: int, name: Offered, level: int, column: int, row: int
+) -> Response:
+    """The outlines of its objects on a tile, by class. Each is x, y, x, y... in the tile's pixels.
+
+    `unseen` has two corners of each square that the map examined, but where nothing was sought.
+    """
+    outlines = bench.detections(bench.cases.get(case_id), number, name).in_tile(level, column, row)
+    return Response(msgspec.json.encode(outlines), media_type="application/json")
