@@ -31,7 +31,7 @@ from lobule.core.spreadsheet import csv_text
 from lobule.cytology.columns.wisconsin import WBC
 from lobule.demo.tour import DEMO_DETAILS
 from lobule.web.examples import EXAMPLE_SCORES
-from lobule.web.tiles import QUALITY, TILE_PX
+from lobule.web.viewer.tiles import QUALITY, TILE_PX
 
 CLIENTS, BROWSING_S, PAUSE_S = 10, 8, 0.1
 ROUNDS = 5

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import lobule as library
-from lobule.cases import running
+from lobule.cases.analysis import running
 from lobule.cases.case import ConflictError
 from lobule.cases.store.files import linked_folder
 from lobule.core.answers import Answer

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from lobule import analyse_slide
 from lobule.tissue.status import Status
-from lobule.tumour.dissection import dissection_areas
+from lobule.tumour.outputs.dissection import dissection_areas
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import find_regions
 from lobule.tumour.result import SlideResult

@@ -7,7 +7,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import ndimage
 
 from lobule.tissue.grid import Grid
-from lobule.tumour.colours import heat_rgb
+from lobule.tumour.outputs.colours import heat_rgb
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import find_regions
 

@@ -15,9 +15,9 @@ from lobule.cases.case import now
 from lobule.cases.store.address import place_beside
 from lobule.core.reasons import because
 from lobule.core.worker import Worker
-from lobule.web.analyses import Analyses
-from lobule.web.decoders import Decoders
-from lobule.web.orders import Order, Orders
+from lobule.web.queue.job_queue import JobQueue
+from lobule.web.queue.jobs import Job, StoredJobs
+from lobule.web.viewer.decoders import Decoders
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")
 
@@ -114,11 +114,11 @@ def test_what_is_asked_during_a_run_is_done_after_it(monkeypatch):
     seen, may_end = [], threading.Event()
 
     def held(_, task, request, **__):
-        seen.append(request.order.measures)
+        seen.append(request.job.measures)
         assert may_end.wait(60)
 
     monkeypatch.setattr(Worker, "call", held)
-    with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
         analyses.start(case := cases.add(name="A"))
         while not seen:
             time.sleep(0.01)
@@ -158,7 +158,7 @@ def test_a_restart_keeps_verdicts_and_the_queue(lab, options, tmp_path):
 
 def test_a_failure_names_a_setting_by_its_label(monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda *_, **__: because("no_scale", "give {@mpp}"))
-    with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
         analyses.start(case := cases.add(name="A"))
         wait_for_the_end(analyses, case)
         assert analyses.status(case).message == "give Microns per pixel"
@@ -166,7 +166,7 @@ def test_a_failure_names_a_setting_by_its_label(monkeypatch):
 
 def test_a_deleted_case_leaves_no_failed_row(monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda *_, **__: because("damaged", "it is damaged"))
-    with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
         analyses.start(case := cases.add(name="A"))
         wait_for_the_end(analyses, case)
         assert [(row.title, row.analysis.state) for row in analyses.queued()] == [("A", "failed")]
@@ -175,9 +175,9 @@ def test_a_deleted_case_leaves_no_failed_row(monkeypatch):
 
 
 def test_a_case_that_was_deleted_while_the_server_was_off_leaves_the_queue():
-    with open_cases() as cases, closing(Analyses(cases.store, None, None)) as analyses:
-        orders = Orders(place_beside(cases.store, "queue"))
-        orders.keep(Order("AAAAA-AAAAA", now(), store=cases.store.where))
-        orders.keep(another_stores := Order("BBBBB-BBBBB", now(), store="mongodb://localhost/b"))
+    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
+        orders = StoredJobs(place_beside(cases.store, "queue"))
+        orders.keep(Job("AAAAA-AAAAA", now(), store=cases.store.where))
+        orders.keep(another_stores := Job("BBBBB-BBBBB", now(), store="mongodb://localhost/b"))
         analyses.resume()
         assert (orders.list(), analyses.queued()) == ([another_stores], [])

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from benchmarks.served import Client
 from lobule import classify, cluster
 from lobule.cases.details import as_label
-from lobule.cases.kept_tables import KeptTables
+from lobule.cases.store.kept_tables import KeptTables
 from lobule.clinical import calculate
 from lobule.core.errors import InputError, describe
 from lobule.cytology.calls import Call

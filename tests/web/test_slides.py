@@ -13,7 +13,7 @@ from benchmarks.mongod import MONGOD, running_mongod
 from benchmarks.served import Client, serving
 from lobule import analyse_slide, open_slide
 from lobule.slides.phantom import write_phantom
-from lobule.web.tiles import QUALITY, TILE_PX, Pyramid
+from lobule.web.viewer.tiles import QUALITY, TILE_PX, Pyramid
 from tests import slide_kit
 
 

@@ -18,15 +18,15 @@ from typing import IO
 
 import msgspec
 
-from lobule.cases import microscopes
 from lobule.cases.case import Attachment, Case, Change, ConflictError
 from lobule.cases.details import read_details
-from lobule.cases.kept_tables import CONTENT, RECORD, KeptTable, KeptTables, read_record
-from lobule.cases.microscopes import Microscope, Microscopes
 from lobule.cases.renewal import RENEWED
+from lobule.cases.store import microscopes
 from lobule.cases.store.base import CHUNK_BYTES, Store, chunks_of
+from lobule.cases.store.case_format import MAX_CASE_BYTES, decode, encode
 from lobule.cases.store.files import LostFileError, kept_if_recorded, linked_folder
-from lobule.cases.stored import MAX_CASE_BYTES, decode, encode
+from lobule.cases.store.kept_tables import CONTENT, RECORD, KeptTable, KeptTables, read_record
+from lobule.cases.store.microscopes import Microscope, Microscopes
 from lobule.clinical import FORMS
 from lobule.core.errors import InputError
 from lobule.core.files import existing

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from lobule.cases import findings
+from lobule.cases.analysis import findings
 from lobule.cases.assessment import assess
 from lobule.cases.case import RULES, Attachment, Case, Change, now
 from lobule.cases.store.base import Store

@@ -4,9 +4,9 @@ import io
 import os
 from pathlib import Path
 
+from lobule.cases.analysis.findings import renamed
+from lobule.cases.analysis.measuring import picture_of
 from lobule.cases.case import Case, new_id
-from lobule.cases.findings import renamed
-from lobule.cases.measuring import picture_of
 from lobule.cases.reports.anonymous import anonymised
 from lobule.cases.reports.document import Picture, compose
 from lobule.cases.service import Cases
@@ -14,7 +14,7 @@ from lobule.cases.signing import Standing, as_signed
 from lobule.core.errors import InputError
 from lobule.core.outputs import Output
 
-_MOST_PIXELS = 2000
+_MAX_PIXELS = 2000
 SUFFIXES = {"pdf": ".pdf", "html": ".html", "fhir": ".json"}
 MEDIA_TYPES = {"pdf": "application/pdf", "html": "text/html", "fhir": "application/fhir+json"}
 
@@ -86,7 +86,7 @@ def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
         if one.finding and one.finding.results:
             jpeg = io.BytesIO()
             overlay = renamed(cases.slide_result(case, one.number), one.label).overlay()
-            overlay.thumbnail((_MOST_PIXELS, _MOST_PIXELS))
+            overlay.thumbnail((_MAX_PIXELS, _MAX_PIXELS))
             overlay.save(jpeg, "JPEG", quality=88, subsampling=0)
             pictures[one.label] = Picture(jpeg.getvalue(), "jpeg")
         for name, measures in one.measures.items():

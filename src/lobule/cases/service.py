@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lobule.cases import archive, findings, measuring, running, signing
+from lobule.cases import archive, signing
+from lobule.cases.analysis import findings, measuring, running
 from lobule.cases.assessment import assess, describe_finding
-from lobule.cases.attaching import brought_in, found_again
+from lobule.cases.attachments.attaching import brought_in, found_again
+from lobule.cases.attachments.intake import Source, examined
 from lobule.cases.case import (
     ID_PATTERN,
     Attachment,
@@ -30,14 +32,13 @@ from lobule.cases.case import (
 )
 from lobule.cases.changes import Edit, applied, change, check_untouched, with_attachment
 from lobule.cases.details import clean_text, one_line, read_details
-from lobule.cases.intake import Source, examined
-from lobule.cases.kept_tables import KeptTables
-from lobule.cases.microscopes import Microscopes
 from lobule.cases.renewal import renew_all
 from lobule.cases.store import files
 from lobule.cases.store.address import open_store, place_beside
 from lobule.cases.store.base import Page, Store
+from lobule.cases.store.kept_tables import KeptTables
 from lobule.cases.store.locks import clear_scratch
+from lobule.cases.store.microscopes import Microscopes
 from lobule.clinical.fields import FieldError
 from lobule.core.errors import InputError, LobuleError
 from lobule.core.progress import Progress, silent
@@ -335,11 +336,28 @@ class Cases:
         Another `threshold` makes other regions, so it withdraws all earlier verdicts. `draw` adds
         a region that was missed, by its corners in level-0 pixels; rejecting it erases it.
         """
-        from lobule.cases.reviewing import reviewed
+        from lobule.cases.analysis.review import reviewed
 
         seen = _seen(case, revision)
         edit = partial(reviewed, self.store, number, verdicts, threshold, draw, seen)
         return change(self.store, _id(case), self.author, edit)
+
+    def rescale(self, case: Case | str, number: int, mpp: float) -> Case:
+        """Set a slide's microns per pixel, and drop what was found and judged at another scale."""
+        from lobule.cases.analysis.review import rescaled
+
+        return change(self.store, _id(case), self.author, partial(rescaled, number, mpp))
+
+    def scale_the_unscaled(self, case: Case | str, mpp_of: Callable[[Path], float | None]) -> None:
+        """Give its own scale to each slide or picture that is not analysed, and states none."""
+        from lobule.slides.opening import usable_scale
+
+        for one in self.get(case).attachments:
+            if one.kind != AttachmentKind.CYTOLOGY and not one.is_analysed:
+                with self.local_path(case, one.number) as path:
+                    mpp = None if usable_scale(path) else mpp_of(path)
+                if mpp:
+                    self.rescale(case, one.number, mpp)
 
     def sign(
         self,

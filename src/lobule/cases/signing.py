@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from lobule.cases import running
+from lobule.cases.analysis import running
 from lobule.cases.case import Case, ConflictError, NotFoundError, Signature, SignOff, now
 from lobule.cases.changes import Edit
 from lobule.cases.details import clean_text, label_of

@@ -14,7 +14,7 @@ from lobule.results.layers import Coverage
 from lobule.results.region import PointIndex
 
 EPITHELIUM_RADIUS_UM = 12
-FEWEST_NUCLEI = 3
+MIN_NUCLEI = 3
 """The worst value is the mean of three."""
 _MIN_STROMA_MM2 = 0.005
 _PROBES = (0.25, 0.75)
@@ -74,7 +74,7 @@ class RegionCounts(Counts):
 def counts_of(cells: Cells, area_mm2: float, chosen: Any = slice(None)) -> Counts:
     """Of the chosen nuclei, by default all, which lie in this area."""
     sizes = cells.measured("area_um2")[chosen][cells.classes[chosen] == EPITHELIAL].astype(float)
-    is_enough = len(sizes) >= FEWEST_NUCLEI
+    is_enough = len(sizes) >= MIN_NUCLEI
     return Counts(
         area_mm2=area_mm2,
         by_class=cells.by_class(chosen),
@@ -85,12 +85,12 @@ def counts_of(cells: Cells, area_mm2: float, chosen: Any = slice(None)) -> Count
 def nuclear_statistics(cells: Cells) -> dict[str, float] | None:
     """The mean, standard error and worst of each measurement, over the epithelial nuclei."""
     chosen = cells.classes == EPITHELIAL
-    if (count := int(chosen.sum())) < FEWEST_NUCLEI:
+    if (count := int(chosen.sum())) < MIN_NUCLEI:
         return None
 
     def statistics(name: str) -> tuple[float, float, float]:
         values = cells.measured(name)[chosen].astype(float)
-        worst = np.partition(values, -FEWEST_NUCLEI)[-FEWEST_NUCLEI:].mean()
+        worst = np.partition(values, -MIN_NUCLEI)[-MIN_NUCLEI:].mean()
         return values.mean(), values.std(ddof=1) / count**0.5, worst
 
     values = np.transpose([statistics(name) for name in MEASUREMENTS]).ravel()

@@ -13,7 +13,7 @@ from lobule.cytology.columns.nuclei import MEASUREMENTS
 _GREY = np.array([0.299, 0.587, 0.114], np.float32)
 _RINGS = np.sqrt((np.arange(4, dtype=np.float32) + 0.5) / 4)  # each stands for an equal area
 _CHORD_REACHES = (1, 2, 3, 4)
-_LEAST_DIP = 0.005
+_MIN_DIP = 0.005
 _STATIONS = (np.arange(8, dtype=np.float32) + 0.5) / 8
 _LONG_RULER = 4
 
@@ -42,7 +42,7 @@ def shape_measurements(outlines_um: Floats) -> dict[str, Floats]:
         "smoothness": np.abs(radii - neighbours).mean(axis=1) / radius,
         "compactness": perimeter**2 / (4 * np.pi * area) - 1,
         "concavity": dips.mean(axis=1) / radius,
-        "concave_points": (dips > _LEAST_DIP * radius[:, None]).mean(axis=1),
+        "concave_points": (dips > _MIN_DIP * radius[:, None]).mean(axis=1),
         "symmetry": _asymmetry(points),
         "fractal_dimension": np.log(perimeter / coarse) / np.log(_LONG_RULER * coarse / perimeter),
     }

@@ -16,7 +16,7 @@ RAYS = 32
 STEP_PX = 2
 CLASS_STEP_PX = 4
 DIRECTIONS = ray_directions(RAYS)
-RIVAL_REACH_PX = 12
+SUPPRESSION_RADIUS_PX = 12
 """No two peaks further apart than this are taken for one nucleus."""
 _NEAREST_PX = 4.5
 _LOG_RADII = (0.0, np.log(48))
@@ -55,7 +55,7 @@ class Nuclei:
 
 
 def candidates(centre: Floats, kind: Floats, radii: Floats, threshold: float) -> Nuclei:
-    """The peaks of one tile's answer. A nucleus may have several: see `unrivalled`."""
+    """The peaks of one tile's answer. A nucleus may have several: see `survives_suppression`."""
     heat = np.pad(centre[0], 1, constant_values=-np.inf)
     rows, columns = np.nonzero(centre[0] >= log_odds(np.float32(threshold)))
     around = np.stack([heat[rows + dy, columns + dx] for dy in range(3) for dx in range(3)])
@@ -70,9 +70,9 @@ def candidates(centre: Floats, kind: Floats, radii: Floats, threshold: float) ->
     return Nuclei(peaks, strength.astype(np.float32), lengths, classes)
 
 
-def unrivalled(nuclei: Nuclei) -> NDArray[np.bool_]:
-    """False for a peak that shares its nucleus with a stronger one."""
-    first, second = near_pairs(nuclei.peaks, RIVAL_REACH_PX)
+def survives_suppression(nuclei: Nuclei) -> NDArray[np.bool_]:
+    """Non-maximum suppression: False for a peak that shares its nucleus with a stronger one."""
+    first, second = near_pairs(nuclei.peaks, SUPPRESSION_RADIUS_PX)
     gap = nuclei.peaks[second] - nuclei.peaks[first]
     ray = np.rint(np.arctan2(gap[:, 1], gap[:, 0]) * RAYS / (2 * np.pi)).astype(int)
     reach = nuclei.radii[first, ray % RAYS] + nuclei.radii[second, (ray + RAYS // 2) % RAYS]

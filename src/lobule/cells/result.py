@@ -10,7 +10,7 @@ import shapely
 
 from lobule.cells.cells import Cells
 from lobule.cells.counts import (
-    FEWEST_NUCLEI,
+    MIN_NUCLEI,
     Counts,
     OutlineCounter,
     RegionCounts,
@@ -97,11 +97,11 @@ class CellResult(DetectionResult):
         if self.refusal:
             return ()
         remarks = [*super().remarks]
-        if self.cells.by_class()["epithelial"] < FEWEST_NUCLEI:
+        if self.cells.by_class()["epithelial"] < MIN_NUCLEI:
             template = (
                 "Fewer than {fewest} nuclei are epithelial, so there are no nuclear statistics"
             )
-            remarks.append(because("too_few_nuclei", template, fewest=FEWEST_NUCLEI))
+            remarks.append(because("too_few_nuclei", template, fewest=MIN_NUCLEI))
         if (mpp := self.provenance.slide.mpp_x) > _FINE_MPP:
             template = (
                 "At {mpp:.2g} µm per pixel, shapes and texture read smoother than in finer pictures"

@@ -12,7 +12,14 @@ from lobule.cells.cells import Cells
 from lobule.cells.geometry import area_and_centroid
 from lobule.cells.measures import measure
 from lobule.cells.model import NucleusModel
-from lobule.cells.nuclei import CLASSES, DIRECTIONS, RAYS, RIVAL_REACH_PX, Nuclei, unrivalled
+from lobule.cells.nuclei import (
+    CLASSES,
+    DIRECTIONS,
+    RAYS,
+    SUPPRESSION_RADIUS_PX,
+    Nuclei,
+    survives_suppression,
+)
 from lobule.cells.sharpness import blurred_squares
 from lobule.core.progress import Progress
 from lobule.results.layers import Coverage, looked_up
@@ -68,6 +75,7 @@ def search_for_nuclei(
         partial(_search_block, tiler, model, status),
         wanted,
         block_squares=BLOCK_SQUARES,
+        evenly=True,
         margin_px=_CONTEXT_PX,
         threads=min(threads, _MAX_THREADS),
         progress=progress,
@@ -80,7 +88,7 @@ def search_for_nuclei(
             flags.append(part.is_near_seam)
             near_seams.append(part.near_seam)
     cells, kept = found.cells(), ~np.concatenate(flags)
-    kept[~kept] = unrivalled(Nuclei.joined(near_seams))
+    kept[~kept] = survives_suppression(Nuclei.joined(near_seams))
     near_seams.clear()
     counted = wanted & (status <= Status.TISSUE)
     kept &= looked_up(counted, coverage.x_edges, coverage.y_edges, cells.centres)
@@ -96,7 +104,7 @@ def _search_block(
     own[is_blurred & (own == Status.TISSUE)] = Status.BLUR
     own[block.unread_squares()] = Status.UNREAD
     nuclei = model.find(rgb)
-    nuclei = nuclei[unrivalled(nuclei) & (_depth(nuclei, block.core) > -_SHARED_PX)]
+    nuclei = nuclei[survives_suppression(nuclei) & (_depth(nuclei, block.core) > -_SHARED_PX)]
     return _measured(tiler, nuclei, rgb, block.corner, block.core)
 
 
@@ -104,7 +112,7 @@ def _measured(
     tiler: Tiler, nuclei: Nuclei, rgb: NDArray, corner: tuple[int, int], core: Box
 ) -> _Found:
     canvas, (left, top) = tiler.canvas, corner
-    is_near_seam = _depth(nuclei, core) < RIVAL_REACH_PX + _SHARED_PX
+    is_near_seam = _depth(nuclei, core) < SUPPRESSION_RADIUS_PX + _SHARED_PX
     near_seam = nuclei[is_near_seam].moved(left, top)
     nuclei = _within(nuclei, Box(-left, -top, canvas.width, canvas.height))
     _, middles = area_and_centroid(nuclei.radii[..., None] * DIRECTIONS)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from lobule.cases import running
+from lobule.cases.analysis import running
 from lobule.cases.assessment import figure
 from lobule.cases.case import Attachment, Case
 from lobule.cases.details import clean_text, label_of

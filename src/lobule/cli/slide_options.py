@@ -60,7 +60,7 @@ def mpp_from(
     """For a command that takes the four ways to give a scale, and hands on the first."""
     if (field_width, objective, field_number) == (None, None, None):
         return mpp
-    from lobule.cases.microscopes import KnownScale
+    from lobule.cases.store.microscopes import KnownScale
 
     known = KnownScale(
         mpp=mpp, field_width=field_width, objective=objective, field_number=field_number

@@ -10,8 +10,8 @@ from PIL import Image
 
 from lobule.cases.case import Case
 from lobule.cases.changes import check_untouched
-from lobule.cases.microscopes import KnownScale, Microscope
 from lobule.cases.service import Cases
+from lobule.cases.store.microscopes import KnownScale, Microscope
 from lobule.clinical.fields import Field, FieldError
 from lobule.core.progress import Progress
 from lobule.slides.opening import open_slide

@@ -13,10 +13,10 @@ from PIL import Image
 
 from lobule.cases.case import Case
 from lobule.cases.details import as_label
-from lobule.cases.microscopes import KnownScale, drawn_scale
 from lobule.cases.reporting import write_report
 from lobule.cases.reports.document import SYNTHETIC
 from lobule.cases.service import Cases
+from lobule.cases.store.microscopes import KnownScale, drawn_scale
 from lobule.clinical.fields import FieldError
 from lobule.core.errors import LobuleError, describe
 from lobule.core.notice import RESEARCH_USE

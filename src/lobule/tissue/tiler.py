@@ -82,6 +82,7 @@ class Tiler:
         wanted: Mask,
         *,
         block_squares: int,
+        evenly: bool = False,
         margin_px: int = 0,
         threads: int,
         progress: Progress,
@@ -89,9 +90,10 @@ class Tiler:
     ) -> Iterator[_Done]:
         """What `work` makes of each block that has a wanted square, in reading order.
 
-        Blocks are read and worked on by several threads. No two share a square.
+        Blocks are read and worked on by several threads. No two share a square. They have
+        `block_squares` a side or, with `evenly`, nearly equal sides of up to that many.
         """
-        blocks = _blocks(wanted, block_squares)
+        blocks = _blocks(wanted, block_squares, evenly)
         progress(stage, 0, len(blocks))
         answers = read_ahead(lambda squares: work(self._read(squares, margin_px)), blocks, threads)
         for done, answer in enumerate(answers, 1):
@@ -108,12 +110,15 @@ class Tiler:
         return Block(squares, pixels, (left, top), x_edges - left, y_edges - top)
 
 
-def _blocks(wanted: Mask, side: int) -> list[Box]:
-    """Nearly equal blocks of squares, each cut down to those that are wanted in it."""
-    y_cuts, x_cuts = (
-        np.linspace(0, count, math.ceil(count / side) + 1).round().astype(int).tolist()
-        for count in wanted.shape
-    )
+def _blocks(wanted: Mask, side: int, evenly: bool) -> list[Box]:
+    """Blocks of squares, each cut down to those that are wanted in it."""
+
+    def cuts(count: int) -> list[int]:
+        if evenly:
+            return np.linspace(0, count, math.ceil(count / side) + 1).round().astype(int).tolist()
+        return [*range(0, count, side), count]
+
+    y_cuts, x_cuts = map(cuts, wanted.shape)
     blocks = []
     for top, bottom in pairwise(y_cuts):
         for left, right in pairwise(x_cuts):

@@ -15,15 +15,15 @@ from lobule.results.provenance import slide_record
 from lobule.results.region import RegionOfInterest
 from lobule.slides.slide import Slide
 from lobule.tissue.tissue import find_tissue
-from lobule.tumour.close_ups import take_close_ups
 from lobule.tumour.decision import is_patch
 from lobule.tumour.layout import MapLayout, first_grid
 from lobule.tumour.mapping import Looks, map_tissue
 from lobule.tumour.options import MapKeywords, MapOptions
+from lobule.tumour.outputs.close_ups import take_close_ups
+from lobule.tumour.outputs.storage import GUIDE_FILE
 from lobule.tumour.passes import Effort
 from lobule.tumour.provenance import MapProvenance, ModelRecord, Sampling, model_record
 from lobule.tumour.result import SlideResult
-from lobule.tumour.storage import GUIDE_FILE
 
 _MAX_DECODING_THREADS = 4
 

@@ -11,7 +11,7 @@ from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import extent_mm
 
 Corners = Sequence[Sequence[float]]
-MOST_CORNERS = 5000
+MAX_CORNERS = 5000
 _NO_AREA = "a drawn region needs three or more corners that enclose a part of the slide"
 
 
@@ -38,13 +38,18 @@ class Drawn:
         return round(inside.x), round(inside.y)
 
 
-def tidied(corners: Corners, cells: ProbabilityMap) -> tuple[tuple[int, int], ...]:
+def tidied(corners: Corners, probabilities: ProbabilityMap) -> tuple[tuple[int, int], ...]:
     """One simple ring on the slide, in whole pixels. A stroke may cross itself, or the edge."""
-    if len(corners) > MOST_CORNERS:
-        raise InputError(f"a drawn region has {MOST_CORNERS:,} corners at most")
+    if len(corners) > MAX_CORNERS:
+        raise InputError(f"a drawn region has {MAX_CORNERS:,} corners at most")
     if len(corners) < 3 or any(len(one) != 2 for one in corners) or not np.isfinite(corners).all():
         raise InputError(_NO_AREA)
-    slide = shapely.box(cells.x_edges[0], cells.y_edges[0], cells.x_edges[-1], cells.y_edges[-1])
+    slide = shapely.box(
+        probabilities.x_edges[0],
+        probabilities.y_edges[0],
+        probabilities.x_edges[-1],
+        probabilities.y_edges[-1],
+    )
     stroke = shapely.LinearRing(np.clip(corners, -1e8, 1e8))
     enclosed = shapely.union_all(shapely.polygonize([shapely.node(stroke)]))
     parts = shapely.get_parts(shapely.intersection(enclosed, slide, grid_size=1))
@@ -58,12 +63,14 @@ def _corners(outline: shapely.Polygon) -> tuple[tuple[int, int], ...]:
     return tuple(map(tuple, shapely.get_coordinates(outline.exterior).astype(int).tolist()))
 
 
-def measured(rings: Sequence[Corners], first_id: int, cells: ProbabilityMap) -> tuple[Drawn, ...]:
+def measured(
+    rings: Sequence[Corners], first_id: int, probabilities: ProbabilityMap
+) -> tuple[Drawn, ...]:
     return tuple(
-        Drawn(number, outline, area_mm2(outline, cells), extent_mm(outline, cells))
+        Drawn(number, outline, area_mm2(outline, probabilities), extent_mm(outline, probabilities))
         for number, outline in enumerate(map(shapely.Polygon, rings), first_id)
     )
 
 
-def area_mm2(shape: shapely.Geometry, cells: ProbabilityMap) -> float:
-    return round(shape.area * cells.mpp_x * cells.mpp_y / 1e6, 6)
+def area_mm2(shape: shapely.Geometry, probabilities: ProbabilityMap) -> float:
+    return round(shape.area * probabilities.mpp_x * probabilities.mpp_y / 1e6, 6)

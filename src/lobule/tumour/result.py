@@ -26,13 +26,13 @@ from lobule.results.qupath import annotation_files, annotations_geojson
 from lobule.results.region import Annotation, RegionOfInterest
 from lobule.results.result import Result
 from lobule.tissue.status import LEFT_OUT, UNSEEN, Status
-from lobule.tumour import exports, storage
-from lobule.tumour.close_ups import RegionCloseUp
 from lobule.tumour.decision import Remainder, decide, slide_score, unseen_parts
-from lobule.tumour.dissection import NARROWEST_MM, DissectionArea, dissection_areas
 from lobule.tumour.drawn import Drawn, area_mm2
 from lobule.tumour.options import check_threshold
-from lobule.tumour.overlay import draw_overlay
+from lobule.tumour.outputs import exports, storage
+from lobule.tumour.outputs.close_ups import RegionCloseUp
+from lobule.tumour.outputs.dissection import NARROWEST_MM, DissectionArea, dissection_areas
+from lobule.tumour.outputs.overlay import draw_overlay
 from lobule.tumour.passes import Look, Pass
 from lobule.tumour.piece_findings import PieceFinding, piece_findings
 from lobule.tumour.probability_map import ProbabilityMap
@@ -342,13 +342,13 @@ class SlideResult(Result):
     def load(cls, folder: Location) -> "SlideResult":
         """The result that `save` or `lobule map` wrote into this folder, in any release."""
         stored = storage.LAYOUT.read(Path(folder))
-        cells, passes, thumbnail, details = storage.unpacked(Path(folder), stored)
+        probabilities, passes, thumbnail, details = storage.unpacked(Path(folder), stored)
         return cls(
-            cells,
+            probabilities,
             stored.threshold,
             stored.provenance,
             thumbnail,
-            refusal=stored.why if np.isnan(cells.values).all() else None,
+            refusal=stored.why if np.isnan(probabilities.values).all() else None,
             dropped=stored.dropped_regions,
             passes=passes,
             rule=stored.rule,
@@ -407,7 +407,7 @@ class SlideResult(Result):
         return Answer.SUSPICIOUS, because(how, template, count=count)
 
     def _guide_files(self) -> dict[str, bytes]:
-        from lobule.tumour.dissection_guide import Guide
+        from lobule.tumour.outputs.dissection_guide import Guide
 
         if self.decision is Answer.CANNOT_ASSESS:
             finding = f"Cannot assess, so nothing is outlined: {self.reason}."

@@ -40,7 +40,7 @@ def build_app(workbench: Workbench) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        workbench.analyses.resume()
+        workbench.queue.resume()
         yield
         workbench.close()
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from lobule.cases.case import Case
-from lobule.cases.kept_tables import KeptTable, KeptTables
 from lobule.cases.service import Cases
+from lobule.cases.store.kept_tables import KeptTable, KeptTables
 from lobule.cases.store.locks import scratch_folder
 from lobule.core.spreadsheet import csv_text
 from lobule.cytology.columns.wisconsin import WBC

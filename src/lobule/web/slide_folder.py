@@ -7,8 +7,8 @@ from pathlib import Path
 
 import openslide
 
+from lobule.cases.attachments.intake import names_a_table
 from lobule.cases.case import Case, NotFoundError
-from lobule.cases.intake import names_a_table
 from lobule.cases.service import MAX_PAGE, MAX_SEARCH, Cases
 from lobule.cases.store.files import broken_links
 from lobule.core.errors import InputError, MissingFileError

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 
+from lobule.cases.analysis.measuring import stored_layers
 from lobule.cases.case import Case, NotFoundError
-from lobule.cases.measuring import stored_layers
 from lobule.cases.service import open_cases
 from lobule.inference.model import load_model
-from lobule.web.analyses import Analyses
-from lobule.web.decoders import Decoders
-from lobule.web.open_slides import OpenSlides
+from lobule.web.queue.job_queue import JobQueue
 from lobule.web.slide_folder import SlideFolder, tried
+from lobule.web.viewer.decoders import Decoders
+from lobule.web.viewer.open_slides import OpenSlides
 
 if TYPE_CHECKING:
-    from lobule.web.viewed_detections import ViewedDetections
+    from lobule.web.viewer.detections import ViewedDetections
 
 Result = TypeVar("Result")
 
@@ -31,7 +31,7 @@ class Workbench:
         self.folder = None if folder is None else SlideFolder(folder)
         self.cases = open_cases(store)
         self.tables = self.cases.tables
-        self.analyses = Analyses(self.cases.store, store, model)
+        self.queue = JobQueue(self.cases.store, store, model)
         self.decoders = Decoders()
         self.slides = OpenSlides(self.cases, self.decoders)
         self.making_once = threading.Lock()
@@ -45,7 +45,7 @@ class Workbench:
 
     def detections(self, case: Case, number: int, analysis: str) -> "ViewedDetections":
         """One slide's objects, of each analysis that is asked for, are held at a time."""
-        from lobule.web.viewed_detections import ViewedDetections
+        from lobule.web.viewer.detections import ViewedDetections
 
         one = case.attachment(number)
         slide = (case.id, one.finding and one.finding.results)
@@ -80,7 +80,7 @@ class Workbench:
         self._latest = None
 
     def close(self) -> None:
-        self.analyses.close()
+        self.queue.close()
         self.decoders.close()
         self.slides.close()
         self.cases.store.close()

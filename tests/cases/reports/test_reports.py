@@ -25,7 +25,7 @@ from lobule.cases.reports.html import to_html
 from lobule.cases.reports.synopsis import synopsis
 from lobule.cases.service import open_cases
 from lobule.cases.signing import Standing
-from lobule.cases.stored import decode, encode
+from lobule.cases.store.case_format import decode, encode
 from lobule.clinical.fields import FieldError
 from lobule.cytology.columns.wisconsin import WBC
 from lobule.slides.phantom import write_phantom

@@ -8,7 +8,6 @@ from fhir.resources.R4B.bundle import Bundle
 
 from lobule import InputError, find_cells, open_cases
 from lobule.cases.reporting import render_report
-from lobule.cases.slide_review import rescale
 from tests.slide_kit import darkness_model, save
 
 
@@ -61,7 +60,7 @@ def test_no_figure_outlives_the_regions_or_the_scale_it_rests_on(cases, case, da
     assert b"measure the cells again" in render_report(cases, case.id, "html")
     again = cases.measure_cells(case.id, 1).attachment(1).measures["cells"]
     assert again.figures.get("tumour_mm2", 0) < counted.figures["tumour_mm2"]
-    assert rescale(cases, case.id, 1, 0.6).attachment(1).measures == {}
+    assert cases.rescale(case.id, 1, 0.6).attachment(1).measures == {}
     with pytest.raises(InputError, match="assess the case first"):
         cases.measure_cells(case.id, 1)
 

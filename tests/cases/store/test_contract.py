@@ -15,9 +15,9 @@ import pytest
 from PIL import Image
 
 from lobule.cases.case import ConflictError, NotFoundError
-from lobule.cases.microscopes import KnownScale
 from lobule.cases.service import open_cases
 from lobule.cases.store.base import StoreError
+from lobule.cases.store.microscopes import KnownScale
 from lobule.core.errors import InputError
 from lobule.slides.opening import open_slide
 

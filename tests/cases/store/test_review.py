@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lobule import InputError, analyse_slide
+from lobule.cases.analysis.review import verdicts_geojson
 from lobule.cases.case import ConflictError
-from lobule.cases.microscopes import KnownScale, Microscopes
 from lobule.cases.reporting import render_report
-from lobule.cases.slide_review import rescale, verdicts_geojson
+from lobule.cases.store.microscopes import KnownScale, Microscopes
 from lobule.tissue.status import Status
 from lobule.tumour.drawn import tidied
 from lobule.tumour.probability_map import ProbabilityMap
@@ -48,7 +48,7 @@ def test_a_drawn_region_is_measured_reported_exported_and_erased(cases, case):
     assert tissue_of(drawn).tumour_area_mm2 == pytest.approx(before.tumour_area_mm2 + 1)
     assert tissue_of(drawn).score == before.score
     assert b"<td>drawn</td>" in render_report(cases, drawn, "html")
-    features = verdicts_geojson(cases, drawn, 1)["features"]
+    features = verdicts_geojson(cases.store, drawn, 1)["features"]
     assert [one["properties"]["classification"]["name"] for one in features] == ["Ignore*", "Tumor"]
     assert shapely.from_geojson(json.dumps(features[1])).equals(shapely.Polygon(SQUARE))
     with pytest.raises(ConflictError):  # its writer has not seen the drawing
@@ -123,8 +123,8 @@ def test_a_moved_slide_is_found_again_with_its_verdicts(cases, case, slide, tmp_
 
 def test_confirming_the_files_own_scale_changes_nothing(cases, case):
     reviewed = cases.review(case, 1, {1: "accept"}, threshold=0.6)
-    assert rescale(cases, case, 1, 8) == reviewed
-    assert rescale(cases, case, 1, 4).attachment(1).finding is None
+    assert cases.rescale(case, 1, 8) == reviewed
+    assert cases.rescale(case, 1, 4).attachment(1).finding is None
 
 
 def test_a_slide_is_attached_once(cases, case, slide):

@@ -8,7 +8,7 @@ import pytest
 
 from lobule.cases.reporting import render_report
 from lobule.cases.service import open_cases
-from lobule.web.orders import Orders
+from lobule.web.queue.jobs import StoredJobs
 
 STORED = Path(__file__).parents[2] / "stored" / "cases-1"
 
@@ -90,7 +90,7 @@ def test_version_3_with_cells_a_drawing_microscopes_and_a_queue(tmp_path):
     assert len(cases.cells(case, 1)) == 80 and b"80 nuclei" in render_report(cases, case, "html")
     bench, phone = cases.microscopes.list()
     assert (bench.name, bench.scale.mpp, phone.scale.objective) == ("Bench 20x", 0.5, 40)
-    [order] = Orders(tmp_path / "cases.db-queue").list()
+    [order] = StoredJobs(tmp_path / "cases.db-queue").list()
     assert (order.case_id, order.again, order.measures) == (case.id, True, ((1, "cells"),))
 
 

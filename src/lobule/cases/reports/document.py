@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from lobule import __version__
-from lobule.cases import running
+from lobule.cases.analysis import running
+from lobule.cases.analysis.findings import LISTED_REGIONS
+from lobule.cases.analysis.measuring import headline_of, remarks_on, wording_of
 from lobule.cases.assessment import describe_finding, figure, is_overruled, percent
 from lobule.cases.case import (
     Assessment,
@@ -17,8 +19,6 @@ from lobule.cases.case import (
     SlideMeasures,
 )
 from lobule.cases.details import FACTS, as_label, labelled
-from lobule.cases.findings import LISTED_REGIONS
-from lobule.cases.measuring import headline_of, remarks_on, wording_of
 from lobule.cases.reports.synopsis import COVERED, sentence, synopsis
 from lobule.cases.signing import Standing
 from lobule.cases.store.files import broken_links

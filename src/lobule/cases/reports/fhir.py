@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from lobule import __version__
+from lobule.cases.analysis.measuring import headline_of, wording_of
 from lobule.cases.assessment import describe_finding, is_overruled
 from lobule.cases.case import Attachment, Case, Finding, Measures
 from lobule.cases.details import FACTS, as_label, as_meant, labelled
-from lobule.cases.measuring import headline_of, wording_of
 from lobule.cases.reports.document import SYNTHETIC, Document, caveats_of, next_steps
 from lobule.cases.signing import Standing
 from lobule.clinical.calculation import Calculation

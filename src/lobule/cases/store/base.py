@@ -11,9 +11,9 @@ from typing import IO, NoReturn
 import msgspec
 
 from lobule.cases.case import Bundle, Case, Id, NotFoundError, SignOff
+from lobule.cases.store.case_format import decode, encode
 from lobule.cases.store.locks import clear_scratch
 from lobule.cases.store.search import folded, searched_text
-from lobule.cases.stored import decode, encode
 from lobule.core.answers import Answer
 from lobule.core.errors import LobuleError
 

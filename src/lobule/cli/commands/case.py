@@ -120,7 +120,7 @@ def attach(
     json: JsonFlag = False,
 ) -> None:
     """Copy files into a case."""
-    from lobule.cases.intake import taking_the_scale
+    from lobule.cases.attachments.intake import taking_the_scale
 
     attached, scale = [], (mpp, field_width, objective, field_number)
     scaled = taking_the_scale(files, mpp is not None) if set(scale) != {None} else []
@@ -190,12 +190,11 @@ def assess(
     """Analyse what is attached, then stage the case or estimate risk."""
     with _open(store, author) as cases, progress_bar() as progress:
         if (field_width, objective, field_number) != (None, None, None):
-            from lobule.cases.slide_review import scale_the_unscaled
             from lobule.tissue.photograph import check_scale_settings
 
             check_scale_settings(mpp, field_width, objective, field_number)
-            scale_the_unscaled(
-                cases, case, lambda file: mpp_from(file, mpp, field_width, objective, field_number)
+            cases.scale_the_unscaled(
+                case, lambda file: mpp_from(file, mpp, field_width, objective, field_number)
             )
         assessed = cases.assess(case, mpp=mpp, again=again, model=model, progress=progress)
     _show(assessed, json)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lobule.cells.model import NucleusModel
-from lobule.cells.nuclei import Nuclei, unrivalled
+from lobule.cells.nuclei import Nuclei, survives_suppression
 from lobule.evaluation.estimate import Estimate
 from lobule.inference.quantisation.convolutions import int8_graph
 from lobule.training.nuclei.crops import random_crop
@@ -19,7 +19,7 @@ _MAX_INT8_CHANGE = 0.05
 
 def found_in(model: NucleusModel, field: AnnotatedField, threshold: float | None = None) -> Nuclei:
     nuclei = model.find(np.ascontiguousarray(field.pixels[..., :3]), threshold)
-    return nuclei[unrivalled(nuclei)]
+    return nuclei[survives_suppression(nuclei)]
 
 
 def scored(model: NucleusModel, fields: Sequence[AnnotatedField]) -> dict[str, Estimate]:
@@ -60,7 +60,7 @@ def int8_copy(model: NucleusModel, fields: Sequence[AnnotatedField]) -> bytes | 
     for crop in crops[_INT8_CROPS:]:
         for row, each in zip(counts, (model, copy), strict=True):
             nuclei = each.find(crop)
-            row += nuclei.classes[unrivalled(nuclei)].sum(axis=0)
+            row += nuclei.classes[survives_suppression(nuclei)].sum(axis=0)
     return (
         graph
         if np.abs(np.diff(counts, axis=0)).sum() <= _MAX_INT8_CHANGE * counts[0].sum()

@@ -9,10 +9,10 @@ from typing import Literal
 import anyio.to_thread
 from fastapi import APIRouter, Request, Response
 
+from lobule.cases.analysis.measuring import headline_of, wording_of
 from lobule.cases.assessment import describe_finding, is_overruled, source_of
 from lobule.cases.case import Attachment, Case, Change, SignOff
 from lobule.cases.details import FACT_GROUPS, TEXTS, as_label, label_of, labelled, shown_as_edited
-from lobule.cases.measuring import headline_of, wording_of
 from lobule.cases.reporting import MEDIA_TYPES, SUFFIXES, render_report
 from lobule.cases.reports.document import doubts, next_steps
 from lobule.cases.reports.synopsis import synopsis
@@ -20,9 +20,9 @@ from lobule.cases.signing import Standing
 from lobule.cases.store.base import Page
 from lobule.cases.store.locks import scratch_folder
 from lobule.clinical.fields import FieldError
-from lobule.web.analyses import Analysis
 from lobule.web.api.cytology import Columns
 from lobule.web.api.forms import Input, Values, as_input
+from lobule.web.queue.job_queue import JobStatus
 from lobule.web.slide_folder import SlideFolder
 from lobule.web.transfers import (
     FILE_BODY,
@@ -59,7 +59,7 @@ class CaseView:
 
     case: Case
     revision: int
-    analysis: Analysis
+    analysis: JobStatus
     sign_off: SignOff
     standing: str
     author: str
@@ -86,7 +86,7 @@ def view_of(bench: Workbench, case: Case) -> CaseView:
     return CaseView(
         case,
         case.revision,
-        bench.analyses.status(case),
+        bench.queue.status(case),
         case.sign_off,
         Standing.of(case).words,
         bench.cases.author,
@@ -162,7 +162,7 @@ def update_case(
 @router.delete("/{case_id}", status_code=204)
 async def delete_case(bench: Bench, case_id: str) -> None:
     """Delete a case with its uploads, results and verdicts. Linked slides stay where they are."""
-    await anyio.to_thread.run_sync(bench.analyses.cancel, case_id.strip().upper())
+    await anyio.to_thread.run_sync(bench.queue.cancel, case_id.strip().upper())
     await bench.let_go_of(case_id)
     await anyio.to_thread.run_sync(bench.cases.delete, case_id)
     await bench.let_go_of(case_id)
@@ -238,21 +238,21 @@ async def detach(bench: Bench, case_id: str, number: int) -> CaseView:
 
 
 @router.post("/{case_id}/analysis", status_code=202)
-def start_analysis(bench: Bench, case_id: str, again: bool = False) -> Analysis:
+def start_analysis(bench: Bench, case_id: str, again: bool = False) -> JobStatus:
     """Analyse, in the background, what has no result yet. `again` repeats what has no verdicts."""
-    return bench.analyses.start(bench.cases.get(case_id), again)
+    return bench.queue.start(bench.cases.get(case_id), again)
 
 
 @router.get("/{case_id}/analysis")
-def get_analysis(bench: Bench, case_id: str) -> Analysis:
+def get_analysis(bench: Bench, case_id: str) -> JobStatus:
     """An analysis's progress. It is over when its state is neither waiting nor running."""
-    return bench.analyses.status(bench.cases.get(case_id))
+    return bench.queue.status(bench.cases.get(case_id))
 
 
 @router.delete("/{case_id}/analysis")
-def cancel_analysis(bench: Bench, case_id: str) -> Analysis:
+def cancel_analysis(bench: Bench, case_id: str) -> JobStatus:
     """Cancel an analysis."""
-    bench.analyses.cancel(case_id.strip().upper())
+    bench.queue.cancel(case_id.strip().upper())
     return get_analysis(bench, case_id)
 
 

@@ -6,14 +6,19 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Depends, Response
 
+from lobule.cases.analysis.measuring import (
+    analysis_for_cases,
+    has_detections,
+    remarks_on,
+    wording_of,
+)
 from lobule.cases.case import NotFoundError
 from lobule.cases.details import as_label
-from lobule.cases.measuring import analysis_for_cases, has_detections, remarks_on, wording_of
 from lobule.core.errors import InputError
 from lobule.results.registry import case_analyses
-from lobule.web.analyses import Analysis
 from lobule.web.api.slides import SLIDE
-from lobule.web.viewed_detections import COARSEST_UM
+from lobule.web.queue.job_queue import JobStatus
+from lobule.web.viewer.detections import COARSEST_UM
 from lobule.web.workbench import Bench
 
 router = APIRouter(tags=["Slides"])
@@ -61,10 +66,10 @@ def list_analyses() -> list[OfferedAnalysis]:
 
 
 @router.post(SLIDE + "/{analysis}", status_code=202)
-def start_measuring(bench: Bench, case_id: str, number: int, name: Offered) -> Analysis:
+def start_measuring(bench: Bench, case_id: str, number: int, name: Offered) -> JobStatus:
     """Queue an analysis of the slide, such as `cells`; or bring it up to date with new regions."""
     case = bench.cases.get(case_id)
-    return bench.analyses.start(case, measures=((case.attachment(number).number, name),))
+    return bench.queue.start(case, measures=((case.attachment(number).number, name),))
 
 
 @router.get(SLIDE + "/{analysis}")

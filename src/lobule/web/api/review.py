@@ -9,15 +9,15 @@ import numpy as np
 import shapely
 from fastapi import APIRouter, Response
 
+from lobule.cases.analysis.findings import under_review
+from lobule.cases.analysis.review import verdicts_geojson
 from lobule.cases.case import Case, Verdict
 from lobule.cases.details import as_label
-from lobule.cases.findings import under_review
-from lobule.cases.slide_review import verdicts_geojson
 from lobule.core.answers import Answer
 from lobule.tissue.status import Status
-from lobule.tumour.close_ups import close_up_side, square_around
-from lobule.tumour.colours import heat_rgb
 from lobule.tumour.drawn import Drawn
+from lobule.tumour.outputs.close_ups import close_up_side, square_around
+from lobule.tumour.outputs.colours import heat_rgb
 from lobule.tumour.regions import Region
 from lobule.web.api.slides import SLIDE
 from lobule.web.transfers import download
@@ -149,6 +149,6 @@ def give_verdicts(bench: Bench, case_id: str, number: int, given: Verdicts) -> R
 def export_verdicts(bench: Bench, case_id: str, number: int) -> Response:
     """The verdicts as QuPath annotations. Put beside the slide, `lobule train` reads them."""
     case = bench.cases.get(case_id)
-    content = msgspec.json.encode(verdicts_geojson(bench.cases, case, number))
+    content = msgspec.json.encode(verdicts_geojson(bench.cases.store, case, number))
     name = f"{Path(case.attachment(number).name).stem}.geojson"
     return download(content, name, "application/geo+json")

@@ -7,18 +7,17 @@ from typing import Annotated
 import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 
+from lobule.cases.attachments.intake import names_a_table
 from lobule.cases.case import AttachmentKind, Case
-from lobule.cases.intake import names_a_table
-from lobule.cases.microscopes import KnownScale, Microscope, drawn_scale
-from lobule.cases.slide_review import rescale
 from lobule.cases.store.base import position_of
+from lobule.cases.store.microscopes import KnownScale, Microscope, drawn_scale
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
-from lobule.web import tiles
 from lobule.web.api.cases import Link, with_upload
 from lobule.web.slide_folder import FolderEntry, linked_case, title_of
 from lobule.web.transfers import FILE_BODY, MAX_SLIDE_BYTES, FileName, undo_if_cancelled
+from lobule.web.viewer import tiles
 from lobule.web.workbench import Bench
 
 router = APIRouter(tags=["Slides"])
@@ -165,9 +164,9 @@ async def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) ->
     def record() -> None:
         if scale.microscope:
             bench.cases.microscopes.keep(scale.microscope, known, max(size))
-        case = rescale(bench.cases, case_id, number, mpp)
-        if bench.analyses.status(case).is_active:  # it may be at the old scale
-            bench.analyses.start(case)
+        case = bench.cases.rescale(case_id, number, mpp)
+        if bench.queue.status(case).is_active:  # it may be at the old scale
+            bench.queue.start(case)
 
     await anyio.to_thread.run_sync(record)
 

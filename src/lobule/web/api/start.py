@@ -9,8 +9,8 @@ from lobule import __version__
 from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
 from lobule.tables.formats.grid import MAX_BYTES
-from lobule.web.analyses import Analysis, Queued
 from lobule.web.examples import example_case, example_table
+from lobule.web.queue.job_queue import JobStatus, Queued
 from lobule.web.transfers import MAX_SLIDE_BYTES
 from lobule.web.workbench import Bench
 
@@ -40,17 +40,17 @@ class Activity:
     queue: list[Queued]
     ended: int
     revision: int | None = None
-    analysis: Analysis | None = None
+    analysis: JobStatus | None = None
 
 
 @router.get("/activity")
 def activity(bench: Bench, case: str | None = None) -> Activity:
     """The analyses that run, wait or have failed; and how `case` stands, if it exists."""
-    ended, queue = bench.analyses.ended, bench.analyses.queued()
+    ended, queue = bench.queue.ended, bench.queue.queued()
     if case:
         with suppress(InputError):
             found = bench.cases.get(case)
-            return Activity(queue, ended, found.revision, bench.analyses.status(found))
+            return Activity(queue, ended, found.revision, bench.queue.status(found))
     return Activity(queue, ended)
 
 
@@ -73,7 +73,7 @@ def add_demo(bench: Bench) -> DemoCase:
     with bench.making_once:
         case, table = example_case(bench.cases), example_table(bench.tables)
     if not all(one.is_analysed for one in case.attachments):
-        bench.analyses.start(case)
+        bench.queue.start(case)
     return DemoCase(
         case.id, next(one.number for one in case.attachments if one.synthetic), table.id
     )

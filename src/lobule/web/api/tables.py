@@ -8,7 +8,7 @@ import anyio.to_thread
 import numpy as np
 from fastapi import APIRouter, Depends, Query, Request, Response
 
-from lobule.cases.kept_tables import KeptTable
+from lobule.cases.store.kept_tables import KeptTable
 from lobule.core.answers import Answer
 from lobule.cytology.calls import Call, Calls
 from lobule.cytology.classify import classify

@@ -13,9 +13,9 @@ from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.inference.rule import Rule
 from lobule.results.folder import Layout, unchanged
-from lobule.tumour.close_ups import RegionCloseUp
 from lobule.tumour.decision import Remainder
-from lobule.tumour.migrations import passes_and_rules, weak_regions_as_tumour
+from lobule.tumour.outputs.close_ups import RegionCloseUp
+from lobule.tumour.outputs.migrations import passes_and_rules, weak_regions_as_tumour
 from lobule.tumour.passes import Pass, PassRecord
 from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
 from lobule.tumour.provenance import MapProvenance
@@ -60,14 +60,14 @@ LAYOUT = Layout(
 
 
 def packed(
-    cells: ProbabilityMap,
+    probabilities: ProbabilityMap,
     passes: Sequence[Pass],
     thumbnail: Image.Image,
     close_ups: Sequence[RegionCloseUp],
 ) -> dict[str, bytes]:
     """The files from which a result is measured and drawn again."""
-    named = {name: getattr(cells, name) for name in _MAP_ARRAYS}
-    if tissue := cells.tissue:
+    named = {name: getattr(probabilities, name) for name in _MAP_ARRAYS}
+    if tissue := probabilities.tissue:
         outline = np.frombuffer(tissue.outline.wkb, np.uint8)
         named |= {"outline": outline, "shares": tissue.shares, "is_soft": tissue.is_soft}
     for one in passes:
@@ -100,9 +100,13 @@ def unpacked(
         outline = shapely.from_wkb(arrays["outline"].tobytes())
         tissue = MappedTissue(outline, arrays["shares"], arrays["is_soft"])
     grid = {name: arrays[name] for name in _MAP_ARRAYS}
-    cells = ProbabilityMap(**grid, mpp_x=slide.mpp_x, mpp_y=slide.mpp_y, tissue=tissue)
+    probabilities = ProbabilityMap(**grid, mpp_x=slide.mpp_x, mpp_y=slide.mpp_y, tissue=tissue)
     # A pass that has no arrays of its own is the map.
-    of_map = np.dstack([1 - cells.values, cells.values]), cells.x_edges, cells.y_edges
+    of_map = (
+        np.dstack([1 - probabilities.values, probabilities.values]),
+        probabilities.x_edges,
+        probabilities.y_edges,
+    )
     passes = tuple(
         Pass(
             one,
@@ -116,7 +120,7 @@ def unpacked(
             np.asarray(picture(_CLOSE_UPS_FILE)), len(stored.close_ups), axis=1
         )
         close_ups = tuple(map(RegionCloseUp, stored.close_ups, map(Image.fromarray, squares)))
-    return cells, passes, picture(_THUMBNAIL_FILE), close_ups
+    return probabilities, passes, picture(_THUMBNAIL_FILE), close_ups
 
 
 def _jpeg(image: Image.Image) -> bytes:

@@ -11,11 +11,11 @@ from pathlib import Path
 from lobule.cases.case import Attachment, AttachmentKind, new_id
 from lobule.cases.service import Cases
 from lobule.core.errors import InputError
-from lobule.web import tiles
-from lobule.web.decoders import Decoders
+from lobule.web.viewer import tiles
+from lobule.web.viewer.decoders import Decoders
 
-_MOST_SLIDES = 6
-_MOST_TILES = 600  # of each slide: about 50 MB
+_MAX_SLIDES = 6
+_MAX_TILES = 600  # of each slide: about 50 MB
 _RECHECK_S = 2  # how soon a slide that another program deleted or moved stops being served
 
 
@@ -48,7 +48,7 @@ class OpenSlides:
             draw, (viewed.name, viewed.path), *place
         )
         viewed.pictures[key] = jpeg
-        if len(viewed.pictures) > _MOST_TILES:
+        if len(viewed.pictures) > _MAX_TILES:
             viewed.pictures.popitem(last=False)
         return jpeg
 
@@ -74,7 +74,7 @@ class OpenSlides:
                 viewed = self._viewed.get(key) or await asyncio.to_thread(self._take_up, *key)
                 self._viewed[key] = viewed
         self._viewed.move_to_end(key)
-        if len(self._viewed) > _MOST_SLIDES:
+        if len(self._viewed) > _MAX_SLIDES:
             self._viewed.popitem(last=False)
         return viewed
 

@@ -10,7 +10,7 @@ from lobule.results.region import PointIndex
 from lobule.tissue.status import Status
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.result import SlideResult
-from lobule.web.tiles import TILE_PX, top_level_of
+from lobule.web.viewer.tiles import TILE_PX, top_level_of
 
 COARSEST_UM = 2.2
 """Across a tile's pixel. Beyond it a nucleus is a speck, and a tile holds too many."""

@@ -14,7 +14,7 @@ from lobule.core.worker import Lost, Worker
 from lobule.inference.threads import usable_cores
 
 Result = TypeVar("Result")
-_MOST_PROCESSES = 4
+_MAX_PROCESSES = 4
 _PATIENCE_S = 120
 _IDLE_S = 3600
 
@@ -44,7 +44,7 @@ class Decoders:
     """Work is a function of a module, and its arguments."""
 
     def __init__(self) -> None:
-        self._lanes = [_Lane() for _ in range(min(usable_cores(), _MOST_PROCESSES))]
+        self._lanes = [_Lane() for _ in range(min(usable_cores(), _MAX_PROCESSES))]
 
     def submit(self, work: Callable[..., Result], *arguments: object) -> "Future[Result]":
         return min(self._lanes, key=lambda lane: len(lane.pending)).submit(

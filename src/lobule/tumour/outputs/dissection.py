@@ -34,25 +34,31 @@ class DissectionArea:
 
 
 def dissection_areas(
-    cells: ProbabilityMap, regions: Sequence[Region | Drawn], narrowest_mm: float = NARROWEST_MM
+    probabilities: ProbabilityMap,
+    regions: Sequence[Region | Drawn],
+    narrowest_mm: float = NARROWEST_MM,
 ) -> tuple[DissectionArea, ...]:
     """These tumour regions with narrower gaps filled, and then narrower parts left out."""
     if not 0.05 <= narrowest_mm <= 5:
         raise InputError("the narrowest part of a dissection must be from 0.05 to 5 mm")
-    to_mm, radius = np.array([cells.mpp_x, cells.mpp_y]) / 1000, narrowest_mm / 2
+    to_mm, radius = np.array([probabilities.mpp_x, probabilities.mpp_y]) / 1000, narrowest_mm / 2
     tumour = shapely.union_all([one.outline for one in regions])
     shape = shapely.transform(tumour, lambda points: points * to_mm)
     shape = shape.buffer(radius).buffer(-2 * radius).buffer(radius).simplify(_CURVE_MM)
     shape = shapely.transform(shape, lambda points: points / to_mm)
     outlines = [one for one in shapely.get_parts(shapely.orient_polygons(shape)) if one.area]
 
-    if cells.tissue:
-        tissue = cells.tissue.outline | tumour
+    if probabilities.tissue:
+        tissue = probabilities.tissue.outline | tumour
     else:
-        tissue = outline_of_squares(cells.status != Status.GLASS, cells.edges) | tumour
+        tissue = (
+            outline_of_squares(probabilities.status != Status.GLASS, probabilities.edges) | tumour
+        )
     return tuple(
         DissectionArea(
-            number, outline, *(area_mm2(outline & one, cells) for one in (outline, tissue, tumour))
+            number,
+            outline,
+            *(area_mm2(outline & one, probabilities) for one in (outline, tissue, tumour)),
         )
         for number, outline in enumerate(sorted(outlines, key=lambda one: -one.area), 1)
     )

@@ -28,14 +28,14 @@ _MASK_COLOURS = {
 }
 
 
-def tiles_csv(cells: ProbabilityMap) -> bytes:
-    rows, columns = np.nonzero(cells.examined)
+def tiles_csv(probabilities: ProbabilityMap) -> bytes:
+    rows, columns = np.nonzero(probabilities.examined)
     table = (
-        cells.x_edges[columns],
-        cells.y_edges[rows],
-        np.diff(cells.x_edges)[columns],
-        np.diff(cells.y_edges)[rows],
-        cells.values[rows, columns],
+        probabilities.x_edges[columns],
+        probabilities.y_edges[rows],
+        np.diff(probabilities.x_edges)[columns],
+        np.diff(probabilities.y_edges)[rows],
+        probabilities.values[rows, columns],
     )
     lines = map("{},{},{},{},{:.6f}\n".format, *(column.tolist() for column in table))
     return ("x,y,width,height,probability\n" + "".join(lines)).encode()
@@ -73,9 +73,9 @@ def annotation_of(region: Region | Drawn, is_accepted: bool) -> Annotation:
     )
 
 
-def mask_png(cells: ProbabilityMap, size: tuple[int, int]) -> bytes:
+def mask_png(probabilities: ProbabilityMap, size: tuple[int, int]) -> bytes:
     """A picture of what was examined, and of why the rest was not."""
-    mask = Image.fromarray(cells.status[cells.cells_at(size)])
+    mask = Image.fromarray(probabilities.status[probabilities.cells_at(size)])
     mask.putpalette([value for status in Status for value in _MASK_COLOURS[status]])
     data = io.BytesIO()
     mask.save(data, "PNG", compress_level=1)

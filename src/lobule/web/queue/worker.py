@@ -9,7 +9,7 @@ from lobule.core.errors import LobuleError, reason_of
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 from lobule.core.worker import CancelledError
-from lobule.web.orders import Order
+from lobule.web.queue.jobs import Job
 
 if TYPE_CHECKING:
     from lobule.inference.model import PatchModel
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Request:
     store: str | None
     model: Path | None
-    order: Order
+    job: Job
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ def assess(request: Request, progress: Progress) -> Reason | Fault | None:
     from lobule.cases.service import open_cases
 
     try:
-        model, order = _model(request.model), request.order
+        model, job = _model(request.model), request.job
         with open_cases(request.store) as cases:
-            case = cases.assess(order.case_id, again=order.again, model=model, progress=progress)
+            case = cases.assess(job.case_id, again=job.again, model=model, progress=progress)
             attached = {one.number: one for one in case.attachments}
-            for number, name in order.measures:
+            for number, name in job.measures:
                 if number not in attached:
                     continue
                 if (old := attached[number].measures.get(name)) is None or old.is_outdated:

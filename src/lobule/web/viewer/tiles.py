@@ -16,7 +16,7 @@ from lobule.slides.slide import Slide
 TILE_PX = 512
 QUALITY = 85
 _CLOSE_UP_PX = 192
-_MOST_OPEN = 6
+_MAX_OPEN = 6
 
 Opening = tuple[str, Path]
 """A name that is new each time the server takes up a slide, and the file."""
@@ -99,6 +99,6 @@ def close_all_but(names: set[str]) -> None:
 def _pyramid(name: str, path: Path) -> Pyramid:
     if name not in _open:
         _open[name] = Pyramid(open_slide(path))
-        close_all_but(set(list(_open)[-_MOST_OPEN:]))
+        close_all_but(set(list(_open)[-_MAX_OPEN:]))
     _open.move_to_end(name)
     return _open[name]

@@ -97,7 +97,7 @@ def _aspirates(
     sheet: str | None,
     columns: str | None,
 ) -> Iterator[Material]:
-    from lobule.cases.own_rows import as_csv, own_rows
+    from lobule.cases.attachments.own_rows import as_csv, own_rows
     from lobule.cytology.model import as_model_input, shipped_model_for
     from lobule.cytology.reading import read_table
 

@@ -33,14 +33,16 @@ class RegionCloseUp(CloseUp):
 
 
 def take_close_ups(
-    slide: Slide, cells: ProbabilityMap, regions: Sequence[Region]
+    slide: Slide, probabilities: ProbabilityMap, regions: Sequence[Region]
 ) -> tuple[RegionCloseUp, ...]:
     """Pictures of the strongest regions or, if there is none, of the most probable tissue."""
     side = close_up_side(slide.bounds, slide.require_scale().mpp)
-    if side < _MIN_SIDE_PX or not cells.examined.any():
+    if side < _MIN_SIDE_PX or not probabilities.examined.any():
         return ()
     strongest = sorted(regions, key=lambda region: -region.score)[:CLOSE_UPS]
-    peaks = [one.peak for one in strongest] or [cells.centre(int(np.nanargmax(cells.values)))]
+    peaks = [one.peak for one in strongest] or [
+        probabilities.centre(int(np.nanargmax(probabilities.values)))
+    ]
     boxes = dict.fromkeys(square_around(peak, side, slide.bounds) for peak in peaks)
     size = (CLOSE_UP_PX, CLOSE_UP_PX)
     return tuple(RegionCloseUp(box, slide.display((*box, side), size)) for box in boxes)

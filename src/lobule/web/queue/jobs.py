@@ -15,7 +15,7 @@ from lobule.core.versioned import Format
 
 
 @dataclass(frozen=True)
-class Order:
+class Job:
     case_id: Id
     asked: datetime
     again: bool = False
@@ -25,7 +25,7 @@ class Order:
     """One folder may serve several MongoDB stores."""
     format_version: int = 2
 
-    def with_later(self, later: "Order") -> "Order":
+    def with_later(self, later: "Job") -> "Job":
         measures = tuple(dict.fromkeys(self.measures + later.measures))
         return replace(self, again=self.again or later.again, measures=measures)
 
@@ -35,24 +35,24 @@ def _named_analyses(old: dict[str, Any]) -> dict[str, Any]:
     return old | {"measures": [(number, "cells") for number in old["cells"]]}
 
 
-_FORMAT = Format(Order, [_named_analyses])
+_FORMAT = Format(Job, [_named_analyses])
 
 
-class Orders:
+class StoredJobs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def list(self) -> list[Order]:
+    def list(self) -> list[Job]:
         """Oldest first."""
         found = []
         for path in self._folder.glob("*.json"):
             with suppress(InputError, OSError):  # its case then offers to be analysed
                 found.append(_FORMAT.read(path.read_bytes(), path.name))
-        return sorted(found, key=lambda order: order.asked)
+        return sorted(found, key=lambda job: job.asked)
 
-    def keep(self, order: Order) -> None:
+    def keep(self, job: Job) -> None:
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        write_whole(self._folder / f"{order.case_id}.json", msgspec.json.encode(order))
+        write_whole(self._folder / f"{job.case_id}.json", msgspec.json.encode(job))
 
     def drop(self, case_id: str) -> None:
         with suppress(OSError):  # one that stays finds its work done

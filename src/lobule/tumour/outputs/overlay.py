@@ -14,8 +14,8 @@ from lobule.core.rounding import two_places
 from lobule.results.overlay import MUTED, OUTLINE, Page
 from lobule.results.region import Annotation
 from lobule.tissue.status import Status
-from lobule.tumour.close_ups import RegionCloseUp
-from lobule.tumour.colours import heat_rgb
+from lobule.tumour.outputs.close_ups import RegionCloseUp
+from lobule.tumour.outputs.colours import heat_rgb
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
 
@@ -26,7 +26,7 @@ _HEAT_OPACITY = 215
 
 def draw_overlay(
     page: Page,
-    cells: ProbabilityMap,
+    probabilities: ProbabilityMap,
     regions: Sequence[Region],
     annotations: Sequence[Annotation],
     close_ups: Sequence[RegionCloseUp],
@@ -34,16 +34,16 @@ def draw_overlay(
     finds: str,
 ) -> Image.Image:
     """`annotations` are the regions and any that were drawn, each as tumour or as weak."""
-    _paint_heat(page, cells, regions)
-    if (left_out := cells.status > Status.TISSUE).any():
-        rows, columns = cells.cells_at(page.picture.size)
+    _paint_heat(page, probabilities, regions)
+    if (left_out := probabilities.status > Status.TISSUE).any():
+        rows, columns = probabilities.cells_at(page.picture.size)
         page.hatch(left_out.take(columns, axis=1).take(rows[:, 0], axis=0))
     page.show()
-    _name_pieces(page, cells)
+    _name_pieces(page, probabilities)
     _outline(page, annotations, {one.region.id for one in close_ups if one.region})
     _legend(page, threshold, finds, annotations)
     for number, one in enumerate(close_ups):
-        page.close_up(number, one.image, close_up_label(one, cells.mpp_x))
+        page.close_up(number, one.image, close_up_label(one, probabilities.mpp_x))
     return page.image
 
 
@@ -53,7 +53,7 @@ def close_up_label(close_up: RegionCloseUp, mpp: float) -> str:
     return f"{what}, {close_up.box[2] * mpp / 1000:.2g} mm wide"
 
 
-def _paint_heat(page: Page, cells: ProbabilityMap, regions: Sequence[Region]) -> None:
+def _paint_heat(page: Page, probabilities: ProbabilityMap, regions: Sequence[Region]) -> None:
     """As in the viewer, only what reaches the threshold has a colour. Detail shows through it."""
     if not regions:
         return
@@ -65,10 +65,10 @@ def _paint_heat(page: Page, cells: ProbabilityMap, regions: Sequence[Region]) ->
             points = page.on_picture(shapely.get_coordinates(ring))
             pen.polygon(points.ravel().tolist(), 0 if number else _HEAT_OPACITY)
     box = opacity.getbbox() or (0, 0, 1, 1)
-    rows, columns = cells.cells_at(picture.size)
-    colours = heat_rgb(expit(cells.log_odds_everywhere))
+    rows, columns = probabilities.cells_at(picture.size)
+    colours = heat_rgb(expit(probabilities.log_odds_everywhere))
     heat = Image.fromarray(colours[rows[box[1] : box[3], 0]].take(columns[box[0] : box[2]], axis=1))
-    heat = heat.filter(ImageFilter.BoxBlur(picture.width / cells.values.shape[1] / 2))
+    heat = heat.filter(ImageFilter.BoxBlur(picture.width / probabilities.values.shape[1] / 2))
     # Over grey, a colour stays the one in the legend. Over pink, it would not.
     grey = ImageOps.autocontrast(picture.crop(box).convert("L"), cutoff=(0, 10)).convert("RGB")
     picture.paste(
@@ -76,9 +76,9 @@ def _paint_heat(page: Page, cells: ProbabilityMap, regions: Sequence[Region]) ->
     )
 
 
-def _name_pieces(page: Page, cells: ProbabilityMap) -> None:
-    first_x, first_y = page.on_page(np.array([cells.x_edges[0], cells.y_edges[0]]))
-    for piece in cells.pieces if 1 < len(cells.pieces) <= _MAX_NAMED_PIECES else ():
+def _name_pieces(page: Page, probabilities: ProbabilityMap) -> None:
+    first_x, first_y = page.on_page(np.array([probabilities.x_edges[0], probabilities.y_edges[0]]))
+    for piece in probabilities.pieces if 1 < len(probabilities.pieces) <= _MAX_NAMED_PIECES else ():
         left, top, right, bottom = page.on_page(np.reshape(piece.outline.bounds, (2, 2)))
         if max(right - left, bottom - top) >= page.px(12):
             ring = shapely.get_coordinates(piece.outline.exterior)

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from lobule import __version__
+from lobule.cases.analysis.findings import measures_after_review, stored_result
 from lobule.cases.case import Attachment, Case, ConflictError, Measures, Within
 from lobule.cases.changes import Edit, change, with_attachment
-from lobule.cases.findings import measures_after_review, stored_result
 from lobule.cases.store.base import Store
 from lobule.cases.store.files import copied_in, folder_of
 from lobule.cases.store.locks import scratch_folder

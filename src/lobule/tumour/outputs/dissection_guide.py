@@ -17,8 +17,8 @@ from lobule.core.notice import RESEARCH_USE
 from lobule.results.provenance import SlideRecord
 from lobule.results.qupath import annotations_geojson
 from lobule.results.region import Annotation
-from lobule.tumour.dissection import NARROWEST_MM, DissectionArea
-from lobule.tumour.storage import GUIDE_FILE
+from lobule.tumour.outputs.dissection import NARROWEST_MM, DissectionArea
+from lobule.tumour.outputs.storage import GUIDE_FILE
 
 _PICTURE_PX = 1200
 _MEASUREMENTS = ("area_mm2", "tumour_mm2", "tumour_share")

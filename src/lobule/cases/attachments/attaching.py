@@ -5,10 +5,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from lobule.cases.attachments.intake import Material, examined
 from lobule.cases.case import Attachment, AttachmentKind, Bundle, Case
 from lobule.cases.changes import Edit, with_attachment
 from lobule.cases.details import one_line
-from lobule.cases.intake import Material, examined
 from lobule.cases.store import files
 from lobule.cases.store.base import Store
 from lobule.core.errors import InputError

@@ -11,7 +11,7 @@ from lobule.core.errors import InputError
 from lobule.core.files import write_whole
 from lobule.core.versioned import Format
 
-MOST_MICROSCOPES = 200
+MAX_MICROSCOPES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,7 @@ class Microscopes:
     def restore(self, one: Microscope) -> bool:
         """Unless one of that name is kept already, or there is no room."""
         names = {kept.name.casefold() for kept in self.list()}
-        if is_new := one.name.casefold() not in names and len(names) < MOST_MICROSCOPES:
+        if is_new := one.name.casefold() not in names and len(names) < MAX_MICROSCOPES:
             self.keep(one.name, one.scale, one.longer_side_px)
         return is_new
 
@@ -99,6 +99,6 @@ class Microscopes:
     def _replace(self, name: str, *new: Microscope) -> None:
         with self._lock:
             kept = (*(one for one in self.list() if one.name.casefold() != name.casefold()), *new)
-            if len(kept) > MOST_MICROSCOPES:
-                raise InputError(f"{MOST_MICROSCOPES} microscopes are kept at most: forget one")
+            if len(kept) > MAX_MICROSCOPES:
+                raise InputError(f"{MAX_MICROSCOPES} microscopes are kept at most: forget one")
             write_whole(self._file, encode(kept))

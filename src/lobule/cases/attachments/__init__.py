@@ -1,0 +1,1 @@
+"""Checking a slide, picture or table, and bringing it into a case."""

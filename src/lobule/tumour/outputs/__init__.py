@@ -1,0 +1,1 @@
+"""What a map is saved, shown and exported as."""

@@ -1,0 +1,1 @@
+"""The queue of analyses that run in the background."""

@@ -1,0 +1,1 @@
+"""Serving a slide's tiles, and the outlines on them."""
