@@ -65,3 +65,9 @@ def test_clams_extractor_cuts_the_same_area(embed, tmp_path, mpp, has_level):
         level, side = (file["coords"].attrs[name] for name in ("patch_level", "patch_size"))
         cut = [slide.read((x, y, side, side), (side, side)).rgb for x, y in file["coords"]]
     assert level == 0 and np.mean(cut, axis=(1, 2)) / 255 == pytest.approx(features, abs=0.005)
+
+
+def test_patches_that_clam_made_are_kept(embed, slide, tmp_path):
+    (theirs := tmp_path / "out" / "patches" / "scene.h5").parent.mkdir(parents=True)
+    theirs.write_text("theirs")
+    assert embed(slide, normalise="none").summary.exists() and theirs.read_text() == "theirs"

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from copy import copy
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -114,8 +115,11 @@ class Analysis(ABC, Generic[OptionsT, ResultT]):
         made, identity = _as_json(stored.provenance), self.identity()
         is_same = all(made[name] == value for name, value in identity.items())
         # An option that a later release added had its default then.
-        settings = self.options_type().settings() | made["settings"]
-        return is_same and settings == _as_json(self.settings())
+        defaults = {one.name: one.default for one in fields(self.options)}
+        return is_same and all(
+            made["settings"].get(name, defaults.get(name)) == value
+            for name, value in _as_json(self.settings()).items()
+        )
 
     def reopen(self, folder: Path) -> tuple[dict[str, Any], str | None]:
         """The `record` and the `doubt` of the result in a folder."""

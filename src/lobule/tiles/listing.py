@@ -48,8 +48,10 @@ def list_results(out: Path, folders: Mapping[Path, Path], recipe: Recipe) -> Non
                 continue
             for link in _links(folder, stored):
                 _link(link, folder)
-            if len(stored.provenance.slide.scenes) <= 1:
-                _write_patches(folder, stored)
+            slide = stored.provenance.slide
+            if len(slide.scenes) <= 1 and slide.exif_orientation == 1:  # as OpenSlide shows it
+                with suppress(InputError):  # CLAM's own file of that name stays
+                    _write_patches(folder, stored)
 
 
 def _recipe(stored: StoredTiles) -> Recipe:
@@ -111,6 +113,8 @@ def _write_patches(folder: Path, stored: StoredTiles) -> None:
     import h5py
 
     source, path = folder / LAYOUT.data_file, folder.parent / CLAM_PATCHES / f"{folder.name}.h5"
+    if path.exists() and path.stat().st_mtime_ns > source.stat().st_mtime_ns:
+        return
     path.parent.mkdir(folder.parent.stat().st_mode, exist_ok=True)
     with (
         Output(path, "file of patches", [source]).writing() as scratch,
