@@ -51,7 +51,7 @@ _FORMAT = Format(_Manifest, [dict])  # version 2 only adds kept tables and micro
 
 @dataclass(frozen=True)
 class Imported:
-    """Ids. A case that was changed in both places is in `conflicts`, and stays as it was."""
+    """What an import did, by id. A case changed in both places is in `conflicts`, and stays."""
 
     added: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)

@@ -281,7 +281,7 @@ class Assessment:
 
     @property
     def stage(self) -> str | None:
-        """Such as "IIB", or "ypIIB" after treatment."""
+        """The stage in short, such as "IIB", or "ypIIB" after treatment."""
         if not (result := self.calculations.get("stage")):
             return None
         if result["stage"] == "pCR":

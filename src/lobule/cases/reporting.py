@@ -27,7 +27,10 @@ def render_report(
     anonymous: bool = False,
     signed: int | None = None,
 ) -> bytes:
-    """`signed` counts from 1, and gives the report as it was at that signature."""
+    """A case's report as PDF, HTML or FHIR.
+
+    `signed` counts from 1, and gives the report as it was at that signature.
+    """
     if format not in SUFFIXES:
         raise InputError(f"a report's format is pdf, html or fhir, not {format!r}")
     stored = latest = cases.get(case)
@@ -61,7 +64,10 @@ def write_report(
     anonymous: bool = False,
     signed: int | None = None,
 ) -> Path:
-    """Write it for its owner's eyes only. The format defaults to the suffix's, then to PDF."""
+    """Write a case's report, which only its owner can read.
+
+    The format defaults to that of the path's suffix, and then to PDF.
+    """
     by_suffix = {suffix: name for name, suffix in SUFFIXES.items()} | {".htm": "html"}
     implied = by_suffix.get(Path(path or "").suffix.lower())
     format = (format or implied or "pdf").lower()

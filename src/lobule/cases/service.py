@@ -55,7 +55,9 @@ MAX_SEARCH = 200
 def open_cases(
     store: str | os.PathLike[str] | None = None, author: str | None = None, *, create: bool = True
 ) -> "Cases":
-    """`store` defaults to LOBULE_STORE, then the user's data folder; `author` to the login name.
+    """Open a store of cases: a SQLite file or folder, or a MongoDB address.
+
+    `store` defaults to LOBULE_STORE, then the user's data folder; `author` to the login name.
 
     Without `create`, a store that does not exist is an error.
     """
@@ -94,7 +96,10 @@ def _seen(case: Case | str, revision: int | None) -> int | None:
 
 
 class Cases:
-    """Safe to share between threads. A case is named by its id, or by a `Case` read earlier."""
+    """The cases of one store, and all that can be done to them.
+
+    Safe to share between threads. A case is named by its id, or by a `Case` read earlier.
+    """
 
     def __init__(self, store: Store, author: str) -> None:
         self.store, self.author = store, _as_name(author)

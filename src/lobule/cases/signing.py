@@ -74,7 +74,7 @@ class Standing:
 
     @staticmethod
     def of(case: Case, latest: Case | None = None) -> "Standing":
-        """`latest` is the case as it is now, where `case` is a signed version of it."""
+        """A case's standing. `latest` is the case as it is now, if `case` is a signed version."""
         version = len(case.signatures)
         if case.sign_off in ("unsigned", "changed"):
             names = (label_of(name, case.details) for name in case.changed_since_signing)

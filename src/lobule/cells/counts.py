@@ -22,7 +22,7 @@ _PROBES = (0.25, 0.75)
 
 @dataclass(frozen=True, kw_only=True)
 class Counts:
-    """Of one area. A figure that too little stands behind is None."""
+    """The nuclei of one area, added up. A figure that too little stands behind is None."""
 
     area_mm2: float
     """What was examined of it."""
@@ -62,7 +62,7 @@ class Counts:
 
 @dataclass(frozen=True, kw_only=True)
 class RegionCounts(Counts):
-    """Of a tumour region, or of an outline in a user's mask."""
+    """The counts of a tumour region, or of an outline in a user's mask."""
 
     id: int
     score: float | None
@@ -72,7 +72,7 @@ class RegionCounts(Counts):
 
 
 def counts_of(cells: Cells, area_mm2: float, chosen: Any = slice(None)) -> Counts:
-    """Of the chosen nuclei, by default all, which lie in this area."""
+    """Add up the chosen nuclei, by default all, which lie in an area of this size."""
     sizes = cells.measured("area_um2")[chosen][cells.classes[chosen] == EPITHELIAL].astype(float)
     is_enough = len(sizes) >= MIN_NUCLEI
     return Counts(
@@ -123,7 +123,7 @@ class OutlineCounter:
         self._nuclei, self._probes = PointIndex(cells.centres), PointIndex(probes)
 
     def counts(self, outline: shapely.Geometry) -> Counts:
-        """Of what was examined within an outline that lies in the extent."""
+        """Add up what was examined within an outline that lies in the extent."""
         inside, probes = self._nuclei.within(outline), self._probes.within(outline)
         area_mm2, weights = self._coverage.examined_mm2(outline), self._probe_weights[probes]
         epithelium = weights[~self._is_stroma_probe[probes]].sum() / max(weights.sum(), 1)

@@ -43,7 +43,7 @@ def crossings(across: Floats, along: Floats) -> tuple[Floats, Floats]:
 
 
 def ray_lengths(outlines: Floats) -> Floats:
-    """From the origin to each outline, along each ray. Not above 0 where it lies outside."""
+    """The distance from the origin to each outline along each ray; not above 0 from outside."""
     half = DIRECTIONS[: len(DIRECTIONS) // 2]
     behind, ahead = crossings(outlines @ np.stack([-half[:, 1], half[:, 0]]), outlines @ half.T)
     return np.hstack([ahead, -behind])

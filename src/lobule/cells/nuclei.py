@@ -26,7 +26,7 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Nuclei:
-    """In pixels at the network's scale, counted from the corner of the first pixel."""
+    """Detected nuclei, in pixels at the network's scale, from the corner of the first pixel."""
 
     peaks: Floats
     """Where each nucleus's rays start."""

@@ -20,7 +20,10 @@ _thread = threading.local()
 
 @contextmanager
 def cluster_workers(scheduler: Any, timeout: float, progress: Progress) -> Iterator[Run]:
-    """`scheduler` is an address, or a cluster object such as dask-jobqueue's."""
+    """Run tasks on a Dask cluster while the block lasts.
+
+    `scheduler` is an address, or a cluster object such as dask-jobqueue's.
+    """
     require("cluster", "A Dask cluster")
     from distributed import CancelledError, Client, KilledWorker, as_completed
     from distributed.comm import CommClosedError

@@ -15,7 +15,7 @@ _GROUPS = ("failed", "cannot_assess", "doubtful", "suspicious", "not_suspicious"
 
 
 def page_text(outcomes: Sequence[Outcome], carried: Mapping[str, str]) -> str:
-    """For results with a decision. `carried` has the heading of each of a manifest's columns."""
+    """The page, for results with a decision. `carried` has the headings of a manifest's columns."""
     import jinja2
 
     source, script = (

@@ -21,7 +21,7 @@ PAGE_FILE = "cohort.html"
 
 
 class Summary:
-    """Made before any slide is analysed, so that a file in the way stops the run at once."""
+    """The files that cover a run. Make it first, so that a file in the way stops the run."""
 
     def __init__(
         self, result_type: type[Result], out: Path, inputs: Sequence[Path], entries: Sequence[Entry]

@@ -39,7 +39,7 @@ class AnswerPane(ttk.Frame):
         self._draw()
 
     def measure(self, measured: Callable[[float], None]) -> None:
-        """It gets the length of each line that is dragged, as a share of the picture's width."""
+        """Report the length of each line that is dragged, as a share of the picture's width."""
         self._measured = measured
         self.canvas.configure(cursor="crosshair")
 

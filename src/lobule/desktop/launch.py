@@ -6,7 +6,7 @@ _INSTEAD = "or use lobule serve"
 
 
 def open_window(store: str | None = None, author: str | None = None) -> None:
-    """Returns when the window is closed."""
+    """Open the desktop window, and return when it is closed."""
     try:
         import tkinter
     except ImportError as error:

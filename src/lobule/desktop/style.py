@@ -10,7 +10,7 @@ _TONES = {"suspicious": WARNING, "malignant": WARNING, "not_suspicious": "#1d5f8
 
 
 def tone_of(answer: str) -> str:
-    """As in reports, nothing is green: nothing suspicious is not an all-clear."""
+    """An answer's colour. None is green, as nothing suspicious is not an all-clear."""
     return _TONES.get(answer, "#8a5a00")
 
 

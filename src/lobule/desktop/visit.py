@@ -39,7 +39,7 @@ class ChosenPicture:
     preview: Image.Image
 
     def known_scale(self, typed: str, microscopes: tuple[Microscope, ...]) -> KnownScale | None:
-        """None if the file states its own."""
+        """The scale that was chosen or typed, or None if the file states its own."""
         if self.scale:
             return None
         if not (typed := typed.strip()):

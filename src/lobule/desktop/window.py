@@ -45,7 +45,7 @@ _FILE_TYPES = (
 
 
 class Window:
-    """`reports` is a private folder for the reports that it opens."""
+    """The desktop window. `reports` is a private folder for the reports that it opens."""
 
     picture: ChosenPicture | None
     _assessed: SlideResult | None

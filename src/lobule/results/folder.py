@@ -44,7 +44,7 @@ StoredT = TypeVar("StoredT", bound=Stored)
 
 @dataclass(frozen=True)
 class StoredRecord:
-    """For an analysis that reads no more of its record than that."""
+    """A record that is read for its provenance and its files alone."""
 
     provenance: Provenance[Any]
     files: dict[str, str]

@@ -33,12 +33,12 @@ def all_analyses() -> list[type[Analysis]]:
 
 
 def case_analyses() -> list[type[Analysis]]:
-    """Those whose figures a case can hold beside a slide's map."""
+    """The analyses whose figures a case can hold beside a slide's map."""
     return [analysis for analysis in all_analyses() if analysis.result_type.wording]
 
 
 def result_files(names: Collection[str]) -> set[str]:
-    """Of the names of a folder's files, those of a result, even one that has lost a file."""
+    """The names in a folder that belong to a result, even one that has lost a file."""
     if not any(name == OVERLAY_FILE or name.endswith(".json") for name in names):
         return set()
     layouts = (analysis.result_type.layout for analysis in all_analyses())

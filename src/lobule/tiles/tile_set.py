@@ -58,7 +58,7 @@ class TileSet(Result):
 
     @property
     def mpp(self) -> float:
-        """The tiles' own, which is within half a level-0 pixel a tile of what was asked for."""
+        """The tiles' scale, which is within half a level-0 pixel a tile of what was asked for."""
         return self.choice.windows.canvas.mpp
 
     @property

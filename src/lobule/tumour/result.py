@@ -137,7 +137,7 @@ class SlideResult(Result):
 
     @cached_property
     def score(self) -> float | None:
-        """From 0 to 1, for ranking. A slide is suspicious from 0.5."""
+        """The strongest region's score, from 0 to 1. A slide is suspicious from 0.5."""
         if self._models_answer[0] is Answer.CANNOT_ASSESS:
             return None
         return slide_score(self.map, self.regions, self.threshold, self.rule)
@@ -177,14 +177,14 @@ class SlideResult(Result):
 
     @property
     def tumour_area_mm2(self) -> float | None:
-        """Of the suspicious, accepted and drawn regions."""
+        """The area of the suspicious, accepted and drawn regions."""
         if self.decision is Answer.CANNOT_ASSESS:
             return None
         return round(sum((area_mm2(one, self.map) for one in self._tumour_outlines), 0.0), 6)
 
     @property
     def weak_area_mm2(self) -> float | None:
-        """Of the regions that reach the threshold, and are no tumour."""
+        """The area of the regions that reach the threshold, and are no tumour."""
         if self.decision is Answer.CANNOT_ASSESS or self.tumour_includes_weak:
             return None
         weak = [one.outline for one in self.regions if not self._is_tumour(one)]
@@ -193,7 +193,7 @@ class SlideResult(Result):
 
     @property
     def tumour_share(self) -> float | None:
-        """Of the examined tissue, by area."""
+        """The share of the examined tissue that is tumour, by area."""
         area = self.tumour_area_mm2
         if area is None or not self.tissue_area_mm2:
             return None

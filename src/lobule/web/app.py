@@ -36,7 +36,7 @@ def _taking_bodies_for_json(app: ASGIApp) -> ASGIApp:
 
 
 def build_app(workbench: Workbench) -> FastAPI:
-    """It checks no token itself: serve it inside a `Guard`."""
+    """The ASGI application. It checks no token itself: serve it inside a `Guard`."""
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

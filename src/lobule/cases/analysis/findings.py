@@ -43,7 +43,7 @@ _REDRAWN = ("overlay.png", "mask.png", "tiles.csv", "pieces.csv", "regions.geojs
 
 
 def checked_model(model: Any, mpp: float | None) -> Any:
-    """Loaded once for all slides. A bad option is an error, and not a finding about a slide."""
+    """The tumour model, loaded once. A bad option is an error, and not a finding about a slide."""
     from lobule.inference.model import PatchModel, load_model
     from lobule.tumour.options import MapOptions
 
@@ -191,7 +191,7 @@ def _slide_finding(result: "SlideResult") -> Finding:
 
 
 def measured(finding: Finding, result: "SlideResult", verdicts: Mapping[int, Verdict]) -> Finding:
-    """`result` is under these verdicts already."""
+    """The finding with the figures of `result`, which is under these verdicts already."""
     tissue = _measures(result, verdicts)
     after = replace(finding, signal=result.decision, why=result.why, tissue=tissue)
     held = {n: measures_after_review(one, finding, after) for n, one in finding.measures.items()}
@@ -278,7 +278,7 @@ def under_review(
 def stored_result(
     store: Store, case_id: str, attachment: Attachment, reviewed: bool = True
 ) -> "SlideResult":
-    """At the finding's threshold."""
+    """An attachment's stored map at its finding's threshold, and by default under its review."""
     from lobule.tumour.result import SlideResult
 
     finding = attachment.finding

@@ -43,7 +43,10 @@ def examined(
     sheet: str | None = None,
     columns: str | None = None,
 ) -> Iterator[Material]:
-    """`name` is the file's own name, where `source` is an upload under another."""
+    """Check what is to be attached, and give its files while the block lasts.
+
+    `name` is the file's own name, where `source` is an upload under another.
+    """
     if isinstance(source, Mapping):
         with _aspirates(source, name or "scores.csv", row, sheet, columns) as material:
             yield material
@@ -64,7 +67,7 @@ def names_a_table(name: str) -> bool:
 
 
 def taking_the_scale(files: Iterable[Path], is_per_pixel: bool) -> list[Path]:
-    """Those to which one scale, given for all of them, applies."""
+    """The files to which one scale, given for all of them, applies."""
     from lobule.slides.opening import usable_scale
     from lobule.slides.precedence import is_correction
 

@@ -15,7 +15,7 @@ _NUMBERS_A_PERSON = re.compile(r"id|no|nr|num|pat|mrn", re.IGNORECASE)
 
 
 def own_rows(table: Table, row: str | None) -> list[int]:
-    """Those that `row` names, or all if nothing in the table tells its rows apart."""
+    """The rows that `row` names, or all if nothing in the table tells its rows apart."""
     names = _naming_columns(table)
     if row is None:
         is_one_patient = table.groups is not None and table.groups.n_unique() == 1
@@ -65,7 +65,7 @@ def _diagnoses(table: Table) -> str | None:
 
 
 def as_csv(table: Table, places: list[int]) -> str:
-    """Ids and features alone. A cell that is no number stays as it was, and is refused later."""
+    """The rows' ids and features as CSV. A cell that is no number stays, and is refused later."""
     rows = []
     for place in places:
         if fault := table.sheet.faults.get(place):

@@ -11,7 +11,7 @@ _UNQUOTED = because("failed", "the file could not be analysed")  # an error may 
 
 
 def anonymised(case: Case) -> Case:
-    """Only what cannot name the patient: no free text, file name, author or input checksum."""
+    """The case without free text, file names, authors or input checksums, which could name her."""
     details = {name: value for name, value in case.details.items() if name in FACTS}
     assessment = case.assessment
     if float(details.get("age", 0)) >= 90:

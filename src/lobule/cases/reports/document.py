@@ -81,7 +81,7 @@ class Document:
 def compose(
     case: Case, standing: Standing, pictures: Mapping[str, Picture] = {}, naming: Naming = as_label
 ) -> Document:
-    """`pictures` are by attachment label and by calculator name."""
+    """Lay a case out as a report. `pictures` are by attachment label and by calculator name."""
     assessment, details = case.assessment, labelled(case.details)
 
     def pairs(*names: str) -> Pairs:

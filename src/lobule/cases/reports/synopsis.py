@@ -18,7 +18,7 @@ COVERED = frozenset({
 
 
 def synopsis(case: Case) -> tuple[tuple[str, str], ...]:
-    """Of a cancer, a core item that is missing is shown as missing."""
+    """A case's core items, each with its label. A cancer's missing items are shown as missing."""
     facts = as_meant(case.details)
     words = {name: shown(name, value) for name, value in facts.items() if name in FACTS}
     is_in_situ = facts.get("conclusion") == "in-situ"

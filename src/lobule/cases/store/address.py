@@ -37,7 +37,10 @@ def open_store(address: str | os.PathLike[str] | None = None, create: bool = Tru
 
 
 def place_beside(store: Store, name: str) -> Path:
-    """For what belongs to no one case. A server's store has it in the user's data folder."""
+    """Where a store keeps files such as its tables and its queue.
+
+    For what belongs to no one case. A server's store has it in the user's data folder.
+    """
     if isinstance(store, SqliteStore):
         return Path(f"{store.where}-{name}")
     import platformdirs

@@ -163,7 +163,7 @@ class Store(ABC):
 
     @abstractmethod
     def replace_all(self, cases: Sequence[tuple[Case, int]]) -> int:
-        """As `replace`, for each. Returns how many were written."""
+        """Write several cases, each as `replace` does. Returns how many were written."""
 
     @abstractmethod
     def assessed_before(self, rules: int) -> list[str]: ...

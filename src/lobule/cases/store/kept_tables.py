@@ -85,7 +85,7 @@ class KeptTables:
         return _recorded(KeptTable(arrived.parent.name, name, 0, now(), sheet), arrived, columns)
 
     def name_columns(self, table_id: str, columns: str | None) -> KeptTable:
-        """From now on it is read with these. A blank goes back to the file's own header."""
+        """Keep these names for a table's columns. A blank goes back to the file's own header."""
         return _recorded(self.get(table_id), self.content(table_id), columns)
 
     def restore(self, table: KeptTable, content: IO[bytes]) -> None:
@@ -108,7 +108,10 @@ class KeptTables:
         return self._home(table_id) / CONTENT
 
     def read(self, table_id: str, columns: str | None = None) -> "Table":
-        """`columns` holds for this reading alone, and builds on the names that are kept."""
+        """Read a kept table.
+
+        `columns` holds for this reading alone, and builds on the names that are kept.
+        """
         from lobule.cytology.reading import with_columns
 
         table = _read(self.get(table_id), self.content(table_id))

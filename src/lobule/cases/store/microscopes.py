@@ -16,7 +16,7 @@ MAX_MICROSCOPES = 200
 
 @dataclass(frozen=True, kw_only=True)
 class KnownScale:
-    """In one of the ways that `lobule map` takes it."""
+    """A picture's scale, in one of the ways that `lobule map` takes it."""
 
     mpp: float | None = None
     field_width: str | None = None
@@ -31,7 +31,7 @@ class KnownScale:
 
 
 def drawn_scale(length: str, pixels: float) -> KnownScale:
-    """From a line along something of known `length`, such as "100 µm"."""
+    """The scale that follows from a line along something of known `length`, such as "100 µm"."""
     from lobule.slides.scale import ScaleError, length_um
 
     if not pixels >= 20:
@@ -46,7 +46,7 @@ class Microscope:
     longer_side_px: int
 
     def check(self) -> None:
-        """For one that comes from elsewhere."""
+        """Refuse a microscope that came from elsewhere, and lacks a name, a scale or a size."""
         from lobule.tissue.photograph import check_scale_settings
 
         check_scale_settings(**vars(self.scale))
@@ -80,14 +80,14 @@ class Microscopes:
         return decode(self._file.read_bytes(), str(self._file)) if self._file.exists() else ()
 
     def keep(self, name: str, scale: KnownScale, longer_side_px: int) -> None:
-        """In place of any of that name. The side is that of the picture on which it was set."""
+        """Keep a scale in place of any of that name. The side is of the picture it was set on."""
         name = one_line(name)[:80]
         if not name:
             raise InputError("a microscope needs a name")
         self._replace(name, Microscope(name, scale, longer_side_px))
 
     def restore(self, one: Microscope) -> bool:
-        """Unless one of that name is kept already, or there is no room."""
+        """Keep an imported microscope, unless its name is taken or there is no room."""
         names = {kept.name.casefold() for kept in self.list()}
         if is_new := one.name.casefold() not in names and len(names) < MAX_MICROSCOPES:
             self.keep(one.name, one.scale, one.longer_side_px)

@@ -29,7 +29,7 @@ class DissectionArea:
 
     @property
     def tumour_share(self) -> float:
-        """Of its tissue, by area. It is not the share of the cells that are tumour's."""
+        """The share of its tissue that is tumour, by area. It is not a share of cells."""
         return round(self.tumour_mm2 / self.tissue_mm2, 6) if self.tissue_mm2 else 0.0
 
 

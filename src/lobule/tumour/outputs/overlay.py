@@ -33,7 +33,7 @@ def draw_overlay(
     threshold: float,
     finds: str,
 ) -> Image.Image:
-    """`annotations` are the regions and any that were drawn, each as tumour or as weak."""
+    """Draw a map on a page. `annotations` are its regions and any drawn ones, tumour or weak."""
     _paint_heat(page, probabilities, regions)
     if (left_out := probabilities.status > Status.TISSUE).any():
         rows, columns = probabilities.cells_at(page.picture.size)

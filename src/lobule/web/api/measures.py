@@ -33,7 +33,10 @@ class OfferedAnalysis:
 
 @dataclass(frozen=True)
 class MeasuresView:
-    """`why` says why nothing was measured. `regions` has counts by class, at the kept threshold."""
+    """One analysis's figures, as the viewer shows them.
+
+    `why` says why nothing was measured. `regions` has counts by class, at the kept threshold.
+    """
 
     revision: int
     why: str | None

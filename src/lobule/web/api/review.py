@@ -39,7 +39,7 @@ class Heat:
 
 @dataclass(frozen=True)
 class RegionView:
-    """`close_up` is x, y and side. A drawn region has no probability or score."""
+    """A region. `close_up` is x, y and side. A drawn one has no probability or score."""
 
     id: int
     area_mm2: float

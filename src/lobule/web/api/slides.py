@@ -41,7 +41,10 @@ class SlideLine:
 
 @dataclass(frozen=True, kw_only=True)
 class NewScale(KnownScale):
-    """Or a `length`, such as "100 um", that spans `length_px`. `microscope` keeps it by name."""
+    """A slide's scale, in one of the ways that `lobule map` takes it.
+
+    Or a `length`, such as "100 um", that spans `length_px`. `microscope` keeps it by name.
+    """
 
     length: str | None = None
     length_px: float = 0

@@ -35,7 +35,10 @@ class DemoCase:
 
 @dataclass(frozen=True)
 class Activity:
-    """`ended` counts the analyses that have ended since the server started."""
+    """What the queue is doing.
+
+    `ended` counts the analyses that have ended since the server started.
+    """
 
     queue: list[Queued]
     ended: int

@@ -111,7 +111,7 @@ class JobQueue:
         )
 
     def cancel(self, case_id: str) -> None:
-        """Returns once the analysis has let go of the case. A failure is forgotten."""
+        """Stop a case's analysis, and wait until it has let go. A failure is forgotten."""
         with self._lock:
             if not (entry := self._entries.get(case_id)):
                 return

@@ -43,7 +43,7 @@ class StoredJobs:
         self._folder = folder
 
     def list(self) -> list[Job]:
-        """Oldest first."""
+        """The jobs that are still to be done, oldest first."""
         found = []
         for path in self._folder.glob("*.json"):
             with suppress(InputError, OSError):  # its case then offers to be analysed

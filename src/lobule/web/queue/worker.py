@@ -30,7 +30,7 @@ class Fault:
 
 
 def assess(request: Request, progress: Progress) -> Reason | Fault | None:
-    """None, or why it failed."""
+    """Do a job's analyses. Returns None, or why they failed."""
     from lobule.cases.service import open_cases
 
     try:

@@ -29,7 +29,7 @@ class Viewed:
 
 
 class OpenSlides:
-    """Used from the event loop alone, so a cached tile waits for no thread."""
+    """The slides on view. Only the event loop uses it, so a cached tile waits for no thread."""
 
     def __init__(self, cases: Cases, decoders: Decoders) -> None:
         self._cases, self._decoders = cases, decoders
@@ -53,7 +53,7 @@ class OpenSlides:
         return jpeg
 
     async def forget(self, case_id: str) -> None:
-        """Returns once its files are closed."""
+        """Stop serving a case's slides, and wait until their files are closed."""
         for key in [key for key in self._viewed if key[0] == case_id.strip().upper()]:
             del self._viewed[key]
         names = {viewed.name for viewed in self._viewed.values()}

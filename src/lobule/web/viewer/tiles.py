@@ -33,7 +33,7 @@ class SlideImage:
 
 
 def top_level_of(bounds: tuple[int, int, int, int]) -> int:
-    """It has the slide's full resolution, and each level below has half the last's."""
+    """The level that has the slide's full resolution. Each one below has half the last's."""
     return (max(bounds[2:]) - 1).bit_length()
 
 
