@@ -222,3 +222,9 @@ def test_a_masks_outlines_and_classes_have_figures_of_their_own(field, tmp_path)
     assert classes == [("Tumor", counts[0] + counts[2]), ("Stroma", counts[1])] and min(counts) > 50
     assert result.summary.tumour.cells == len(table.drop_nulls("region")) == classes[0][1]
     assert set(table["region"]) == {1, 3, None} and {1, 2, 3} <= set(table["outline"])
+
+
+def test_the_area_stops_at_the_edge_of_each_core(shared):
+    """Four cores of 0.6 mm."""
+    result = find_cells(shared / "faults" / "microarray.jpg", mpp=1.011)
+    assert result.record()["examined_mm2"] == pytest.approx(np.pi * 0.6**2, rel=0.02)

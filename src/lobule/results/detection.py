@@ -59,12 +59,10 @@ class DetectionResult(Result):
         """Each object's tumour region, or 0."""
         return self._index.labels(one for one in self.regions if one.is_tumour)
 
-    @property
+    @cached_property
     def examined_mm2(self) -> float:
         """The area in which the objects were counted."""
-        if self.region.tumour_only:  # the squares along its edge reach beyond it
-            return self.coverage.examined_mm2(self.region.tumour)
-        return self.coverage.area_mm2(Status.TISSUE)
+        return self.coverage.examined_mm2(self.region.tumour if self.region.tumour_only else None)
 
     @property
     def remarks(self) -> tuple[Reason, ...]:
@@ -188,7 +186,9 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
         tissue = find_tissue(slide, _FINEST_SURVEY_MPP, mask, self.threads, progress)
         region = region.with_mask(mask_outlines(mask, slide)) if mask else region
         tiler, scale = Tiler.of(tissue, self.mpp, self.square_px), slide.require_scale()
-        coverage = Coverage(tiler.status(), *tiler.level0_edges(), scale.mpp_x, scale.mpp_y)
+        coverage = Coverage(
+            tiler.status(), *tiler.level0_edges(), scale.mpp_x, scale.mpp_y, tissue.outline
+        )
         if region.tumour_only:
             coverage = coverage.only(coverage.near(region.tumour), Status.OUTSIDE_MASK)
         if why := self.why_refused(tissue) or _why_no_tumour(region):

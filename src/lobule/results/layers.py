@@ -112,6 +112,8 @@ class Coverage:
     y_edges: NDArray[np.int64]
     mpp_x: float
     mpp_y: float
+    tissue: shapely.Geometry | None = None
+    """The tissue's outline, at which areas stop. Without it, they stop at the slide's edge."""
 
     @cached_property
     def examined(self) -> NDArray[np.bool_]:
@@ -137,10 +139,11 @@ class Coverage:
         widths = np.einsum("yx,x->y", self.status == status, np.diff(self.x_edges))
         return self._in_mm2(float(widths @ np.diff(self.y_edges)))
 
-    def examined_mm2(self, outline: shapely.Geometry) -> float:
-        """The outline's own area on the slide, less what was not searched within it."""
+    def examined_mm2(self, outline: shapely.Geometry | None = None) -> float:
+        """The area of the tissue that was searched, within an outline or else in all."""
         x, y = self.x_edges, self.y_edges
-        outline = outline & shapely.box(x[0], y[0], x[-1], y[-1])
+        tissue = shapely.box(x[0], y[0], x[-1], y[-1]) if self.tissue is None else self.tissue
+        outline = tissue if outline is None else outline & tissue
         shapely.prepare(outline)
         gaps = self._unsearched.geometries[self._unsearched.query(outline, "intersects")]
         missed = shapely.area(shapely.intersection(gaps, outline)).sum()
@@ -152,14 +155,18 @@ class Coverage:
 
     def arrays(self) -> dict[str, NDArray]:
         """What `unpack` needs, by name."""
-        return {name: getattr(self, name) for name in _GRID_ARRAYS}
+        arrays = {name: getattr(self, name) for name in _GRID_ARRAYS}
+        if self.tissue is not None:
+            arrays["tissue"] = np.frombuffer(self.tissue.wkb, np.uint8)
+        return arrays
 
     @classmethod
     def unpack(cls, path: Path, mpp_x: float, mpp_y: float) -> "Coverage":
         """Read the grid from the file that a result's `pack` wrote."""
         with np.load(path, allow_pickle=False) as arrays:
             status, x_edges, y_edges = (arrays[name] for name in _GRID_ARRAYS)
-        return cls(status, x_edges, y_edges, mpp_x, mpp_y)
+            tissue = shapely.from_wkb(arrays["tissue"].tobytes()) if "tissue" in arrays else None
+        return cls(status, x_edges, y_edges, mpp_x, mpp_y, tissue)
 
     @cached_property
     def _unsearched(self) -> shapely.STRtree:
