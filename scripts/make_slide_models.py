@@ -1,10 +1,11 @@
 """Trains the shipped slide models with `lobule train`, as docs/model-card.md describes.
 
-    python scripts/make_slide_models.py IMAGES BREAKHIS WORK [STEP...]
+    python scripts/make_slide_models.py IMAGES BREAKHIS SQUARES WORK [STEP...]
 
 IMAGES holds idc/, idc-splits.csv, fields/ and cells/. BREAKHIS holds the pictures that
-fields/breakhis.csv lists. The steps are teacher, first, close, ship and fingerprints; by default,
-all. The last needs no training: it writes into the shipped cards who trained them.
+fields/breakhis.csv and fields/breakhis-more.csv list, and SQUARES is what cut_atlas_squares.py
+wrote. The steps are first, close, ship and fingerprints; by default, all. The last needs no
+training: it writes into the shipped cards who trained them.
 """
 
 import csv
@@ -29,7 +30,13 @@ from lobule.training.patches import choose_geometry, find_pictures, load_patches
 BREAKHIS_MPP = {"40X": 2.4, "100X": 1.0, "200X": 0.5, "400X": 0.25}
 Row = tuple[Path, int, str, float, str]
 
-FIELDS = "BreakHis (Spanhol et al. 2016) and the UCSB fields (Drelie Gelasca et al. 2008)"
+TEACHER = "3c6521c:src/lobule/models/first-look"
+"""The first look of version 0.2.0, which this script made at that commit."""
+
+FIELDS = (
+    "BreakHis (Spanhol et al. 2016); the UCSB fields (Drelie Gelasca et al. 2008); "
+    "the Pathology Atlas (MIT licence)"
+)
 TERMS = (
     "It learned from BreakHis, which catalogues give as CC BY 4.0, and whose makers ask for "
     "non-commercial research use with credit."
@@ -47,7 +54,7 @@ FIRST_LOOK = {
 }  # fmt: skip
 CLOSE_LOOK = {
     "source": f"{FIELDS}; BRCA-M2C (Abousamra et al. 2021)",
-    "limits": ["Its benign tissue comes from eleven patients and 32 other fields.", TERMS],
+    "limits": ["Its benign tissue comes from few patients.", TERMS],
     "threshold": 0.48,
     "weight": 3.0,
 }
@@ -61,13 +68,22 @@ def idc(images: Path) -> Iterator[Row]:
 def breakhis(images: Path, folder: Path, most: dict[str, int]) -> Iterator[Row]:
     """Up to `most` pictures of each patient, by magnification."""
     taken = Counter()
-    with (images / "fields/breakhis.csv").open() as file:
-        for row in csv.DictReader(file):
+    for name in ("breakhis.csv", "breakhis-more.csv"):
+        for row in csv.DictReader((images / "fields" / name).read_text("utf-8").splitlines()):
             path, power = folder / Path(row["path"]).name, row["magnification"]
             if taken[row["patient"], power] < most.get(power, 0) and path.exists():
                 taken[row["patient"], power] += 1
-                label = int(row["label"] == "malignant")
-                yield path, label, row["patient"], BREAKHIS_MPP[power], "BreakHis"
+                mpp = BREAKHIS_MPP[power] * 700 / int(row.get("width", 700))
+                yield path, int(row["label"] == "malignant"), row["patient"], mpp, "BreakHis"
+
+
+def atlas(squares: Path, *kinds: str) -> Iterator[Row]:
+    """Each source has one class, so these labels teach, and no fold is scored on them."""
+    for kind in kinds:
+        is_biopsy = kind in ("stroma", "carcinoma")
+        patient, source = ("atlas", kind) if is_biopsy else (kind, "other organs")
+        for path in sorted((squares / kind).iterdir()):
+            yield path, int(kind == "carcinoma"), patient, 2, f"Pathology Atlas, {source}"
 
 
 def ucsb(images: Path) -> Iterator[Row]:
@@ -126,25 +142,30 @@ def write_fingerprints(images: Path, pictures: Path) -> None:
         write_card(home, card | {"data": card["data"] | card_entry(fingerprints)})
 
 
-def main(images: Path, pictures: Path, work: Path, steps: list[str]) -> None:
+def main(images: Path, pictures: Path, squares: Path, work: Path, steps: list[str]) -> None:
     work.mkdir(parents=True, exist_ok=True)
-    if "teacher" in steps:
-        train(images / "idc", work / "teacher", "--splits", images / "idc-splits.csv")
+    biopsy = list(atlas(squares, "stroma", "carcinoma"))
     if "first" in steps:
-        fields = [*ucsb(images), *breakhis(images, pictures, {"40X": 3, "100X": 12})]
+        (teacher := work / "teacher").mkdir(exist_ok=True)
+        for name in ("card.json", "model.onnx", "model.int8"):
+            shown = subprocess.check_output(["git", "show", f"{TEACHER}/{name}"])
+            (teacher / name).write_bytes(shown)
+        fields = [*ucsb(images), *breakhis(images, pictures, {"40X": 3, "100X": 12}), *biopsy]
         with (images / "idc-splits.csv").open() as file:
             roles = [(row["patient"], row["split"]) for row in csv.DictReader(file)]
         roles += [(patient, "train") for patient in sorted({row[2] for row in fields})]
         train(
             manifest(work / "first.csv", [*idc(images), *fields]), work / "first-look",
             "--splits", table(work / "splits.csv", "patient split", roles), "--method", "dense",
-            "--teacher", work / "teacher", "--teacher", "dinov2", "--finds", "carcinoma",
+            "--teacher", teacher, "--finds", "carcinoma",
         )  # fmt: skip
     if "close" in steps:
         fields = [
             *ucsb(images),
             *m2c(images),
             *breakhis(images, pictures, dict.fromkeys(BREAKHIS_MPP, 100)),
+            *biopsy,
+            *atlas(squares, "ectopic-pancreas", "fistula"),
         ]
         train(
             manifest(work / "close.csv", fields), work / "close-look", "--method", "close",
@@ -158,5 +179,5 @@ def main(images: Path, pictures: Path, work: Path, steps: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    folders = (Path(name).resolve() for name in sys.argv[1:4])
-    main(*folders, sys.argv[4:] or ["teacher", "first", "close", "ship", "fingerprints"])
+    folders = (Path(name).resolve() for name in sys.argv[1:5])
+    main(*folders, sys.argv[5:] or ["first", "close", "ship", "fingerprints"])
