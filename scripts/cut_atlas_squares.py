@@ -1,13 +1,10 @@
-"""Cuts model-labelled squares from three Pathology Atlas slides, for the looks to learn from.
+"""Cuts model-labelled squares from the Pathology Atlas core biopsy, for both looks to learn from.
 
-    python scripts/cut_atlas_squares.py BIOPSY CELLS_CSV ATLAS OUT
+    python scripts/cut_atlas_squares.py BIOPSY CELLS_CSV OUT
 
 BIOPSY is breast-lobular-carcinoma as a pyramidal TIFF, and CELLS_CSV what `lobule cells` wrote
 for it. A square with almost no epithelial or round nuclei is stroma, fat or an edge of tissue.
 One that is full of them, in the plain carcinoma, is tumour.
-
-ATLAS holds the repositories ectopic-pancreas and fistula. Neither has a tumour, so their cellular
-squares are benign glands and inflammation.
 """
 
 import sys
@@ -28,11 +25,9 @@ MAX_IN_STROMA = 6
 MIN_IN_CARCINOMA = 25
 """Both count the nuclei that are not stromal, in each quarter of a square."""
 MIN_IN_TISSUE = 8
-OTHER_ORGANS = {"ectopic-pancreas": (13, 2.104), "fistula": (15, 1.618)}
-"""The Deep Zoom level that is read, and its µm per pixel."""
 
 
-def cut_biopsy(path: Path, nuclei: pl.DataFrame, out: Path) -> None:
+def main(path: Path, nuclei: pl.DataFrame, out: Path) -> None:
     with open_slide(path) as slide:
         mpp = slide.require_scale().mpp
         step = STEP_UM / mpp
@@ -55,19 +50,5 @@ def cut_biopsy(path: Path, nuclei: pl.DataFrame, out: Path) -> None:
                 Image.fromarray(pixels.rgb).save(out / label / f"{row}-{column}.png")
 
 
-def cut_other_organ(tiles: Path, mpp: float, out: Path) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    side = round(2 * STEP_UM / mpp)
-    for path in sorted(tiles.glob("*.jpeg")):
-        tile = Image.open(path).convert("RGB")
-        red, green, _ = np.moveaxis(np.asarray(tile), 2, 0)
-        if tile.size == (256, 256) and (red < 150).mean() > 0.06 and (green < 210).mean() > 0.5:
-            square = tile.crop((0, 0, side, side)).resize((SIDE_PX, SIDE_PX), Image.LANCZOS)
-            square.save(out / f"{path.stem}.png")
-
-
 if __name__ == "__main__":
-    biopsy, cells, atlas, out = map(Path, sys.argv[1:])
-    cut_biopsy(biopsy, pl.read_csv(cells), out)
-    for name, (level, mpp) in OTHER_ORGANS.items():
-        cut_other_organ(atlas / name / "HE_files" / str(level), mpp, out / name)
+    main(Path(sys.argv[1]), pl.read_csv(sys.argv[2]), Path(sys.argv[3]))

@@ -30,6 +30,12 @@ from lobule.training.patches import choose_geometry, find_pictures, load_patches
 BREAKHIS_MPP = {"40X": 2.4, "100X": 1.0, "200X": 0.5, "400X": 0.25}
 Row = tuple[Path, int, str, float, str]
 
+MODEL_LABELLED = ("model-labelled other tissue", "model-labelled carcinoma")
+TNBC_FIELDS = (
+    "01_3 01_4 01_5 01_6 02_1 03_3 03_4 04_2 04_3 04_5 04_7 07_3 08_1 09_4 09_6",
+    "01_2 02_2 02_3 03_2 04_1 04_4 04_8 05_1 05_2 05_3 07_1 08_2 08_3 08_4 09_1 09_2 09_3 09_5",
+)
+"""Those that plainly hold no carcinoma, and those that plainly do: model-labelled."""
 TEACHER = "3c6521c:src/lobule/models/first-look"
 """The first look of version 0.2.0, which this script made at that commit."""
 
@@ -48,15 +54,15 @@ FIRST_LOOK = {
     "threshold": 0.27,
     "close_look": SHIPPED,
     "rule": {
-        "least_mm2": 0.1, "focus_mm2": 0.3, "needed": 1.55, "per_log_shortfall": 0.5,
-        "per_log_search": 0.06, "slope": 0.7,
+        "least_mm2": 0.1, "focus_mm2": 0.3, "needed": 1.7, "per_log_shortfall": 0.5,
+        "per_log_search": 0.1, "slope": 0.7,
     },
 }  # fmt: skip
 CLOSE_LOOK = {
-    "source": f"{FIELDS}; BRCA-M2C (Abousamra et al. 2021)",
+    "source": f"{FIELDS}; BRCA-M2C (Abousamra et al. 2021); TNBC (Naylor et al. 2019)",
     "limits": ["Its benign tissue comes from few patients.", TERMS],
-    "threshold": 0.48,
-    "weight": 3.0,
+    "threshold": 0.585,
+    "weight": 4.5,
 }
 
 
@@ -77,13 +83,18 @@ def breakhis(images: Path, folder: Path, most: dict[str, int]) -> Iterator[Row]:
                 yield path, int(row["label"] == "malignant"), row["patient"], mpp, "BreakHis"
 
 
-def atlas(squares: Path, *kinds: str) -> Iterator[Row]:
-    """Each source has one class, so these labels teach, and no fold is scored on them."""
-    for kind in kinds:
-        is_biopsy = kind in ("stroma", "carcinoma")
-        patient, source = ("atlas", kind) if is_biopsy else (kind, "other organs")
+def biopsy(squares: Path) -> Iterator[Row]:
+    """A source of one class teaches, but no fold is scored on it. These labels are a model's."""
+    for label, kind in enumerate(("stroma", "carcinoma")):
         for path in sorted((squares / kind).iterdir()):
-            yield path, int(kind == "carcinoma"), patient, 2, f"Pathology Atlas, {source}"
+            yield path, label, "atlas", 2, MODEL_LABELLED[label]
+
+
+def tnbc(images: Path) -> Iterator[Row]:
+    for label, names in enumerate(TNBC_FIELDS):
+        for name in names.split():
+            path = images / "cells" / "tnbc" / f"{name}.jpg"
+            yield path, label, f"tnbc-{name[:2]}", 0.25, MODEL_LABELLED[label]
 
 
 def ucsb(images: Path) -> Iterator[Row]:
@@ -127,16 +138,17 @@ def write_card(home: Path, card: dict) -> None:
     (home / "card.json").write_text(json.dumps(card, indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
-def write_fingerprints(images: Path, pictures: Path) -> None:
+def write_fingerprints(images: Path, pictures: Path, squares: Path) -> None:
     """Of every picture here of each patient who trained or calibrated a look, used or not."""
-    fields = [of_file(path) for path in (*pictures.iterdir(), *(row[0] for row in ucsb(images)))]
+    paths = (*pictures.iterdir(), *squares.glob("*/*.png"), *(row[0] for row in ucsb(images)))
+    fields = [of_file(path) for path in paths]
     roles = read_roles(images / "idc-splits.csv")
     public = find_pictures(images / "idc").only(roles, "train", "validation")
     with load_patches(
         public, choose_geometry(public, None), Path(tempfile.gettempdir())
     ) as patches:
         first = [*fields, *patches.fingerprints.values()]
-    close = [*fields, *(of_file(row[0]) for row in m2c(images))]
+    close = [*fields, *(of_file(row[0]) for row in (*m2c(images), *tnbc(images)))]
     for home, fingerprints in ((SHIPPED_MODEL, first), (SHIPPED_CLOSE_LOOK, close)):
         card = json.loads((home / "card.json").read_text("utf-8"))
         write_card(home, card | {"data": card["data"] | card_entry(fingerprints)})
@@ -144,13 +156,16 @@ def write_fingerprints(images: Path, pictures: Path) -> None:
 
 def main(images: Path, pictures: Path, squares: Path, work: Path, steps: list[str]) -> None:
     work.mkdir(parents=True, exist_ok=True)
-    biopsy = list(atlas(squares, "stroma", "carcinoma"))
     if "first" in steps:
         (teacher := work / "teacher").mkdir(exist_ok=True)
         for name in ("card.json", "model.onnx", "model.int8"):
             shown = subprocess.check_output(["git", "show", f"{TEACHER}/{name}"])
             (teacher / name).write_bytes(shown)
-        fields = [*ucsb(images), *breakhis(images, pictures, {"40X": 3, "100X": 12}), *biopsy]
+        fields = [
+            *ucsb(images),
+            *breakhis(images, pictures, {"40X": 3, "100X": 12}),
+            *biopsy(squares),
+        ]
         with (images / "idc-splits.csv").open() as file:
             roles = [(row["patient"], row["split"]) for row in csv.DictReader(file)]
         roles += [(patient, "train") for patient in sorted({row[2] for row in fields})]
@@ -164,8 +179,8 @@ def main(images: Path, pictures: Path, squares: Path, work: Path, steps: list[st
             *ucsb(images),
             *m2c(images),
             *breakhis(images, pictures, dict.fromkeys(BREAKHIS_MPP, 100)),
-            *biopsy,
-            *atlas(squares, "ectopic-pancreas", "fistula"),
+            *biopsy(squares),
+            *tnbc(images),
         ]
         train(
             manifest(work / "close.csv", fields), work / "close-look", "--method", "close",
@@ -175,7 +190,7 @@ def main(images: Path, pictures: Path, squares: Path, work: Path, steps: list[st
         ship(work / "first-look", SHIPPED_MODEL, FIRST_LOOK)
         ship(work / "close-look", SHIPPED_CLOSE_LOOK, CLOSE_LOOK)
     if "fingerprints" in steps:
-        write_fingerprints(images, pictures)
+        write_fingerprints(images, pictures, squares)
 
 
 if __name__ == "__main__":

@@ -97,6 +97,18 @@ def test_a_thin_bridge_does_not_decide_the_extent():
     assert extent(0.49, gap=24) == pytest.approx(1.8, abs=0.05)
 
 
+def test_a_faint_lobe_adds_to_the_area_but_not_to_the_extent():
+    def largest(bridge, lobe):
+        values = np.full((40, 100), 0.05)
+        values[5:35, 5:55], values[15:25, 58:95], values[18:22, 55:58] = 0.98, lobe, bridge
+        return find_regions(map_of(values), 0.5, RULE)[0]
+
+    joined, apart, strong = largest(0.51, 0.6), largest(0.49, 0.6), largest(0.51, 0.8)
+    assert joined.area_mm2 > 1.2 * apart.area_mm2
+    assert joined.extent_mm == pytest.approx(apart.extent_mm, rel=0.02)
+    assert strong.extent_mm == pytest.approx(np.hypot(4.5, 1), abs=0.1)
+
+
 def test_pieces_are_named_in_reading_order_and_crumbs_last():
     places = [(x * 1000, y * 1000 + 90 * (x % 2)) for y in range(5) for x in range(6)]
     cores = [shapely.Point(place).buffer(300) for place in places]

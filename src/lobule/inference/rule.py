@@ -15,7 +15,7 @@ _Score = TypeVar("_Score", float, np.ndarray)
 class Rule:
     """A region's evidence is the mean log-odds, above the threshold's, of its strongest part.
 
-    Less the three deductions, and times `slope`, it is the log-odds of the region's score.
+    Less the deductions, and times `slope`, it is the log-odds of the region's score.
     """
 
     least_mm2: float = 0.1
@@ -27,6 +27,8 @@ class Rule:
     """Deducted for each factor of e by which a region is smaller than `focus_mm2`."""
     per_log_search: float = 0.0
     """Deducted for each factor of e by which the examined tissue is larger than `focus_mm2`."""
+    per_log_smallness: float = 0.0
+    """Added for each factor of e by which all the examined tissue is smaller than `focus_mm2`."""
     slope: float = 1.0
     operating_point: float = 0.5
     """A laboratory's own: the score, as the rest give it, that is moved to 0.5."""
@@ -41,6 +43,7 @@ class Rule:
     @property
     def is_by_area_alone(self) -> bool:
         deducts = self.needed or self.per_log_shortfall or self.per_log_search
+        deducts = deducts or self.per_log_smallness
         return not deducts and self.operating_point == 0.5
 
 

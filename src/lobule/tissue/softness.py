@@ -34,7 +34,7 @@ def find_soft(tissue: Tissue, edges: Edges, suspected: Mask, threads: int) -> Ma
     canvas = Canvas(tissue.slide, _MPP)
     grid = Grid.of(canvas.width, canvas.height, _WINDOW_PX, 1)
     own_edges = canvas.level0_edges(grid.x.edges, grid.y.edges)
-    within = tissue.dots.tissue if tissue.wanted is None else tissue.wanted
+    within = tissue.dots.stained if tissue.wanted is None else tissue.dots.stained & tissue.wanted
     shares = tissue.window_means(within, _MPP, grid)
     if not shares.any():
         return nothing

@@ -29,6 +29,11 @@ class Drawn:
         return True
 
     @property
+    def body(self) -> shapely.Polygon:
+        """All of it counts for its extent."""
+        return self.outline
+
+    @property
     def corners(self) -> tuple[tuple[int, int], ...]:
         return _corners(self.outline)
 

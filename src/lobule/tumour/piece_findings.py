@@ -49,10 +49,10 @@ def piece_findings(
     findings = []
     for piece in cells.pieces:
         own = [one for one in regions if one.piece == piece.name]
-        added = [one.outline.intersection(piece.outline) for one in on_review]
-        tumour = shapely.union_all([one.outline for one in own if one.is_suspicious] + added)
-        parts = [part for part in shapely.get_parts(tumour) if part.area]
-        decision = Answer.SUSPICIOUS if parts else decide_piece(cells, piece, remainder)
+        counted = [*(one for one in own if one.is_suspicious), *on_review]
+        tumour = shapely.union_all([one.outline & piece.outline for one in counted])
+        bodies = [one.body & piece.outline for one in counted]
+        decision = Answer.SUSPICIOUS if tumour.area else decide_piece(cells, piece, remainder)
         is_assessed = decision is not Answer.CANNOT_ASSESS
         finding = PieceFinding(
             name=piece.name,
@@ -61,7 +61,7 @@ def piece_findings(
             score=max((one.score for one in own), default=None) if is_assessed else None,
             tissue_area_mm2=area_mm2(piece.outline, cells),
             tumour_area_mm2=area_mm2(tumour, cells) if is_assessed else None,
-            largest_extent_mm=largest_extent_mm(parts, cells) if is_assessed else None,
+            largest_extent_mm=largest_extent_mm(bodies, cells) if is_assessed else None,
         )
         findings.append(finding)
     return tuple(findings)

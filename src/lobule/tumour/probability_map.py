@@ -62,8 +62,10 @@ class ProbabilityMap:
         return self.mpp_x * self.mpp_y / 1e6
 
     @property
-    def is_fine(self) -> bool:
-        return bool((self.x_edges[1] - self.x_edges[0]) * self.mpp_x <= FINE_SQUARE_UM)
+    def is_smooth(self) -> bool:
+        """Whether its outlines run between the squares, and not along their sides."""
+        square_um = (self.x_edges[1] - self.x_edges[0]) * self.mpp_x
+        return self.tissue is not None and bool(square_um <= FINE_SQUARE_UM)
 
     @property
     def examined(self) -> Mask:
@@ -82,7 +84,7 @@ class ProbabilityMap:
         if self.tissue is None:
             return outline_of_squares(self.examined, self.edges)
         is_left_out = ~self.examined & (self.tissue.shares > 0)
-        if self.is_fine:  # a sliver along the edge goes with the examined square beside it
+        if self.is_smooth:  # a sliver along the edge goes with the examined square beside it
             is_left_out &= ~np.isin(self.status, (Status.GLASS, Status.OUTSIDE_MASK))
         left_out = outline_of_squares(is_left_out, self.edges)
         return as_polygons(shapely.difference(self.tissue.outline, left_out, grid_size=1))
@@ -119,24 +121,25 @@ class ProbabilityMap:
         mean = np.average(self.values[examined], weights=self.cell_areas_mm2[examined])
         return round(float(mean), 6)
 
+    def window_around(self, outline: shapely.Geometry) -> tuple[slice, slice]:
+        """The rows and columns of the squares that its bounding box meets."""
+        left, top, right, bottom = outline.bounds
+        rows, columns = (
+            slice(max(edges.searchsorted(start, "right") - 1, 0), edges[:-1].searchsorted(stop))
+            for edges, start, stop in ((self.y_edges, top, bottom), (self.x_edges, left, right))
+        )
+        return rows, columns
+
     def squares_in(self, outline: shapely.Polygon) -> NDArray[np.intp]:
         """The flat indices of the squares whose centres it holds or, with none, of its own."""
         x, y = ((edges[:-1] + edges[1:]) / 2 for edges in self.edges)
-        left, top, right, bottom = outline.bounds
-        columns, rows = (
-            np.arange(*x.searchsorted([left, right])),
-            np.arange(*y.searchsorted([top, bottom])),
-        )
+        rows, columns = self.window_around(outline)
         shapely.prepare(outline)
         down, across = np.nonzero(shapely.intersects_xy(outline, x[columns], y[rows, None]))
         if len(down):
-            return rows[down] * len(x) + columns[across]
-        inside = outline.point_on_surface()
-        row, column = (
-            self.y_edges.searchsorted(inside.y) - 1,
-            self.x_edges.searchsorted(inside.x) - 1,
-        )
-        return np.array([row * len(x) + column])
+            return (rows.start + down) * len(x) + columns.start + across
+        rows, columns = self.window_around(outline.point_on_surface())
+        return np.array([rows.start * len(x) + columns.start])
 
     def centre(self, flat_index: int) -> tuple[int, int]:
         row, column = divmod(flat_index, self.values.shape[1])

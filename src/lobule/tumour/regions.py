@@ -19,6 +19,9 @@ SUSPICIOUS_FROM = 0.5
 """The score from which a region, and so its slide, is suspicious."""
 ONE_TUMOUR_WITHIN_MM = 1.0
 """Regions of one piece of tissue that lie this close are measured across as one."""
+_BODY_SHARE = 0.6
+"""Of a region's mean log-odds above the threshold: the level that its body reaches."""
+_BODY_RIM_MM = 0.25
 _FRAGMENT_SHARE = 0.5
 """A region that fills this much of its piece ends where the tissue does, and not the lesion."""
 
@@ -30,7 +33,7 @@ class Region:
     """In level-0 pixels, with its holes."""
     area_mm2: float
     extent_mm: float
-    """The greatest distance between two of its points."""
+    """The greatest distance across its `body`."""
     mean_probability: float
     max_probability: float
     score: float
@@ -40,6 +43,8 @@ class Region:
     """The name of the piece of tissue that holds it."""
     squares: NDArray[np.intp] = field(compare=False, repr=False)
     """Its flat indices in the map."""
+    body: shapely.Geometry = field(compare=False, repr=False)
+    """Its outline without faint lobes, which come and go with a picture's compression."""
 
     @property
     def is_suspicious(self) -> bool:
@@ -58,6 +63,7 @@ def score_of(margin: float, area_mm2: float, examined_mm2: float, rule: Rule) ->
         - rule.needed
         - rule.per_log_shortfall * math.log(max(focus / max(area_mm2, 1e-6), 1))
         - rule.per_log_search * math.log(examined_mm2 / focus)
+        + rule.per_log_smallness * math.log(rule.focus_mm2 / focus)
     )
     score = float(expit(rule.slope * evidence))
     if area_mm2 < (least := least_area_mm2(rule, examined_mm2)):
@@ -96,17 +102,20 @@ def find_regions(
         piece, others = pieces[index], is_fragment & is_fragment[index]
         others[index] = False
         pooled = _pooled(margins[index], areas[index], margins[others], areas[others], rule)
+        level = _body_level(values, threshold, examined, rule)
+        body = _body(outline, cells, level, rule) if areas[index] > rule.focus_mm2 else outline
         region = Region(
             id=index + 1,
             outline=outline,
             area_mm2=float(areas[index]),
-            extent_mm=extent_mm(outline, cells),
+            extent_mm=largest_extent_mm([body], cells),
             mean_probability=round(float(np.average(values, weights=weights)), 6),
             max_probability=round(float(values.max()), 6),
             score=max(score_of(margin, area, examined, rule) for margin, area in pooled),
             peak=cells.centre(squares[values.argmax()]),
             piece=piece.name if piece else None,
             squares=squares,
+            body=body,
         )
         regions.append(region)
     return tuple(regions)
@@ -117,11 +126,12 @@ def extent_mm(shape: shapely.Geometry, cells: ProbabilityMap) -> float:
     return round(float(np.sqrt(np.square(points[:, None] - points).sum(axis=2).max())), 6)
 
 
-def largest_extent_mm(outlines: Sequence[shapely.Polygon], cells: ProbabilityMap) -> float:
+def largest_extent_mm(bodies: Sequence[shapely.Geometry], cells: ProbabilityMap) -> float:
     """Across the largest tumour, which a thin bridge that breaks does not cut in two."""
-    if not len(outlines):
-        return 0.0
-    shapes, pieces = np.array(outlines), cells.pieces_holding(outlines)
+    shapes = shapely.get_parts(as_polygons(shapely.union_all(bodies)))
+    if len(shapes) < 2 or not cells.is_smooth:
+        return max((extent_mm(shape, cells) for shape in shapes), default=0.0)
+    pieces = cells.pieces_holding(shapes)
     reach_px = ONE_TUMOUR_WITHIN_MM * 1000 / max(cells.mpp_x, cells.mpp_y)
     tumours = np.arange(len(shapes))
     for one, other in shapely.STRtree(shapes).query(shapes, "dwithin", reach_px).T:
@@ -134,7 +144,7 @@ def largest_extent_mm(outlines: Sequence[shapely.Polygon], cells: ProbabilityMap
 
 def _outlines(cells: ProbabilityMap, threshold: float) -> NDArray:
     """Largest first. A map that was stored without its tissue's outline has whole squares."""
-    if cells.tissue and cells.is_fine:
+    if cells.is_smooth:
         shape = outline_above(cells.log_odds_everywhere, float(log_odds(threshold)), cells.edges)
     else:
         shape = shapely.simplify(outline_of_squares(cells.values >= threshold, cells.edges), 0)
@@ -142,6 +152,35 @@ def _outlines(cells: ProbabilityMap, threshold: float) -> NDArray:
         shape = shapely.intersection(shape, cells.examined_outline, grid_size=1)
     outlines = shapely.orient_polygons(shapely.normalize(shapely.get_parts(as_polygons(shape))))
     return outlines[np.lexsort((*shapely.bounds(outlines).T, -shapely.area(outlines)))]
+
+
+def _body_level(values: NDArray, threshold: float, examined_mm2: float, rule: Rule) -> float | None:
+    """In log-odds. It is never so high as to drop a lobe that would be suspicious by itself."""
+    suspicious_from = rule.needed + rule.per_log_search * math.log(
+        max(examined_mm2 / rule.focus_mm2, 1)
+    )
+    margin = min(_BODY_SHARE * (log_odds(values) - log_odds(threshold)).mean(), suspicious_from)
+    return float(log_odds(threshold) + margin) if margin > 0 else None
+
+
+def _body(
+    outline: shapely.Polygon, cells: ProbabilityMap, level: float | None, rule: Rule
+) -> shapely.Geometry:
+    """What lies near a sizeable part of the region that reaches `level`."""
+    if level is None or not cells.is_smooth:
+        return outline
+    rows, columns = cells.window_around(outline)
+    edges = (
+        cells.x_edges[columns.start : columns.stop + 1],
+        cells.y_edges[rows.start : rows.stop + 1],
+    )
+    contour = outline_above(cells.log_odds_everywhere[rows, columns], level, edges)
+    cores = shapely.get_parts(as_polygons(contour.intersection(outline)))
+    if not len(cores):
+        return outline
+    areas = shapely.area(cores) * cells.pixel_mm2
+    kept = shapely.multipolygons(cores[areas >= min(rule.focus_mm2, areas.max())])
+    return outline.intersection(kept.buffer(_BODY_RIM_MM * 1000 / cells.mpp_x, quad_segs=4))
 
 
 def _squares_in(outline: shapely.Polygon, cells: ProbabilityMap, threshold: float) -> NDArray:

@@ -204,7 +204,7 @@ class SlideResult(Result):
         """The greatest distance across any one tumour."""
         if self.decision is Answer.CANNOT_ASSESS:
             return None
-        return largest_extent_mm(self._tumour_outlines, self.map)
+        return largest_extent_mm([one.body for one in self._measured], self.map)
 
     @property
     def left_out_mm2(self) -> dict[str, float]:
@@ -372,14 +372,17 @@ class SlideResult(Result):
         is_flagged = self._models_answer[0] is Answer.SUSPICIOUS
         return bool(self.drawn if is_flagged else self._added_on_review)
 
-    @cached_property
-    def _tumour_outlines(self) -> list[shapely.Polygon]:
-        """Regions that overlap count once, and as one."""
-        regions = self.tumour
+    @property
+    def _measured(self) -> tuple[Region | Drawn, ...]:
         is_on_review_alone = self._models_answer[0] is not self.decision
         if self.tumour_includes_weak and not is_on_review_alone:
-            regions = (*self.regions, *self.drawn)
-        outlines = [one.outline for one in regions]
+            return (*self.regions, *self.drawn)
+        return self.tumour
+
+    @cached_property
+    def _tumour_outlines(self) -> list[shapely.Polygon]:
+        """Regions that overlap count once."""
+        outlines = [one.outline for one in self._measured]
         return [*shapely.get_parts(shapely.union_all(outlines))] if self.drawn else outlines
 
     @cached_property
