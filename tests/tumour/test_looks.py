@@ -113,7 +113,7 @@ def test_a_sample_may_confirm_carcinoma_but_never_clears_a_slide(tmp_path, tissu
         close_sampling(analyse_slide(path, mpp=2, model=two_looks(tmp_path / str(v), v)))
         for v in (4, -12)
     )
-    assert confirmed.raised == 256 and confirmed.windows == 16
+    assert confirmed.raised == 256 and confirmed.windows <= 1.25 * close_look.SAMPLE_TILES
     assert doubted.windows == doubted.raised
 
 

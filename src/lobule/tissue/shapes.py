@@ -1,5 +1,6 @@
 """Morphology on grids of dots, with square neighbourhoods."""
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -69,3 +70,17 @@ def _over_windows(combine: np.ufunc, values: NDArray, reach: int) -> NDArray:
     padded = np.pad(values, reach, mode="symmetric")
     down = reduce(combine, (padded[n : n + height] for n in range(2 * reach + 1)))
     return reduce(combine, (down[:, n : n + width] for n in range(2 * reach + 1)))
+
+
+def spread_sample(among: Mask, count: int) -> Mask:
+    """About that many of the marked places, spread evenly: the middle one of each block."""
+    rows, columns = np.nonzero(among)
+    for step in range(math.ceil(math.sqrt(len(rows) / count)), max(among.shape) + 1):
+        blocks = rows // step * among.shape[1] + columns // step
+        if len(np.unique(blocks)) <= 1.25 * count:
+            break
+    order = np.argsort(np.hypot(rows % step - step // 2, columns % step - step // 2), kind="stable")
+    picked = order[np.unique(blocks[order], return_index=True)[1]]
+    chosen = np.zeros_like(among)
+    chosen[rows[picked], columns[picked]] = True
+    return chosen

@@ -1,7 +1,5 @@
 """Where a slide's nuclei are out of focus, from a spread sample and the surroundings of blur."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -11,11 +9,10 @@ from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP, focus_of
 from lobule.tissue.grid import Grid
 from lobule.tissue.outline import Edges, regridded
-from lobule.tissue.shapes import Mask, grown, nearest
+from lobule.tissue.shapes import Mask, grown, nearest, spread_sample
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Windows
 
-SAMPLE_WINDOWS = 96
 _MPP = 2
 _WINDOW_PX = 48
 _MIN_TISSUE = 0.9
@@ -23,7 +20,9 @@ _MIN_TISSUE = 0.9
 _MIN_PATCH_WINDOWS = 4
 
 
-def find_soft(tissue: Tissue, edges: Edges, suspected: Mask, threads: int) -> Mask:
+def find_soft(
+    tissue: Tissue, edges: Edges, suspected: Mask, sample_windows: int, threads: int
+) -> Mask:
     """Which squares of a grid are soft. Those that are `suspected` are checked for certain.
 
     A picture too coarse to show nuclei at all has none.
@@ -46,7 +45,7 @@ def find_soft(tissue: Tissue, edges: Edges, suspected: Mask, threads: int) -> Ma
         is_soft[chosen] = _soft_windows(windows, threads)
         is_checked[chosen] = True
 
-    check(_spread(is_eligible))
+    check(spread_sample(is_eligible, sample_windows))
     is_mostly_soft = is_soft.sum() >= is_checked.sum() / 2
     wanted = grown(is_soft, 1) | (regridded(suspected, edges, own_edges) > 0.5)
     while not is_mostly_soft and (chosen := wanted & is_eligible & ~is_checked).any():
@@ -59,19 +58,6 @@ def find_soft(tissue: Tissue, edges: Edges, suspected: Mask, threads: int) -> Ma
     # A window that is partly sharp passes, so blur reaches about half a window further.
     soft = nearest(is_soft, is_checked)
     return regridded(ndimage.uniform_filter(soft.astype(float), 3), own_edges, edges) > 0.25
-
-
-def _spread(among: Mask) -> Mask:
-    """One window from each block of a lattice, which is as fine as the sample's size allows."""
-    rows, columns = np.nonzero(among)
-    step = math.ceil(math.sqrt(len(rows) / SAMPLE_WINDOWS))
-    off_centre = np.hypot(rows % step - step // 2, columns % step - step // 2)
-    order = np.argsort(off_centre, kind="stable")
-    blocks = rows // step * among.shape[1] + columns // step
-    picked = order[np.unique(blocks[order], return_index=True)[1]]
-    chosen = np.zeros_like(among)
-    chosen[rows[picked], columns[picked]] = True
-    return chosen
 
 
 def _soft_windows(windows: Windows, threads: int) -> Mask:

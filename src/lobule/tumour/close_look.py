@@ -1,5 +1,6 @@
 """The close look: tiles at high power on what the first look raises, and on the likeliest rest."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.focus import focus_of
 from lobule.tissue.grid import Grid
 from lobule.tissue.outline import regridded
-from lobule.tissue.shapes import Mask
+from lobule.tissue.shapes import Mask, spread_sample
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Windows, batches
 from lobule.tumour.layout import MapLayout, Needs, smoothed
@@ -25,9 +26,11 @@ RAISED_WITHIN = 0.5
 """How far below the threshold, in log-odds, the first look raises a square."""
 SPARE_TILES = 96
 """Seen besides those that are raised, the likeliest first. So a small specimen is seen whole."""
-LATTICE_TILES = 4
-"""The step of the sample that is seen first."""
-CONFIRMING_LOG_ODDS = 3.0
+STRONG_FROM = 1.0
+SAMPLED_FROM_TILES = 144
+SAMPLE_TILES = 16
+"""So many strong tiles in one area, 5 mm² for the shipped model, are first judged by a sample."""
+CONFIRMING_LOG_ODDS = 2.5
 ALL_VIEWS_UP_TO_RUNS = 100
 _MIN_TISSUE = 0.05
 
@@ -40,6 +43,8 @@ class CloseLook:
     evidence: NDArray[np.floating]
     """Log-odds above the close look's own threshold, and 0 where it has no opinion."""
     is_soft: Mask
+    has_confirmed: bool
+    """Whether a sample confirmed a large carcinoma."""
 
 
 def look_closely(
@@ -51,7 +56,7 @@ def look_closely(
 ) -> CloseLook:
     """`margins` are the first look's log-odds above the threshold, and NaN off the tissue.
 
-    Every raised tile is seen, however large the slide, except amid confirmed carcinoma.
+    Every raised tile is seen, however large the slide, unless a sample confirms a large carcinoma.
     """
     card, layout = model.card, _layout(tissue, model, squares)
     is_tissue = layout.shares >= _MIN_TISSUE
@@ -74,17 +79,24 @@ def look_closely(
             is_tried[chosen] = True
         return log_odds(card.tumour_probability(values)) - log_odds(card.threshold)
 
-    on_lattice = np.zeros_like(is_tissue)
-    on_lattice[::LATTICE_TILES, ::LATTICE_TILES] = True
-    on_lattice &= is_tissue & (is_tissue.sum() > SPARE_TILES)
-    sample = look_at(on_lattice & is_raised)
+    def sampled(area: Mask) -> float:
+        """The mean opinion of a spread sample, unless most of it is blurred or unread."""
+        sample = spread_sample(area, SAMPLE_TILES)
+        evidence = look_at(sample & ~is_tried)[sample]
+        return float(np.nanmean(evidence)) if np.isnan(evidence).mean() < 0.5 else np.nan
+
     # A sample can confirm carcinoma. It cannot clear a slide: a focus may lie between its tiles.
-    joined = first + card.weight * _weakest_around(sample, on_lattice)
-    is_confirmed = is_raised & (joined > CONFIRMING_LOG_ODDS)
-    wanted = (is_raised & ~is_confirmed) | _highest(first, is_tissue & ~is_raised, SPARE_TILES)
-    opinions = look_at(wanted & ~is_tried)
-    between = smoothed(sample, ~np.isnan(sample), LATTICE_TILES - 1)
-    opinions = np.where(is_confirmed & ~is_tried, between, opinions)
+    assumed = np.full(is_tissue.shape, np.nan)
+    for area in _large_areas(is_raised & (first > STRONG_FROM)):
+        if first[area].mean() + card.weight * (mean := sampled(area)) > CONFIRMING_LOG_ODDS:
+            assumed[area] = mean
+    has_confirmed = not np.isnan(assumed).all()
+    is_faint = is_raised & (first <= STRONG_FROM)
+    if has_confirmed and is_faint.sum() >= SAMPLED_FROM_TILES:
+        assumed[is_faint] = sampled(is_faint)
+    spare = _highest(first, is_tissue & ~is_raised, 0 if has_confirmed else SPARE_TILES)
+    opinions = look_at((is_raised | spare) & np.isnan(assumed) & ~is_tried)
+    opinions = np.where(np.isnan(assumed), opinions, assumed)
 
     scored = int(np.isfinite(values[..., 0]).sum())
     sampling = Sampling(
@@ -99,6 +111,7 @@ def look_closely(
         Pass.of("close", model, layout, sampling, values),
         _on_squares(opinions, layout, squares),
         regridded(is_soft, layout.edges, squares.edges) > 0.5,
+        has_confirmed,
     )
 
 
@@ -110,11 +123,10 @@ def _layout(tissue: Tissue, model: PatchModel, squares: MapLayout) -> MapLayout:
     return replace(layout, status=(shares >= _MIN_TISSUE).astype(np.uint8), shares=shares)
 
 
-def _weakest_around(sample: NDArray, on_lattice: Mask) -> NDArray[np.float64]:
-    """The least opinion of the lattice's tiles around each tile. One with none confirms nothing."""
-    opinions = np.where(on_lattice, np.nan_to_num(sample, nan=-np.inf), np.inf)
-    weakest = ndimage.minimum_filter(opinions, 2 * LATTICE_TILES - 1)
-    return np.where(weakest == np.inf, -np.inf, weakest)
+def _large_areas(marked: Mask) -> Iterator[Mask]:
+    areas, _ = ndimage.label(marked)
+    sizes = np.bincount(areas[marked])
+    return (areas == number for number in np.flatnonzero(sizes >= SAMPLED_FROM_TILES))
 
 
 def _highest(values: NDArray, among: Mask, count: int) -> Mask:

@@ -22,6 +22,7 @@ from lobule.tumour.passes import Effort, Pass
 from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
 from lobule.tumour.windowed import look_through_windows
 
+_FOCUS_WINDOWS = 96
 _NO_NUCLEI = because("too_blurred", "too blurred: its nuclei are not in focus")
 
 
@@ -64,11 +65,13 @@ def map_tissue(
     first = _look_first(tissue, layout, model, settings, effort)
     passes, values = [first], first.tumour
     threshold = settings.threshold or model.card.threshold
-    suspected = np.zeros(values.shape, bool)
+    suspected, focus_windows = np.zeros(values.shape, bool), _FOCUS_WINDOWS
     if close:
         margins = log_odds(values) - log_odds(min(threshold, model.card.threshold))
         second = close_look.look_closely(tissue, layout, close, margins, effort)
         suspected = second.is_soft
+        if second.has_confirmed:  # no blur could change the answer
+            focus_windows //= 6
         if second.seen.record.sampling.windows:
             passes.append(second.seen)
             # The looks see different things, so their log-odds add up.
@@ -79,7 +82,7 @@ def map_tissue(
     status = layout.status.copy()
     status[(status == Status.TISSUE) & np.isnan(values)] = Status.UNREAD
     _refuse_if_damaged(layout, status)
-    is_soft = find_soft(tissue, layout.edges, suspected, effort.threads)
+    is_soft = find_soft(tissue, layout.edges, suspected, focus_windows, effort.threads)
     is_soft &= status == Status.TISSUE
     # Carcinoma may show through a blur that hides the nuclei, but its absence does not.
     status[is_soft & (values < threshold)] = Status.BLUR
