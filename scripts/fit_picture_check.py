@@ -21,7 +21,7 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from lobule.slides.opening import open_slide
 from lobule.slides.phantom import write_phantom
-from lobule.tissue.kinds import PATCH_PX, WEIGHTS, Kind, network_inputs
+from lobule.tissue.stain_classifier import PATCH_PX, WEIGHTS, Kind, network_inputs
 
 VIEW_PX = 44
 VIEWS = {

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from lobule.tissue import shapes
+from lobule.tissue import morphology
 from lobule.tissue.status import Status
 from tests.slide_kit import GLASS, scene, section
 from tests.tissue.pictures import area_mm2, blurred, from_centre, tissue_of
@@ -93,15 +93,13 @@ def test_the_real_pen_dot_is_ink(shared, tmp_path):
     assert area_mm2(tissue, Status.INK) == pytest.approx(np.pi * 0.8**2, rel=0.15)
 
 
-def test_shapes_agree_with_scipy():
+def test_reconstruction_is_scipys_propagation():
     random = np.random.default_rng(0)
     for _ in range(30):
-        shape, reach = random.integers(1, 30, 2), int(random.integers(1, 4))
+        shape = random.integers(1, 30, 2)
         mask, seeds = random.random(shape) < random.random(), random.random(shape) < 0.02
-        assert (shapes.grown(mask, reach) == ndimage.maximum_filter(mask, 2 * reach + 1)).all()
-        assert (shapes.shrunk(mask, reach) == ndimage.minimum_filter(mask, 2 * reach + 1)).all()
         expected = ndimage.binary_propagation(seeds & mask, mask=mask)
-        assert (shapes.joined(seeds, mask) == expected).all()
+        assert (morphology.reconstruct(seeds, mask) == expected).all()
 
 
 def test_a_cameras_noise_is_no_tissue_and_hides_no_blur(tmp_path):

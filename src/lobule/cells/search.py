@@ -24,7 +24,7 @@ from lobule.cells.sharpness import blurred_squares
 from lobule.core.progress import Progress
 from lobule.results.layers import Coverage, looked_up
 from lobule.slides.reader import Box
-from lobule.tissue.shapes import Mask, grown
+from lobule.tissue.morphology import Mask, dilate
 from lobule.tissue.status import Status
 from lobule.tissue.tiler import Block, Tiler
 
@@ -67,7 +67,7 @@ def search_for_nuclei(
     """The nuclei of the examined squares, and the coverage with what proved blurred or unread."""
     status, wanted = coverage.status.copy(), coverage.examined
     if tiler.tissue.wanted is None:  # the edge of the tissue runs through squares of glass
-        wanted = wanted | (grown(wanted, _FRINGE_SQUARES) & (status == Status.GLASS))
+        wanted = wanted | (dilate(wanted, _FRINGE_SQUARES) & (status == Status.GLASS))
     blank = np.zeros((1, 1, 3), np.uint8)
     none = _measured(tiler, _no_nuclei(), blank, (0, 0), tiler.canvas.box)
     found, flags, near_seams = _Gathering(none.cells), [none.is_near_seam], [none.near_seam]

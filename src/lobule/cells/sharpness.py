@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lobule.tissue.focus import focus_of
-from lobule.tissue.shapes import Mask
+from lobule.tissue.morphology import Mask
 
 _MIN_RATIO = 0.19
 """Outlining a nucleus takes a little more detail than seeing it."""

@@ -30,7 +30,7 @@ from lobule.tissue.tiler import Tiler
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tissue.user_mask import mask_outlines
 
-_FINEST_SURVEY_MPP = 2
+_FINEST_OVERVIEW_MPP = 2
 _MAX_BLURRED_SHARE = 0.75
 _HIDDEN = (Status.BLUR, Status.INK, Status.UNREAD)
 
@@ -183,7 +183,7 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
         self, slide: Slide, region: RegionOfInterest, progress: Progress
     ) -> DetectionResultT:
         mask = self.options.mask
-        tissue = find_tissue(slide, _FINEST_SURVEY_MPP, mask, self.threads, progress)
+        tissue = find_tissue(slide, _FINEST_OVERVIEW_MPP, mask, self.threads, progress)
         region = region.with_mask(mask_outlines(mask, slide)) if mask else region
         tiler, scale = Tiler.of(tissue, self.mpp, self.square_px), slide.require_scale()
         coverage = Coverage(

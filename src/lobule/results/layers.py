@@ -11,7 +11,7 @@ import shapely
 from msgspec.json import encode
 from numpy.typing import NDArray
 
-from lobule.tissue.shapes import grown
+from lobule.tissue.morphology import dilate
 from lobule.tissue.status import Status
 
 _ROWS_AT_ONCE = 2000
@@ -171,7 +171,7 @@ class Coverage:
     @cached_property
     def _unsearched(self) -> shapely.STRtree:
         """A box for each run of such squares. Glass at the tissue's edge counts as searched."""
-        is_searched = self.examined | (grown(self.examined, 1) & (self.status == Status.GLASS))
+        is_searched = self.examined | (dilate(self.examined, 1) & (self.status == Status.GLASS))
         rows, turns = np.nonzero(np.diff(~is_searched, axis=1, prepend=False, append=False))
         x, y, rows = self.x_edges[turns], self.y_edges, rows[::2]
         return shapely.STRtree(shapely.box(x[::2], y[rows], x[1::2], y[rows + 1]))

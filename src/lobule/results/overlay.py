@@ -129,7 +129,7 @@ class Page:
 
 
 def thumbnail_of(tissue: Tissue) -> Image.Image:
-    """The survey's thumbnail or, where that is small, a sharper one from the slide."""
+    """The overview's thumbnail or, where that is small, a sharper one from the slide."""
     slide, small = tissue.slide, tissue.thumbnail
     longest = max(slide.bounds[2:])
     if max(small.size) >= min(_THUMBNAIL_PX / 2, longest):

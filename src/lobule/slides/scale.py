@@ -9,7 +9,7 @@ from lobule.core.reasons import Reason, because
 
 FINEST_MPP = 0.05
 COARSEST_MPP = 20.0
-MOST_ENLARGEMENT = 2.1
+MAX_ENLARGEMENT = 2.1
 """How many times coarser than a model's pixel a picture's may be."""
 MICRONS_PER_INCH = 25_400
 TIFF_TAGS = "the TIFF resolution tags"

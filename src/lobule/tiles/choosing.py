@@ -10,7 +10,7 @@ from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 from lobule.results.region import RegionOfInterest
-from lobule.slides.scale import MOST_ENLARGEMENT
+from lobule.slides.scale import MAX_ENLARGEMENT
 from lobule.slides.slide import Slide
 from lobule.tiles.options import TileSettings
 from lobule.tissue.canvas import Canvas
@@ -39,7 +39,7 @@ class Choice:
 def lay_grid(slide: Slide, settings: TileSettings) -> tuple[Canvas, Grid]:
     """A tile spans a whole number of level-0 pixels, so that other tools can cut the same one."""
     scale, tile_px = slide.require_scale(), settings.tile_px
-    if scale.mpp > MOST_ENLARGEMENT * settings.tile_mpp:
+    if scale.mpp > MAX_ENLARGEMENT * settings.tile_mpp:
         template = (
             "{name} is too coarse for tiles at {asked:g} µm per pixel: its own pixels span "
             "{mpp:.3g} µm; choose another {@tile_mpp}"

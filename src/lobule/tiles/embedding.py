@@ -47,7 +47,7 @@ def _checked(
 ) -> tuple[Int8Encoder | None, EmbeddingRuntime]:
     """On tiles from the faintest to the busiest, whose exact embeddings go into `features`."""
     tissue = windows.tissue
-    grain = tissue.window_means(tissue.survey.grain, windows.canvas.mpp, windows.grid)
+    grain = tissue.window_means(tissue.overview.grain, windows.canvas.mpp, windows.grid)
     order = np.argsort(grain[windows.rows, windows.columns], kind="stable")
     chosen = order[np.linspace(0, len(order) - 1, precision.SAMPLE_TILES).astype(int)]
     cuts = zip(*read_ahead(windows.cut, chosen[:, None], network.threads), strict=True)

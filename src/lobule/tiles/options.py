@@ -14,7 +14,7 @@ from lobule.tumour.options import MAX_OVERLAP
 from lobule.tumour.within import WithinKeywords, WithinOptions
 
 PictureFormat = Literal["png", "jpeg"]
-_SMALLEST_TILE_PX = 16
+_MIN_TILE_PX = 16
 _ENCODERS_TILE_PX = 224
 
 
@@ -31,7 +31,7 @@ class TileSettings:
 
     def __post_init__(self) -> None:
         for name, least, most in (
-            ("tile_px", _SMALLEST_TILE_PX, MAX_TILE_PX),
+            ("tile_px", _MIN_TILE_PX, MAX_TILE_PX),
             ("tile_mpp", FINEST_MPP, COARSEST_MPP),
             ("overlap", 0, MAX_OVERLAP),
             ("min_tissue", 0, 1),

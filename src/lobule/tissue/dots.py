@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.tissue.focus import overview_focus
+from lobule.tissue.illumination import GLASS
 from lobule.tissue.ink import find_marks, hiding_tissue, with_lettering
-from lobule.tissue.light import GLASS
-from lobule.tissue.shapes import Mask, closed, grown, joined, opened, shrunk, window_sum
+from lobule.tissue.morphology import Mask, closing, dilate, erode, opening, reconstruct, window_sum
+from lobule.tissue.overview import DOT_PX, Overview, roughness
 from lobule.tissue.status import Status
-from lobule.tissue.survey import DOT_PX, Survey, roughness
 
 _GRAINY = 6
 _USUAL_GRAIN = 40
@@ -26,7 +26,7 @@ Spans = tuple[NDArray, NDArray]
 
 @dataclass(frozen=True)
 class Dots:
-    """What each dot of a survey shows."""
+    """What each dot of an overview shows."""
 
     stained: Mask
     tissue: Mask
@@ -45,35 +45,34 @@ class Dots:
     unread: Mask
 
 
-def classify_dots(survey: Survey) -> Dots:
-    red, green, blue = colour = survey.colour.astype(np.int16)
+def classify_dots(overview: Overview) -> Dots:
+    red, green, blue = colour = overview.colour.astype(np.int16)
     # Both stains absorb green most. Glass absorbs nothing, and dirt absorbs all colours alike.
     pink = (red + blue) // 2 - green
-    mottling = roughness(survey.colour[1])
+    mottling = roughness(overview.colour[1])
     is_mottled = window_sum(mottling, 1) >= 9 * _GRAINY
-    tint, noise = _glass(survey, pink, ~grown(is_mottled, 2))
+    tint, noise = _glass(overview, pink, ~dilate(is_mottled, 2))
     pink -= tint
-    grain = window_sum(survey.grain, 1) // 9
-    usual_grain = _centile(survey.grain, (pink >= 10) & (green > 70), 60) or _USUAL_GRAIN
-    marks = with_lettering(find_marks(colour, grain, usual_grain), survey.lettering)
+    grain = window_sum(overview.grain, 1) // 9
+    usual_grain = _centile(overview.grain, (pink >= 10) & (green > 70), 60) or _USUAL_GRAIN
+    marks = with_lettering(find_marks(colour, grain, usual_grain), overview.lettering)
     is_coloured = (pink >= 2) | (np.abs(red - blue) >= 20)
     # Glass may have a tint, but it is flat.
     is_deep = (pink >= 15) & (green < 145 + 2 * pink.clip(max=25))
-    is_grainy = survey.grain >= max(_GRAINY, 2 * noise)
+    is_grainy = overview.grain >= max(_GRAINY, 2 * noise)
     stained = is_deep | ((pink >= 10) & is_mottled) | (is_coloured & is_grainy)
     stained &= ~marks & (window_sum(stained, 2) >= 4)  # dust lies alone
-    is_flat = ~stained & ~marks & (survey.grain <= noise + 2)
-    tissue = _with_fat(stained, is_flat) & ~survey.unread & ~survey.lettering
+    is_flat = ~stained & ~marks & (overview.grain <= noise + 2)
+    tissue = _with_fat(stained, is_flat) & ~overview.unread & ~overview.lettering
     ink = hiding_tissue(marks, tissue, grain, usual_grain)
     coverage = _coverage(tissue | ink, green, is_flat)
     tissue &= ~ink
-    sharp, soft = overview_focus(survey.whole, stained, DOT_PX)
+    sharp, soft = overview_focus(overview.whole, stained, DOT_PX)
     # The heaviest blur is as flat as a secretion, which has no haematoxylin to absorb red.
-    soft |= grown(opened(stained & ~sharp & (4 * (GLASS - red) > GLASS - green), 4), 2)
-    bare = opened(is_flat & ~tissue, 1)
-    return Dots(
-        stained, tissue, coverage, bare, marks, ink, sharp, tissue & grown(soft, 1), survey.unread
-    )
+    soft |= dilate(opening(stained & ~sharp & (4 * (GLASS - red) > GLASS - green), 4), 2)
+    bare = opening(is_flat & ~tissue, 1)
+    blurred = tissue & dilate(soft, 1)
+    return Dots(stained, tissue, coverage, bare, marks, ink, sharp, blurred, overview.unread)
 
 
 def cell_status(
@@ -117,14 +116,14 @@ def _sums(values: NDArray, starts: NDArray, stops: NDArray) -> NDArray[np.int32]
 
 def _with_fat(stained: Mask, is_flat: Mask) -> Mask:
     """Gaps are closed, but for those that are open glass: no membrane crosses such a gap."""
-    filled = closed(stained, _GAP_DOTS)
-    open_glass = joined(~filled, opened(is_flat, 1))
-    return filled & (closed(stained, 1) | ~grown(open_glass, 2))
+    filled = closing(stained, _GAP_DOTS)
+    open_glass = reconstruct(~filled, opening(is_flat, 1))
+    return filled & (closing(stained, 1) | ~dilate(open_glass, 2))
 
 
 def _coverage(tissue: Mask, green: NDArray[np.int16], is_flat: Mask) -> NDArray[np.float32]:
     """A dot on the edge is as full as it is dark, beside the whole dots near it."""
-    inner = shrunk(tissue, 1)
+    inner = erode(tissue, 1)
     edge = tissue & ~inner
     darkness = ((_centile(green, is_flat & ~tissue, 50) or GLASS) - green).clip(0)
     count, total = (window_sum(each, 2)[edge] for each in (inner, darkness * inner))
@@ -135,13 +134,13 @@ def _coverage(tissue: Mask, green: NDArray[np.int16], is_flat: Mask) -> NDArray[
     return coverage
 
 
-def _glass(survey: Survey, pink: NDArray, is_flat: Mask) -> tuple[int, float]:
+def _glass(overview: Overview, pink: NDArray, is_flat: Mask) -> tuple[int, float]:
     """Its pink and its grain. A tint too faint to correct is still as strong as that of fat."""
-    green = survey.colour[1]
+    green = overview.colour[1]
     is_glass = is_flat & (green > 200) & (green < 254) & (pink < 14)
     if is_glass.mean() < 0.03:
         return 0, 0
-    return int(_centile(pink, is_glass, 50)), _centile(survey.grain, is_glass, 40)
+    return int(_centile(pink, is_glass, 50)), _centile(overview.grain, is_glass, 40)
 
 
 def _centile(values: NDArray, among: Mask, centile: int) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from lobule.slides.slide import Slide
-from lobule.tissue.shapes import Mask, grown, joined, opened
+from lobule.tissue.morphology import Mask, dilate, opening, reconstruct
 
 PREVIEW_PX = 512
 _FILL_NOISE = 6
@@ -49,7 +49,7 @@ def find_field(preview: NDArray[np.uint8]) -> FieldOfView:
     surround, bright = int(border[len(border) // 20]), int(level.max())
     if surround > min(_BRIGHTEST_SURROUND, 0.3 * bright):
         return nothing
-    lit = opened(level > surround + 0.14 * (bright - surround), 1)
+    lit = opening(level > surround + 0.14 * (bright - surround), 1)
     if not lit.any():
         return nothing
     ends = _ends(lit)
@@ -59,10 +59,10 @@ def find_field(preview: NDArray[np.uint8]) -> FieldOfView:
     beyond = ~np.asarray(hull)
     if (rough := _circle_through(ends, lit)) and (circle := _field_stop(rough, level)):
         is_past_rim = _distance(circle, lit.shape) > (1 - _RIM) * circle.radius - 1
-        return FieldOfView(is_past_rim | grown(beyond, 1), circle)
+        return FieldOfView(is_past_rim | dilate(beyond, 1), circle)
     # Converters fill what was not scanned with one flat black, in any shape.
     fill = _FILL_NOISE + (surround if beyond.mean() > 0.05 else 0)
-    return FieldOfView(grown(beyond | joined(beyond, level <= fill), 1))
+    return FieldOfView(dilate(beyond | reconstruct(beyond, level <= fill), 1))
 
 
 def _ends(lit: Mask) -> NDArray:
@@ -102,13 +102,13 @@ def _field_stop(rough: Circle, level: NDArray[np.uint8]) -> Circle | None:
     rings = _distance(rough, level.shape).astype(int).ravel()
     counts = np.bincount(rings)
     profile = np.bincount(rings, level.ravel()) / np.maximum(counts, 1)
-    reach = max(2, round(0.04 * rough.radius))
-    radii = np.arange(max(round(0.85 * rough.radius), reach), round(1.03 * rough.radius) + 1)
-    radii = radii[radii + reach <= len(profile)]
+    width = max(2, round(0.04 * rough.radius))
+    radii = np.arange(max(round(0.85 * rough.radius), width), round(1.03 * rough.radius) + 1)
+    radii = radii[radii + width <= len(profile)]
     if not len(radii):
         return None
     running = np.append(0, np.cumsum(profile))
-    inner, outer = running[radii] - running[radii - reach], running[radii + reach] - running[radii]
+    inner, outer = running[radii] - running[radii - width], running[radii + width] - running[radii]
     edge = (inner - outer).argmax()
     return replace(rough, radius=float(radii[edge])) if inner[edge] > 1.6 * outer[edge] else None
 

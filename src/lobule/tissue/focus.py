@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from lobule.tissue.shapes import Mask, opened
+from lobule.tissue.morphology import Mask, opening
 
 COARSEST_FOR_NUCLEI_MPP = 1.05
 OUTLINE_UM = 4
@@ -72,7 +72,7 @@ def overview_focus(rgb: NDArray[np.uint8], stained: Mask, dot_px: int) -> Focus:
         focus, _ = _focus(windows[y * dot_px, x * dot_px], _OVERVIEW_WAVELENGTH_PX, _OVERVIEW_RATIO)
         for dots, chosen in zip((sharp, soft), focus, strict=True):
             sliding_window_view(dots, (side, side), writeable=True)[y[chosen], x[chosen]] = True
-    soft = opened(soft, side - 1)  # a few windows may hold only smooth stroma
+    soft = opening(soft, side - 1)  # a few windows may hold only smooth stroma
     return Focus(sharp & ~soft, soft)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.tissue.shapes import Mask, filled, grown, opened, shrunk, window_sum
+from lobule.tissue.morphology import Mask, dilate, erode, inpaint, opening, window_sum
 
 _VEILED = 0.45
 _LETTERING_DOTS = 4
@@ -28,7 +28,7 @@ def find_marks(colour: NDArray[np.int16], grain: NDArray, usual_grain: float) ->
     if not marks.any():
         return marks
     # A pen tints the dots along its edge too.
-    return grown(marks & (window_sum(marks, 1) >= 6), 1)
+    return dilate(marks & (window_sum(marks, 1) >= 6), 1)
 
 
 def hiding_tissue(marks: Mask, tissue: Mask, grain: NDArray, usual_grain: float) -> Mask:
@@ -36,14 +36,14 @@ def hiding_tissue(marks: Mask, tissue: Mask, grain: NDArray, usual_grain: float)
 
     Pen on bare glass hides nothing, and dye along a margin is too thin to.
     """
-    core = opened(marks, 1)
+    core = opening(marks, 1)
     if not core.any():
         return core
-    shows_through = opened(shrunk(marks, 3) & (grain > max(0.2 * usual_grain, 6)), 2)
-    beneath = filled(tissue | shows_through, ~marks | shows_through)
-    return opened(core & (beneath > 0.45), 3) | opened(core & (beneath > 0.9), 2)
+    shows_through = opening(erode(marks, 3) & (grain > max(0.2 * usual_grain, 6)), 2)
+    beneath = inpaint(tissue | shows_through, ~marks | shows_through)
+    return opening(core & (beneath > 0.45), 3) | opening(core & (beneath > 0.9), 2)
 
 
 def with_lettering(marks: Mask, lettering: Mask) -> Mask:
     """Burnt-in lettering is a mark only where it is large enough to hide a focus."""
-    return (marks & ~lettering) | opened(lettering, _LETTERING_DOTS)
+    return (marks & ~lettering) | opening(lettering, _LETTERING_DOTS)

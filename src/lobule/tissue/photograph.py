@@ -22,8 +22,8 @@ from lobule.slides.slide import Slide
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.dots import classify_dots
 from lobule.tissue.field import find_field, read_preview
+from lobule.tissue.overview import read_overview
 from lobule.tissue.suitability import Stain, stain_at_any_scale, why_wrong_stain
-from lobule.tissue.survey import survey_slide
 
 _OBJECTIVES = (1, 150)
 _FIELD_NUMBERS = (6, 30)
@@ -147,8 +147,8 @@ def _refuse_if_wrong_stain(slide: Slide, stains: Collection[Stain]) -> None:
     trial.scale = Scale(1, 1, "a trial")
     shrinks = {max(1, max(slide.bounds[2:]) / side) for side in _TRIAL_SIDES_PX}
     for shrink in sorted(shrinks, reverse=True):
-        survey = survey_slide(Canvas(trial, shrink), 1, silent)
-        stain = stain_at_any_scale(survey, classify_dots(survey))
+        overview = read_overview(Canvas(trial, shrink), 1, silent)
+        stain = stain_at_any_scale(overview, classify_dots(overview))
         if stain is Stain.BLANK or (why := why_wrong_stain(stain, stains)) is None:
             return
     assert why is not None

@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP, focus_of
 from lobule.tissue.grid import Grid
+from lobule.tissue.morphology import Mask, dilate, nearest, spread_sample
 from lobule.tissue.outline import Edges, regridded
-from lobule.tissue.shapes import Mask, grown, nearest, spread_sample
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Windows
 
@@ -47,10 +47,10 @@ def find_soft(
 
     check(spread_sample(is_eligible, sample_windows))
     is_mostly_soft = is_soft.sum() >= is_checked.sum() / 2
-    wanted = grown(is_soft, 1) | (regridded(suspected, edges, own_edges) > 0.5)
+    wanted = dilate(is_soft, 1) | (regridded(suspected, edges, own_edges) > 0.5)
     while not is_mostly_soft and (chosen := wanted & is_eligible & ~is_checked).any():
         check(chosen)
-        wanted = grown(is_soft, 1)
+        wanted = dilate(is_soft, 1)
     if not is_mostly_soft:
         is_soft &= ~_strays(is_soft)
     if not is_soft.any():

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from lobule.core.reasons import Reason, because
 from lobule.tissue.dots import Dots
-from lobule.tissue.kinds import PATCH_PX, Kind, kind_probabilities
-from lobule.tissue.shapes import Mask, window_sum
-from lobule.tissue.survey import DOT_PX, Survey
+from lobule.tissue.morphology import Mask, window_sum
+from lobule.tissue.overview import DOT_PX, Overview
+from lobule.tissue.stain_classifier import PATCH_PX, Kind, kind_probabilities
 
 _MIN_DOTS = 12
 _PATCHES = 64
@@ -69,41 +69,41 @@ def is_blurred(dots: Dots) -> bool:
     return bool(stained >= _MIN_DOTS and sharp < _MIN_SHARP * stained)
 
 
-def stain_of(survey: Survey, dots: Dots) -> Stain:
+def stain_of(overview: Overview, dots: Dots) -> Stain:
     """It is judged on the tissue that is in focus, if there is enough of that."""
     among = dots.stained if is_blurred(dots) else dots.stained & dots.sharp
-    return _stain(survey, dots, among, _MIN_H_AND_E)
+    return _stain(overview, dots, among, _MIN_H_AND_E)
 
 
-def stain_at_any_scale(survey: Survey, dots: Dots) -> Stain:
-    """For a survey whose scale is a guess. In doubt, it is H&E."""
-    return _stain(survey, dots, dots.stained, _MIN_H_AND_E / 2)
+def stain_at_any_scale(overview: Overview, dots: Dots) -> Stain:
+    """For an overview whose scale is a guess. In doubt, it is H&E."""
+    return _stain(overview, dots, dots.stained, _MIN_H_AND_E / 2)
 
 
-def _stain(survey: Survey, dots: Dots, among: Mask, min_h_and_e: float) -> Stain:
+def _stain(overview: Overview, dots: Dots, among: Mask, min_h_and_e: float) -> Stain:
     if dots.stained.sum() < _MIN_DOTS:
-        return _without_tissue(survey)
-    kinds = _kinds(survey, among)
+        return _without_tissue(overview)
+    kinds = _kinds(overview, among)
     if kinds[Kind.H_AND_E] + kinds[Kind.BLURRED_H_AND_E] >= min_h_and_e:
         return Stain.H_AND_E
     return _STAIN_OF_KIND[max(_STAIN_OF_KIND, key=lambda kind: kinds[kind])]
 
 
-def _without_tissue(survey: Survey) -> Stain:
-    colourfulness = np.ptp(survey.colour, axis=0)
+def _without_tissue(overview: Overview) -> Stain:
+    colourfulness = np.ptp(overview.colour, axis=0)
     if (colourfulness > 20).mean() > 0.1:
         return Stain.OTHER_COLOURS
-    if (colourfulness > 6).mean() < 0.01 and (survey.grain >= 10).mean() > 0.02:
+    if (colourfulness > 6).mean() < 0.01 and (overview.grain >= 10).mean() > 0.02:
         return Stain.GREYSCALE
     return Stain.BLANK
 
 
-def _kinds(survey: Survey, among: Mask) -> NDArray:
+def _kinds(overview: Overview, among: Mask) -> NDArray:
     """The mean probability of each `Kind`, over patches that are spread evenly by stain."""
-    stain = window_sum((255 - survey.colour.min(axis=0)) * among, 3) * among
+    stain = window_sum((255 - overview.colour.min(axis=0)) * among, 3) * among
     running = np.cumsum(stain, dtype=np.int64)
     chosen = np.searchsorted(running, (np.arange(_PATCHES) + 0.5) / _PATCHES * running[-1])
-    rgb = survey.whole
+    rgb = overview.whole
     if min(rgb.shape[:2]) < PATCH_PX:
         short = [(0, max(PATCH_PX - length, 0)) for length in rgb.shape[:2]]
         rgb = np.pad(rgb, (*short, (0, 0)), mode="symmetric")

@@ -14,7 +14,7 @@ from lobule.slides.reader import Box
 from lobule.slides.slide import Pixels
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.grid import Axis
-from lobule.tissue.shapes import Mask
+from lobule.tissue.morphology import Mask
 from lobule.tissue.tissue import Tissue
 
 _Done = TypeVar("_Done")

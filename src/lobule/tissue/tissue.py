@@ -18,20 +18,20 @@ from lobule.slides.slide import Pixels, Slide
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.dots import MIN_SHARE, Dots, cell_status, classify_dots, means
 from lobule.tissue.grid import Grid
+from lobule.tissue.morphology import Mask, dilate
 from lobule.tissue.outline import Edges, as_polygons, outline_above, regridded
-from lobule.tissue.shapes import Mask, grown
+from lobule.tissue.overview import DOT_PX, OVERVIEW_MPP, Overview, read_overview
 from lobule.tissue.suitability import BLURRED, Stain, is_blurred, stain_of, why_wrong_stain
-from lobule.tissue.survey import DOT_PX, SURVEY_MPP, Survey, survey_slide
 from lobule.tissue.user_mask import covered_by, read_mask
 
 MAX_AREA_MM2 = 6000
-_SMALLEST_SURVEY_PX = 50
+_MIN_OVERVIEW_PX = 50
 _HARMLESS_ENLARGEMENT = 1.06
 
 
 @dataclass(frozen=True)
 class Tissue:
-    survey: Survey
+    overview: Overview
     dots: Dots
     mask: shapely.Geometry | None
     """The user's own choice of what to examine, in level-0 pixels."""
@@ -43,11 +43,11 @@ class Tissue:
 
     @property
     def slide(self) -> Slide:
-        return self.survey.canvas.slide
+        return self.overview.canvas.slide
 
     @property
     def thumbnail(self) -> Image.Image:
-        return self.survey.thumbnail
+        return self.overview.thumbnail
 
     @cached_property
     def wanted(self) -> Mask | None:
@@ -68,7 +68,7 @@ class Tissue:
         self, mpp: float, x_edges: NDArray, y_edges: NDArray, *, min_share: float = MIN_SHARE
     ) -> NDArray[np.uint8]:
         """The `Status` of each square of a grid, whose edges are in pixels of `mpp`."""
-        dots_per_px = mpp / self.survey.canvas.mpp / DOT_PX
+        dots_per_px = mpp / self.overview.canvas.mpp / DOT_PX
         x, y = x_edges * dots_per_px, y_edges * dots_per_px
         return cell_status(self.dots, x, y, self.wanted, min_share)
 
@@ -81,7 +81,7 @@ class Tissue:
 
     def window_means(self, by_dot: NDArray, mpp: float, grid: Grid) -> NDArray:
         """Over each window of a grid in pixels of `mpp`, such as the share that is in a mask."""
-        dots_per_px = mpp / self.survey.canvas.mpp / DOT_PX
+        dots_per_px = mpp / self.overview.canvas.mpp / DOT_PX
         across, down = (
             (axis.starts * dots_per_px, (axis.starts + grid.tile_px) * dots_per_px)
             for axis in (grid.x, grid.y)
@@ -93,26 +93,26 @@ class Tissue:
 
         Several threads may call this at once.
         """
-        survey = self.survey
-        if canvas.mpp == survey.canvas.mpp and not survey.unread.any():
-            rgb = survey.whole[box.place()]
+        overview = self.overview
+        if canvas.mpp == overview.canvas.mpp and not overview.unread.any():
+            rgb = overview.whole[box.place()]
             if rgb.shape[:2] == (box.height, box.width):
                 nothing = np.zeros(rgb.shape[:2], bool)
                 return Pixels(rgb, nothing, nothing)
         pixels = canvas.read(box)
-        return replace(pixels, rgb=survey.light.correct(pixels.rgb, box, canvas.box))
+        return replace(pixels, rgb=overview.illumination.correct(pixels.rgb, box, canvas.box))
 
     @property
     def _coverage(self) -> NDArray[np.float32]:
         """Under a user's mask, all is tissue that is not bare glass."""
         if self.wanted is None:
             return self.dots.coverage
-        is_missed = self.wanted & ~grown(self.dots.bare, 2)
+        is_missed = self.wanted & ~dilate(self.dots.bare, 2)
         return np.maximum(self.dots.coverage, is_missed)
 
     @property
     def _dot_edges(self) -> Edges:
-        canvas = self.survey.canvas
+        canvas = self.overview.canvas
         x, y = (np.append(np.arange(0, side, DOT_PX), side) for side in canvas.box[2:])
         return canvas.level0_edges(x, y)
 
@@ -124,22 +124,22 @@ def find_tissue(
     threads: int = 1,
     progress: Progress = silent,
 ) -> Tissue:
-    """Survey a slide. A small picture is surveyed more finely, down to `finest_mpp`."""
+    """Find the tissue at low power or, in a small picture, more finely, down to `finest_mpp`."""
     canvas = Canvas(slide, finest_mpp)
     _refuse_if_oversized(canvas)
-    fitting_mpp = min(canvas.width, canvas.height) * canvas.mpp / _SMALLEST_SURVEY_PX
-    survey_mpp = min(SURVEY_MPP, max(fitting_mpp, finest_mpp))
+    fitting_mpp = min(canvas.width, canvas.height) * canvas.mpp / _MIN_OVERVIEW_PX
+    overview_mpp = min(OVERVIEW_MPP, max(fitting_mpp, finest_mpp))
     own_mpp = slide.require_scale().mpp
-    if own_mpp > _HARMLESS_ENLARGEMENT * survey_mpp:  # enlarging would pass for blur
-        survey_mpp = own_mpp
-    survey = survey_slide(Canvas(slide, survey_mpp), threads, progress)
-    dots = classify_dots(survey)
+    if own_mpp > _HARMLESS_ENLARGEMENT * overview_mpp:  # enlarging would pass for blur
+        overview_mpp = own_mpp
+    overview = read_overview(Canvas(slide, overview_mpp), threads, progress)
+    dots = classify_dots(overview)
     area = read_mask(mask, slide) if mask else None
-    return Tissue(survey, dots, area, stain_of(survey, dots))
+    return Tissue(overview, dots, area, stain_of(overview, dots))
 
 
 def _refuse_if_oversized(canvas: Canvas) -> None:
-    """The survey keeps its pixels, so this also bounds its memory."""
+    """The overview keeps its pixels, so this also bounds its memory."""
     width_mm, height_mm = (side * canvas.mpp / 1000 for side in canvas.box[2:])
     if width_mm * height_mm > MAX_AREA_MM2:
         raise InputError(

@@ -13,8 +13,8 @@ from lobule.datasets.annotations import Outline, is_annotation_file, read_outlin
 from lobule.slides.reader import Box
 from lobule.slides.readers.picture import PictureReader
 from lobule.slides.slide import Slide, printable
+from lobule.tissue.morphology import Mask
 from lobule.tissue.outline import outline_above
-from lobule.tissue.shapes import Mask
 
 _MAX_SIDE_PX = 2048
 

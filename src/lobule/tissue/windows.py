@@ -14,7 +14,7 @@ from lobule.tissue.tissue import Tissue
 
 _BLOCK_PX = 2048
 _BLOCK_WINDOWS = 24
-_MOST_SPANNED = 3  # windows' areas read for each one wanted, beyond which they are read singly
+_MAX_SPANNED = 3  # windows' areas read for each one wanted, beyond which they are read singly
 
 Tiles = NDArray[np.uint8]
 
@@ -47,7 +47,7 @@ class Windows:
         groups = []
         for group in np.split(order, np.flatnonzero(np.diff(block[order])) + 1):
             spanned = (np.ptp(self.rows[group]) + 1) * (np.ptp(self.columns[group]) + 1)
-            is_sparse = spanned > _MOST_SPANNED * grid.steps**2 * len(group)
+            is_sparse = spanned > _MAX_SPANNED * grid.steps**2 * len(group)
             groups += list(group[:, None]) if is_sparse else [group]
         return groups
 

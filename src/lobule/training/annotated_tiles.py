@@ -14,7 +14,7 @@ from lobule.datasets.annotations import IGNORED, REGION, ClassAreas, read_class_
 from lobule.slides.opening import open_slide
 from lobule.slides.qupath_frame import QuPathFrame
 from lobule.slides.reader import Box
-from lobule.slides.scale import MOST_ENLARGEMENT
+from lobule.slides.scale import MAX_ENLARGEMENT
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import find_tissue
@@ -34,7 +34,7 @@ def cut_tiles(
     """
     with open_slide(path, slide_mpp) as slide:
         scale = slide.require_scale()
-        if scale.mpp > MOST_ENLARGEMENT * mpp:
+        if scale.mpp > MAX_ENLARGEMENT * mpp:
             raise InputError(f"a pixel spans {scale.mpp:.3g} µm, and the model needs {mpp:g} µm")
         # Outlines belong to one scene. The largest lies at the origin, and the others have none.
         left, top, width, height = QuPathFrame.of(slide).box

@@ -26,7 +26,7 @@ from lobule.slides.opening import open_slide
 from lobule.slides.precedence import RunScale, run_scale
 from lobule.slides.reader import Box
 from lobule.slides.readers.picture import MAX_PICTURE_PIXELS
-from lobule.slides.scale import FINEST_MPP, MOST_ENLARGEMENT, ScaleError
+from lobule.slides.scale import FINEST_MPP, MAX_ENLARGEMENT, ScaleError
 from lobule.slides.slide import Slide
 from lobule.training import annotated_tiles
 from lobule.training.disk_array import DiskArray
@@ -119,7 +119,7 @@ def choose_geometry(
             raise ScaleError(because("no_scale", template, side=usual_px))
     scales = [run.given(item.mpp, bool(s)) or s or 0 for item, _, s in sample]
     model_mpp = model_mpp or _commonest(scales)
-    if min(scales) > MOST_ENLARGEMENT * model_mpp:
+    if min(scales) > MAX_ENLARGEMENT * model_mpp:
         raise InputError(f"a pixel spans {min(scales):g} µm, and the model needs {model_mpp:g} µm")
     sides = [round(side * s / model_mpp) for (_, side, _), s in zip(sample, scales, strict=True)]
     tile_px = min(_commonest(sides), _MAX_DEFAULT_TILE_PX) if tile_px is None else tile_px
@@ -244,7 +244,7 @@ def _unless_stated(path: Path, mpp: float | None) -> float | None:
 def _at_scale(picture: Slide, box: Box, picture_mpp: float, mpp: float) -> Pixels:
     """Resampled as a map's windows are. A scale that is right to a rounding is left alone."""
     zoom = 1 if math.isclose(picture_mpp, mpp, rel_tol=0.005) else picture_mpp / mpp
-    if zoom > MOST_ENLARGEMENT:
+    if zoom > MAX_ENLARGEMENT:
         raise InputError(f"a pixel spans {picture_mpp:.3g} µm, and the model needs {mpp:g} µm")
     width, height = (max(1, round(side * zoom)) for side in box[2:])
     if width * height > MAX_PICTURE_PIXELS:

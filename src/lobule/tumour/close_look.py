@@ -13,8 +13,8 @@ from lobule.inference.odds import log_odds
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.focus import focus_of
 from lobule.tissue.grid import Grid
+from lobule.tissue.morphology import Mask, spread_sample
 from lobule.tissue.outline import regridded
-from lobule.tissue.shapes import Mask, spread_sample
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Windows, batches
 from lobule.tumour.layout import MapLayout, Needs, smoothed

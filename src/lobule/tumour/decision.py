@@ -11,8 +11,8 @@ from lobule.core.reasons import Reason, because
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import log_odds
 from lobule.inference.rule import Rule
+from lobule.tissue.morphology import Mask
 from lobule.tissue.pieces import Piece
-from lobule.tissue.shapes import Mask
 from lobule.tissue.status import UNSEEN, Status
 from lobule.tumour import close_look
 from lobule.tumour.probability_map import ProbabilityMap

@@ -10,7 +10,7 @@ from scipy import ndimage
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 from lobule.inference.card import ModelCard
-from lobule.slides.scale import MOST_ENLARGEMENT
+from lobule.slides.scale import MAX_ENLARGEMENT
 from lobule.slides.slide import Slide
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.dots import MIN_SHARE
@@ -29,7 +29,7 @@ _MIN_SHARE_OF_FINE = 0.05
 class Needs:
     """The least that a look can work with. What a tile lacks is filled by a mirror."""
 
-    enlargement: float = MOST_ENLARGEMENT
+    enlargement: float = MAX_ENLARGEMENT
     side_tiles: float = 0.75
     tissue_tiles: float = 0.45
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from lobule.core.errors import InputError
 from lobule.inference.odds import log_odds
 from lobule.results.layers import squares_at
+from lobule.tissue.morphology import Mask, nearest
 from lobule.tissue.outline import Edges, as_polygons, outline_of_squares
 from lobule.tissue.pieces import Piece, pieces_of
-from lobule.tissue.shapes import Mask, nearest
 from lobule.tissue.status import Status
 
 FINE_SQUARE_UM = 80

@@ -8,7 +8,7 @@ from PIL import Image
 
 from lobule.slides.reader import Box
 from lobule.tissue.field import FieldOfView, find_field
-from lobule.tissue.shapes import Mask
+from lobule.tissue.morphology import Mask
 
 GLASS = 243
 """How bright a scanner shows bare glass."""
@@ -19,15 +19,15 @@ _GAIN_PX = 64
 _HARMLESS_TINT = 0.05
 _HARMLESS_DIMNESS = 0.10
 _HARMLESS_FALL = 0.10
-_MOST_GAIN = 1.7
-_MOST_GLASS_PINK = 0.2
+_MAX_GAIN = 1.7
+_MAX_GLASS_PINK = 0.2
 _PINK = np.array([0.5, -1, 0.5])
 _EOSIN = np.array([-0.1, -1.2, -0.3])
 """What it does to red, green and blue, for each unit of pink that it adds."""
 
 
 @dataclass(frozen=True)
-class Light:
+class Illumination:
     """Both maps span the whole scanned area, and are None if there is nothing to do."""
 
     gain: tuple[Image.Image, ...] | None
@@ -38,12 +38,12 @@ class Light:
     def is_good(self) -> bool:
         return self.gain is None and self.outside is None
 
-    def hiding(self, area: Mask) -> "Light":
+    def hiding(self, area: Mask) -> "Illumination":
         """The same, but one more area turns white. Its grid spans the scanned area too."""
         if self.outside is None:
-            return Light(self.gain, area)
+            return Illumination(self.gain, area)
         outside = Image.fromarray(self.outside).resize(area.shape[::-1])
-        return Light(self.gain, area | np.asarray(outside))
+        return Illumination(self.gain, area | np.asarray(outside))
 
     def correct(self, rgb: NDArray[np.uint8], box: Box, whole: Box) -> NDArray[np.uint8]:
         """`rgb` is `box` of a canvas of the size of `whole`. Beyond that it is white already."""
@@ -65,11 +65,11 @@ class Light:
         return rgb
 
 
-def find_light(preview: NDArray[np.uint8]) -> Light:
+def find_illumination(preview: NDArray[np.uint8]) -> Illumination:
     """A well-lit scan needs no correction, and gets none."""
     field = find_field(preview)
     gain = _gain(preview, field)
-    return Light(
+    return Illumination(
         None if gain is None else tuple(map(Image.fromarray, gain)),
         field.outside if field.outside.any() else None,
     )
@@ -107,7 +107,7 @@ def _gain(preview: NDArray[np.uint8], field: FieldOfView) -> NDArray[np.float32]
     steps = (np.arange(_GAIN_PX) + 0.5) / _GAIN_PX
     everywhere = _places(steps * width, steps[:, None] * height, field)
     gain = lamp[:, None, None] + fall * _vignette(everywhere)
-    return np.exp(gain.clip(-0.3, _MOST_GAIN), dtype=np.float32)
+    return np.exp(gain.clip(-0.3, _MAX_GAIN), dtype=np.float32)
 
 
 def _places(x: NDArray, y: NDArray, field: FieldOfView) -> NDArray:
@@ -157,7 +157,7 @@ def _lamp_gain(brightest: NDArray, usual: NDArray, is_camera: bool) -> NDArray:
     white = np.median(brightest[top], axis=0)
     pink = max(white @ _PINK, 0)
     is_flat = (brightest - usual)[:, 1] < 0.03
-    is_glass = is_flat & (usual[:, 1] > white[1] - 0.15) & (usual @ _PINK < _MOST_GLASS_PINK)
+    is_glass = is_flat & (usual[:, 1] > white[1] - 0.15) & (usual @ _PINK < _MAX_GLASS_PINK)
     if is_glass.mean() > 0.25:
         white, pink = np.median(usual[is_glass], axis=0), 0
     white = white - pink * _EOSIN

@@ -13,21 +13,21 @@ from lobule.slides.reader import Box
 from lobule.slides.slide import blocks
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.field import PREVIEW_PX, read_preview
+from lobule.tissue.illumination import Illumination, find_illumination
 from lobule.tissue.lettering import find_lettering
-from lobule.tissue.light import Light, find_light
 
-SURVEY_MPP = 8.0
+OVERVIEW_MPP = 8.0
 DOT_PX = 4
 THUMBNAIL_PX = 1400
 _BLOCK_PX = 768
 
 
 @dataclass(frozen=True)
-class Survey:
+class Overview:
     """All but the thumbnail is in corrected light. A dot is 4 x 4 pixels of the canvas."""
 
     canvas: Canvas
-    light: Light
+    illumination: Illumination
     whole: NDArray[np.uint8]
     colour: NDArray[np.uint8]
     """Red, green and blue x rows x columns of dots."""
@@ -39,7 +39,7 @@ class Survey:
     """The dots that burnt-in lettering touches. The light turns it white."""
 
 
-def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
+def read_overview(canvas: Canvas, threads: int, progress: Progress) -> Overview:
     shape = (math.ceil(canvas.height / DOT_PX), math.ceil(canvas.width / DOT_PX))
     whole = np.empty((canvas.height, canvas.width, 3), np.uint8)
     colour, grain = np.empty((3, *shape), np.uint8), np.empty(shape, np.uint8)
@@ -61,7 +61,7 @@ def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
         return box, keep(box, pixels.rgb).reduce(shrink)
 
     def correct(box: Box) -> None:
-        keep(box, light.correct(whole[box.place()], box, canvas.box))
+        keep(box, illumination.correct(whole[box.place()], box, canvas.box))
 
     unit = math.lcm(DOT_PX, shrink)
     side = unit * max(1, round(_BLOCK_PX / max(canvas.shrink, 1) ** 0.5 / unit))
@@ -69,16 +69,16 @@ def survey_slide(canvas: Canvas, threads: int, progress: Progress) -> Survey:
     for done, (box, small) in enumerate(read_ahead(read, parts, threads), 1):
         thumbnail.paste(small, (box.x // shrink, box.y // shrink))
         progress("Finding tissue", done, len(parts))
-    light = find_light(_preview(canvas, whole))
+    illumination = find_illumination(_preview(canvas, whole))
     lettering = np.zeros(shape, bool)
     if (drawn := find_lettering(canvas.slide)) is not None:
-        light = light.hiding(drawn)
+        illumination = illumination.hiding(drawn)
         shares = Image.fromarray(drawn).convert("L").resize(canvas.box[2:], Image.Resampling.BOX)
         lettering = _by_dot(np.asarray(shares)) > 0
-    if not light.is_good:
+    if not illumination.is_good:
         deque(read_ahead(correct, parts, threads), maxlen=0)
     thumbnail = canvas.slide.to_srgb(thumbnail)
-    return Survey(canvas, light, whole, colour, grain, unread, thumbnail, lettering)
+    return Overview(canvas, illumination, whole, colour, grain, unread, thumbnail, lettering)
 
 
 def roughness(values: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -1,7 +1,6 @@
 """Morphology on grids of dots, with square neighbourhoods."""
 
 import math
-from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,30 +10,31 @@ from scipy import ndimage
 Mask = NDArray[np.bool_]
 
 
-def window_sum(values: NDArray, reach: int) -> NDArray[np.uint16]:
+def window_sum(values: NDArray, radius: int) -> NDArray[np.uint16]:
     """Sums of bytes over the square around each place, mirrored at the border."""
-    return _over_windows(np.add, values.astype(np.uint16), reach)
+    ones = np.ones(2 * radius + 1)
+    return ndimage.correlate1d(ndimage.correlate1d(values.astype(np.uint16), ones, 0), ones, 1)
 
 
-def grown(mask: Mask, reach: int) -> Mask:
-    return _over_windows(np.logical_or, mask, reach) if mask.any() else mask
+def dilate(mask: Mask, radius: int) -> Mask:
+    return ndimage.maximum_filter(mask, 2 * radius + 1) if mask.any() else mask
 
 
-def shrunk(mask: Mask, reach: int) -> Mask:
-    return ~grown(~mask, reach) if mask.any() else mask
+def erode(mask: Mask, radius: int) -> Mask:
+    return ndimage.minimum_filter(mask, 2 * radius + 1) if mask.any() else mask
 
 
-def opened(mask: Mask, reach: int) -> Mask:
-    """Without what is narrower than the square of that reach."""
-    return grown(shrunk(mask, reach), reach)
+def opening(mask: Mask, radius: int) -> Mask:
+    """Without what is narrower than the square of that radius."""
+    return dilate(erode(mask, radius), radius)
 
 
-def closed(mask: Mask, reach: int) -> Mask:
+def closing(mask: Mask, radius: int) -> Mask:
     """With the gaps filled that are narrower than that square. Beyond the border all is a gap."""
-    return shrunk(grown(np.pad(mask, reach), reach), reach)[reach:-reach, reach:-reach]
+    return erode(dilate(np.pad(mask, radius), radius), radius)[radius:-radius, radius:-radius]
 
 
-def joined(seeds: Mask, within: Mask) -> Mask:
+def reconstruct(seeds: Mask, within: Mask) -> Mask:
     """The parts of `within` that share sides, step by step, with a seed."""
     parts, count = ndimage.label(within)
     is_reached = np.zeros(count + 1, bool)
@@ -50,7 +50,7 @@ def nearest(values: NDArray, known: Mask) -> NDArray:
     return values[*indices]
 
 
-def filled(values: NDArray, known: Mask) -> NDArray[np.float32]:
+def inpaint(values: NDArray, known: Mask) -> NDArray[np.float32]:
     """Values where they are known, and elsewhere a smooth blend of the nearest known ones."""
 
     def blend(weighted: Image.Image, weight: Image.Image) -> NDArray:
@@ -63,13 +63,6 @@ def filled(values: NDArray, known: Mask) -> NDArray[np.float32]:
         return total + (1 - share) * around
 
     return blend(*(Image.fromarray(each.astype(np.float32)) for each in (values * known, known)))
-
-
-def _over_windows(combine: np.ufunc, values: NDArray, reach: int) -> NDArray:
-    height, width = values.shape
-    padded = np.pad(values, reach, mode="symmetric")
-    down = reduce(combine, (padded[n : n + height] for n in range(2 * reach + 1)))
-    return reduce(combine, (down[:, n : n + width] for n in range(2 * reach + 1)))
 
 
 def spread_sample(among: Mask, count: int) -> Mask:
