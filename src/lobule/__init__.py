@@ -18,6 +18,7 @@ _HOMES = {
     "tile_slides": "cohort.analyses",
     "run_analysis": "cohort.running",
     "evaluate_results": "validation.evaluate",
+    "evaluate_classes": "validation.classes",
     "fit_operating_point": "validation.operating_point",
     "train": "training.train",
     "evaluate_patches": "training.evaluate",

@@ -183,3 +183,25 @@ def test_a_pickle_is_refused_as_weights(lobule, data, tmp_path):
     done = lobule("train", data, "--out", tmp_path / "m", "--weights", tmp_path / "weights.pt")
     assert (done.code, done.err.count("\n")) == (2, 1)
     assert "pickles are not read" in done.err
+
+
+@pytest.mark.parametrize(
+    ("names", "options"),
+    [(("ductal", "lobular"), ()), (("0", "1"), ("--tumour", "none", "--from", "shipped"))],
+)
+def test_two_classes_need_no_tumour_decision(lobule, tmp_path, names, options):
+    random, lines = np.random.default_rng(0), ["path,label,patient"]
+    for number in range(168):
+        save(tmp_path / f"set/{number}.png", tissue("01"[number % 2], 50, 50, random))
+        lines.append(f"{number}.png,{names[number % 2]},p{number // 24}")
+    (manifest := tmp_path / "set/labels.csv").write_text("\n".join(lines))
+    out, weights = tmp_path / "model", () if options else ("--weights", "none")
+    done = lobule("train", manifest, "--mpp", 8, "--epochs", 6, "--out", out, *weights, *options)
+    assert done.code == 0 and "no tumour decision" in done.err
+    card = load_model(out).card
+    assert (card.classes, card.has_decision, card.close_look) == (names, False, None)
+    assert list(card.scores) == ["test, by class", "validation, by class"]
+    assert card.scores["test, by class"]["classes"][names[1]]["auc"]["value"] > 0.95
+    save(tmp_path / "a.png", scene())
+    result = analyse_slide(tmp_path / "a.png", mpp=8, model=out)
+    assert (result.decision, result.score) == ("no_decision", None) and result.predicted in names

@@ -362,3 +362,12 @@ def test_a_moved_slide_is_pointed_to_and_keeps_its_verdicts(visit, api, lab):
     page.reload()
     drop(page, "again.scn", content)
     expect(page.locator(".regions")).to_contain_text("1 of 2 reviewed")
+
+
+def test_the_heat_map_stops_at_the_edge_of_the_tissue(visit, api, tmp_path):
+    rgb = np.full((400, 500, 3), slide_kit.GLASS, np.uint8)
+    rgb[50:350, 100:267] = slide_kit.mass(167, 300) * 0.75  # 17 pixels into a square of 25
+    page = visit(mapped(api, slide_kit.save(tmp_path / "a.png", rgb), 8))
+    page.wait_for_function(f"() => ({INKED})(['.heat canvas', 1]) > 0")
+    left, right = (page.evaluate(INKED, [".heat canvas", side]) for side in (-1, 1))
+    assert 150 * right / left == pytest.approx(17, abs=3)

@@ -252,6 +252,8 @@ class Cases:
         `again` repeats earlier analyses too, except those that a review or a count rests on.
         `ready` is a result that is kept, and not made again, for the file and scale that it is of.
         """
+        if ready:
+            ready.provenance.model.require_decision("a case")
         latest = self.get(case)
         waiting = [one for one in latest.attachments if _is_due(one, again)]
         if not waiting and latest.run is None:

@@ -13,6 +13,7 @@ from lobule.core.errors import InputError
 
 if TYPE_CHECKING:
     from lobule.cytology.external_validation import ModelValidation
+    from lobule.evaluation.class_scores import ClassScores
     from lobule.evaluation.scores import Scores
     from lobule.validation.evaluate import ResultsEvaluation
 
@@ -37,11 +38,18 @@ def score_results(
     request: Request, truth: Path | None, by: list[str], fit: Path | None, sensitivity: float | None
 ) -> None:
     from lobule.validation.evaluate import PAGE_FILE, evaluate_results, outputs_in
+    from lobule.validation.run import read_run
 
     out, model = request.out, request.model
     if not fit and (model or sensitivity is not None):
         flag = "--model" if model else "--sensitivity"
         raise InputError(f"{flag} needs --fit here: these results were already decided")
+    if not read_run(request.path).has_decision:
+        unfit = {"fit": fit, "against": request.against, "positive": request.positive, "by": by}
+        if given := [name for name, value in unfit.items() if value]:
+            raise InputError(f"--{given[0]} needs results with a tumour decision: these have none")
+        _score_classes(request, truth)
+        return
     if out:
         outputs_in(out, [request.path, truth, request.against])  # refuses before the work
     with progress_bar() as progress:
@@ -69,11 +77,27 @@ def score_results(
     note(f"Open {out / PAGE_FILE}." if out else "--out DIR writes the errors, and a page of them.")
 
 
+def _score_classes(request: Request, truth: Path | None) -> None:
+    from lobule.validation.classes import evaluate_classes
+
+    scored = evaluate_classes(request.path, label=request.label, group=request.group, truth=truth)
+    for text in scored.notes:
+        note(text)
+    if request.out:
+        scored.save(request.out)
+    if request.as_json:
+        print_json(scored.as_dict())
+    else:
+        print_class_scores("Slides", scored.class_scores)
+
+
 def _print_results(evaluation: "ResultsEvaluation", with_subgroups: bool) -> None:
     from lobule.validation.tables import score_table, subgroup_table
 
     typer.echo(f"{evaluation.summary}.\n")
     print_table(*score_table(evaluation.levels))
+    if evaluation.class_scores:
+        print_class_scores("Slides", evaluation.class_scores)
     if dice := evaluation.dice:
         typer.echo(f"\nDice {dice.pooled}, on {dice.pooled.n:,} outlined slide(s).")
     for column, parts in evaluation.by.items() if with_subgroups else ():
@@ -97,6 +121,19 @@ def print_scores(scores: Mapping[str, "Scores"]) -> None:
     print_table(["95% intervals, by patient", *scores], rows)
 
 
+def print_class_scores(title: str, scores: "ClassScores") -> None:
+    typer.echo(
+        f"\n{title}, by class: accuracy {scores.accuracy}, on {scores.n:,} from "
+        f"{scores.n_groups:,} patient(s). 95% intervals, by patient."
+    )
+    rows = [
+        [name, f"{one.n:,}", one.sensitivity, one.auc, *(f"{count:,}" for count in calls)]
+        for (name, one), calls in zip(scores.classes.items(), scores.confusion, strict=True)
+    ]
+    called = (f"called {name}" for name in scores.classes)
+    print_table(["class", "n", "sensitivity", "AUC", *called], rows)
+
+
 def score_images(
     request: Request, independent: bool, mpp: float | None, splits: Path | None, tumour: list[str]
 ) -> None:
@@ -116,7 +153,10 @@ def score_images(
     if request.as_json:
         print_json(result.as_dict())
         return
-    print_scores({result.model.card.name: result.scores})
+    if result.scores:
+        print_scores({result.model.card.name: result.scores})
+    if result.class_scores:
+        print_class_scores(result.model.card.name, result.class_scores)
     if result.comparison:
         typer.echo()
         print_comparison(result.comparison)

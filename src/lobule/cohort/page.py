@@ -11,7 +11,7 @@ from lobule.core.notice import RESEARCH_USE
 from lobule.core.rounding import two_places
 from lobule.slides.slide import printable
 
-_GROUPS = ("failed", "cannot_assess", "doubtful", "suspicious", "not_suspicious")
+_GROUPS = ("failed", "cannot_assess", "doubtful", "suspicious", "not_suspicious", "no_decision")
 
 
 def page_text(outcomes: Sequence[Outcome], carried: Mapping[str, str]) -> str:
@@ -47,6 +47,8 @@ def _groups(outcome: Outcome) -> list[str]:
 
 
 def _urgency(outcome: Outcome) -> tuple[bool, float, bool]:
-    """Failures, then slides with no score, then the highest score."""
+    """Failures, then slides that cannot be assessed, then the highest score."""
     score = outcome.record.get("score")
+    if outcome.record["decision"] == "no_decision":
+        score = 0
     return not outcome.failed, -(2 if score is None else score), not outcome.doubt

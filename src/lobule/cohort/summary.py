@@ -27,10 +27,10 @@ class Summary:
         self, result_type: type[Result], out: Path, inputs: Sequence[Path], entries: Sequence[Entry]
     ) -> None:
         summary, page = out / SUMMARY_FILE, out / PAGE_FILE
-        self._columns, layout = columns_of(result_type), result_type.layout
+        self._result_type, layout = result_type, result_type.layout
         # Only a summary of the same kind is replaced, and those already written carry these names.
         self._kind = "summary" if layout.analysis == "map" else f"summary of {layout.analysis}"
-        self._has_page = "decision" in self._columns and (len(entries) > 1 or page.exists())
+        self._has_page = "decision" in result_type.columns and (len(entries) > 1 or page.exists())
         try:
             self._outputs = self._checked(out, inputs, is_unchanged=False)
         except InputError:
@@ -43,11 +43,13 @@ class Summary:
         # A run that made nothing leaves an earlier run's summary alone.
         if summary.path.exists() and all(outcome.failed for outcome in outcomes):
             return None, None
-        summary.write(summary_text(self._columns, outcomes))
+        further = (self._result_type.further_columns(each.record) for each in outcomes)
+        columns = columns_of(self._result_type, max(further, key=len))
+        summary.write(summary_text(columns, outcomes))
         if not page:
             return summary.path, None
 
-        page[0].write(page_text(outcomes, carried_columns(self._columns, outcomes)))
+        page[0].write(page_text(outcomes, carried_columns(columns, outcomes)))
         return summary.path, page[0].path
 
     def _checked(self, out: Path, inputs: Sequence[Path], is_unchanged: bool) -> list[Output]:
@@ -91,18 +93,18 @@ def _cell(value: object) -> str:
     return "".join(list(csv.reader(text.splitlines(keepends=True)))[-1])
 
 
-def columns_of(result_type: type[Result]) -> tuple[str, ...]:
+def columns_of(result_type: type[Result], further: Sequence[str] = ()) -> tuple[str, ...]:
     """The summary's own columns, which come before those of a manifest."""
-    return ("file", *result_type.columns, "folder", "path")
+    return ("file", *result_type.columns, *further, "folder", "path")
 
 
 def carried_columns(own: Sequence[str], outcomes: Sequence[Outcome]) -> dict[str, str]:
     """The heading for each of the manifests' columns, which never hides one of the summary's."""
     names = dict.fromkeys(name for outcome in outcomes for name in outcome.columns)
-    headings = {}
+    headings, taken = {}, {name.casefold() for name in own}
     for name in names:
         heading = name
-        while heading.casefold() in own or (heading != name and heading in names):
+        while heading.casefold() in taken or (heading != name and heading in names):
             heading = f"manifest_{heading}"
         headings[name] = heading
     return headings

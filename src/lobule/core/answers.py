@@ -15,3 +15,5 @@ class Answer(StrEnum):
     DISAGREE = "disagree"
     CANNOT_ASSESS = "cannot_assess"
     NOT_ASSESSED = "not_assessed"
+    NO_DECISION = "no_decision"
+    """From a model that tells classes apart, and does not say whether tissue is tumour."""

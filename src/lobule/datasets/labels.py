@@ -9,6 +9,7 @@ from lobule.inference.card import ModelCard
 # In labelled data these answer "is it tumour?". A model's card may ask another question.
 _POSITIVE = YES | {"class1", "positive"}
 _NEGATIVE = NO | {"class0", "negative"}
+NO_TUMOUR = "none"
 _MAX_LISTED = 12
 
 
@@ -57,11 +58,31 @@ def tumour_labels(
     return tuple(label for label in labels if label_key(label) in chosen)
 
 
+def has_own_labels(card: ModelCard, labels: Iterable[str]) -> bool:
+    """Whether every label is one of a model's classes."""
+    return set(map(label_key, labels)) <= set(map(label_key, card.classes))
+
+
+def tumour_labels_to_train(
+    labels: Sequence[str], asked: Sequence[str], start: ModelCard | None
+) -> tuple[str, ...]:
+    """The tumour classes of a new model, which may be adapted from `start`.
+
+    It has none if "none" is asked for, or if no label is a word for tumour or for other tissue.
+    """
+    if list(map(label_key, asked)) == [NO_TUMOUR] and NO_TUMOUR not in map(label_key, labels):
+        return ()
+    is_known = start and has_own_labels(start, labels)
+    if not (asked or is_known or any(means_tumour(one) or means_other(one) for one in labels)):
+        return ()
+    return tumour_labels_for(start, labels, asked) if start else tumour_labels(labels, asked)
+
+
 def tumour_labels_for(
     card: ModelCard, labels: Sequence[str], asked: Sequence[str] = ()
 ) -> tuple[str, ...]:
     """The labels that count as tumour. Data labelled in a model's own classes follows its card."""
-    if asked or not set(map(label_key, labels)) <= set(map(label_key, card.classes)):
+    if asked or not has_own_labels(card, labels):
         return tumour_labels(labels, asked)
     keys = set(map(label_key, card.tumour_classes))
     return tuple(label for label in labels if label_key(label) in keys)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.inference.rule import Rule
 
 CARD_VERSION = 3
@@ -21,8 +21,38 @@ _SAYS_NOTHING = re.compile(
 )
 
 
+class Classes:
+    """What follows from a classifier's classes, for its card and for a result's record of it."""
+
+    name: str
+    classes: tuple[str, ...]
+    tumour_classes: tuple[str, ...]
+
+    @property
+    def has_decision(self) -> bool:
+        """Whether it tells tumour from other tissue: some of its classes are tumour, not all."""
+        return 0 < len(self.tumour_classes) < len(self.classes)
+
+    @property
+    def reports_classes(self) -> bool:
+        """Whether its classes say more than the one probability of tumour does."""
+        return len(self.classes) > 2 or not self.has_decision
+
+    def require_decision(self, user: str) -> None:
+        """Refuse a model with no tumour decision. `user` names what needs one, as in a template."""
+        if not self.has_decision:
+            template = user + " needs a model that tells tumour from other tissue: "
+            template += "'{name}' tells apart only {classes}"
+            raise refusal("no_decision", template, name=self.name, classes=", ".join(self.classes))
+
+    def most_probable(self, probabilities: NDArray, is_tumour: ArrayLike) -> NDArray[np.intp]:
+        """The index of the most probable class that does not contradict the tumour decision."""
+        agrees = np.isin(self.classes, self.tumour_classes) == np.asarray(is_tumour)[..., None]
+        return np.where(agrees | (not self.has_decision), probabilities, -1).argmax(axis=-1)
+
+
 @dataclass(frozen=True, kw_only=True)
-class ModelCard:
+class ModelCard(Classes):
     """Tiles are cut `tile_px` a side at `mpp`. The network takes `(rgb / 255 - mean) / std`."""
 
     format_version: int = CARD_VERSION
@@ -36,6 +66,7 @@ class ModelCard:
     """For a dense network, which takes a picture of any size: the side of each square it scores."""
     classes: tuple[str, ...] = ()
     tumour_classes: tuple[str, ...] = ()
+    """With none of the classes, or all of them, the model makes no tumour decision."""
     finds: str = ""
     """What the tumour classes are called in results, such as "carcinoma in situ"."""
     mean: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -67,8 +98,10 @@ class ModelCard:
             raise InputError("a model's classes and tumour_classes must not repeat a name")
         if (self.task == "embed") == bool(self.classes):
             raise InputError("an encoder's card has no classes, and every other model's has some")
-        if self.task == "classify" and not set() < set(self.tumour_classes) < set(self.classes):
-            raise InputError("a model's tumour_classes must be some, but not all, of its classes")
+        if not set(self.tumour_classes) <= set(self.classes):
+            raise InputError("a model's tumour_classes must be among its classes")
+        if self.close_look is not None:
+            self.require_decision("a close_look")
         if not all(0 <= mean <= 1 for mean in self.mean) or not all(0 < s <= 1 for s in self.std):
             raise InputError(
                 "a model's mean and std are on a scale of 0 to 1, with std above zero: "
@@ -90,6 +123,8 @@ class ModelCard:
     @property
     def finding(self) -> str:
         """`finds`, or else the tumour class's own name, if that says more than "tumour"."""
+        if not self.has_decision:
+            return ", ".join(self.classes)
         name, *others = self.tumour_classes
         says_more = len(name) <= _MAX_NOUN_LETTERS and not _SAYS_NOTHING.fullmatch(name.strip())
         own = " ".join(name.replace("_", " ").split()) if says_more and not others else "tumour"

@@ -83,7 +83,8 @@ def _with_task(entries: Entries) -> Entries:
 def as_model_card(entries: Entries) -> ModelCard:
     if entries["task"] == "classify" and "classes" in entries:
         classes = msgspec.convert(entries["classes"], list[str])
-        entries["tumour_classes"] = entries.get("tumour_classes") or _tumour_class(classes)
+        if entries.get("tumour_classes") is None:
+            entries["tumour_classes"] = _tumour_class(classes)
         if len(classes) == 1:
             entries["classes"] = [f"not {classes[0]}", classes[0]]
     return msgspec.convert(entries, ModelCard, strict=False)
@@ -97,7 +98,7 @@ def _tumour_class(classes: list[str]) -> list[str]:
         return named
     raise InputError(
         f"cannot tell which of the classes {json.dumps(classes[:12], ensure_ascii=False)} "
-        'are tumour: add "tumour_classes": [...] to this file'
+        'are tumour: add "tumour_classes": [...] to this file, or [] for no tumour decision'
     )
 
 

@@ -71,7 +71,9 @@ class PatchModel:
         if (name := self.card.close_look) is None:
             return None
         path = SHIPPED_CLOSE_LOOK if name == SHIPPED else self.path.parent / name
-        return load_model(path, self.threads)
+        close = load_model(path, self.threads)
+        close.card.require_decision("a close_look")
+        return close
 
     @property
     def close_look_anywhere(self) -> str | None:
@@ -127,6 +129,8 @@ class PatchModel:
 
         `read_tiles` gives the tiles with these indices. `threshold` replaces the card's.
         """
+        if not self.card.has_decision:  # the check of int8 is of that decision
+            return self
         weight_bytes = sum(file.stat().st_size for file in self._files)
         if not pays_for_its_check(tile_count, self._network, weight_bytes):
             return self

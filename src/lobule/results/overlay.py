@@ -48,6 +48,7 @@ class Page:
         sentences: Sequence[str],
         has_close_ups: bool = False,
         min_picture_px: int = 800,
+        legend_rows: int = 3,
     ) -> None:
         zoom = max(1, min_picture_px / max(thumbnail.size))
         size = (round(thumbnail.width * zoom), round(thumbnail.height * zoom))
@@ -63,7 +64,7 @@ class Page:
         self._corner = (margin + (width - picture.width) // 2, top)
         self._side = (width - (CLOSE_UPS - 1) * margin) // CLOSE_UPS
         self.below = top + picture.height + px(14)
-        self._strip = self.below + px(76)
+        self._strip = self.below + px(13 + 21 * max(legend_rows, 3))
         foot = self._strip + (self._side + px(34)) * has_close_ups
         self.image = Image.new("RGB", (width + 2 * margin, foot + px(34)), "white")
         self.pen = ImageDraw.Draw(self.image)

@@ -67,7 +67,8 @@ def _annotation(annotation: Annotation, frame: QuPathFrame, is_synthetic: bool) 
         "name": f"{annotation.name} (synthetic)" if is_synthetic else annotation.name,
     }
     if annotation.classification:
-        properties["classification"] = {"name": annotation.classification, "color": list(OUTLINE)}
+        colour = list(annotation.colour or OUTLINE)
+        properties["classification"] = {"name": annotation.classification, "color": colour}
     properties["measurements"] = dict(annotation.measurements)
     return {"type": "Feature", "geometry": geometry | frame.plane, "properties": properties}
 

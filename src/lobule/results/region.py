@@ -28,6 +28,8 @@ class Annotation:
     classification: str
     measurements: Mapping[str, float] = field(default_factory=dict)
     is_tumour: bool = False
+    colour: tuple[int, int, int] | None = None
+    """Of its class, where classes have their own."""
 
 
 @dataclass(frozen=True, kw_only=True)

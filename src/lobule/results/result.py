@@ -66,6 +66,11 @@ class Result(ABC):
         return None
 
     @classmethod
+    def further_columns(cls, record: Mapping[str, Any]) -> list[str]:
+        """The keys of a record that a summary has after `columns`, such as a model's classes."""
+        return []
+
+    @classmethod
     def headline(cls, figures: Mapping[str, float]) -> str:
         """The main figure in a few words, for a case's report and history."""
         return cls.highlights(figures)[0].removesuffix(".")

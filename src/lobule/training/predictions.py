@@ -11,13 +11,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.core.answers import Answer
 from lobule.core.errors import InputError, reason_of
 from lobule.core.labels import label_key
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 from lobule.datasets.dataset import Dataset, Item
-from lobule.datasets.labels import sides_note, tumour_labels_for
+from lobule.datasets.labels import has_own_labels, sides_note, tumour_labels_for
 from lobule.datasets.splits import Indices
+from lobule.evaluation.class_scores import ClassScores, score_classes
 from lobule.evaluation.paired import DECISIONS, Comparison, compare
 from lobule.evaluation.scores import Scores, resample, score
 from lobule.inference.card import ModelCard
@@ -44,6 +46,15 @@ class Predictions:
     by_class: NDArray[np.float32]
     probabilities: NDArray[np.float64]
     threshold: float
+    called: NDArray[np.intp]
+    """The predicted class, as an index into the model's classes."""
+
+    def class_scores(self, card: ModelCard, labels: Sequence[str]) -> ClassScores:
+        """The scores of every class. `labels` are the data's, and must be among the card's."""
+        known = [label_key(name) for name in card.classes]
+        truth = np.array([known.index(label_key(name)) for name in labels])[self.labels]
+        as_written = self.by_class.astype(float).round(6)
+        return score_classes(card.classes, truth, self.called, as_written, self.patients)
 
     def scores(self) -> Scores:
         return score(self.is_tumour, self.probabilities, self.threshold, self.patients)
@@ -93,20 +104,25 @@ def by_picture(
     by_class = np.add.reduceat(probabilities, starts)
     by_class /= counts[:, None]
     labels = patches.labels[indices[starts]]
+    # As written to a file, so that a reader of it reaches the same calls.
+    of_tumour = card.tumour_probability(by_class).astype(float).clip(0, 1).round(6)
+    threshold = moved(card.threshold, 1 - card.rule.operating_point)
     return Predictions(
         tuple(patches.picture_names[picture] for picture in pictures),
         patches.patients[indices[starts]],
         labels,
         np.isin(patches.classes, tumour)[labels],
         by_class,
-        # As written to a file, so that a reader of it reaches the same calls.
-        card.tumour_probability(by_class).astype(float).clip(0, 1).round(6),
-        moved(card.threshold, 1 - card.rule.operating_point),
+        of_tumour,
+        threshold,
+        card.most_probable(by_class, of_tumour >= threshold),
     )
 
 
 _Scaled = list[tuple[Item, float | None]]
 """Pictures, each with the scale to open it with."""
+_Answer = tuple[np.ndarray, float, int]
+"""A picture's probabilities by class, its score, and the index of its predicted class."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +130,7 @@ class Unassessed:
     file: str
     is_tumour: bool
     why: Reason
+    label: str
 
 
 @dataclass(frozen=True)
@@ -139,8 +156,14 @@ def answers_for(
     made, patches = _score_tiles(model, rest, mpp, progress) if rest.items else (None, None)
     named = {label_key(str(item.label)) for item, _ in fields}
     classes = tuple(sorted(named.union(patches.classes if patches else ())))
+    if not model.card.has_decision and not has_own_labels(model.card, classes):
+        raise InputError(
+            f"the model '{model.card.name}' tells apart {', '.join(model.card.classes)}, "
+            f"but the data is labelled {', '.join(classes[:12])}"
+        )
     tumour = tumour_labels_for(model.card, classes, tumour)
-    notes = (*(patches or dataset).notes, *sides_note(classes, tumour))
+    sides = sides_note(classes, tumour) if model.card.has_decision else ()
+    notes = (*(patches or dataset).notes, *sides)
     is_tumour, seen = np.isin(classes, tumour), patches.fingerprints if patches else {}
     if made and not fields:
         return Answers(classes, replace(made, is_tumour=is_tumour[made.labels]), (), notes, seen)
@@ -149,16 +172,16 @@ def answers_for(
     for (item, _), answer in zip(fields, _map_all(model, dataset, fields, progress), strict=True):
         label = label_key(str(item.label))
         if isinstance(answer, Reason):
-            refused.append(Unassessed(item.file, label in tumour, answer))
+            refused.append(Unassessed(item.file, label in tumour, answer, label))
         else:
             rows.append((item.file, str(item.patient), label, *answer))
     if not rows:
         raise InputError(f"no picture can be assessed; {refused[0].file}: {refused[0].why}")
-    files, patients, names, by_class, scores = zip(*rows, strict=True)
+    files, patients, names, by_class, scores, called = zip(*rows, strict=True)
     labels = np.array([classes.index(name) for name in names])
     made = Predictions(
         files, np.unique(patients, return_inverse=True)[1], labels, is_tumour[labels],
-        np.array(by_class), np.array(scores), SUSPICIOUS_FROM,
+        np.array(by_class), np.array(scores), SUSPICIOUS_FROM, np.array(called),
     )  # fmt: skip
     for patient, own in _fingerprints(model, dataset, fields, mpp).items():
         seen.setdefault(patient, set()).update(own)
@@ -191,34 +214,35 @@ def _score_tiles(
         return predict(model, patches, np.arange(len(patches.labels)), (), progress), patches
 
 
-def _as_scores(
-    made: Predictions, patches: Patches
-) -> list[tuple[str, str, str, np.ndarray, float]]:
+def _as_scores(made: Predictions, patches: Patches) -> list[tuple[str, str, str, *_Answer]]:
     """Beside mapped pictures, a tile's probability is put on the scale of their scores."""
     patients = (patches.patient_names[at] for at in made.patients)
     labels = (patches.classes[at] for at in made.labels)
     scores = np.floor(moved(made.probabilities, made.threshold) * 1e6) / 1e6
-    return list(zip(made.files, patients, labels, made.by_class, scores, strict=True))
+    return list(zip(made.files, patients, labels, made.by_class, scores, made.called, strict=True))
 
 
 def _map_all(
     model: PatchModel, dataset: Dataset, fields: _Scaled, progress: Progress
-) -> list[tuple[np.ndarray, float] | Reason]:
-    """Each picture's mean probabilities by class and its score, or why it has none."""
+) -> list[_Answer | Reason]:
+    """Each picture's answer, or why it has none."""
     single = replace(model, threads=1) if len(fields) > 1 else model
     single.warm_up()
 
-    def answer(field: tuple[Item, float | None]) -> tuple[np.ndarray, float] | Reason:
+    def answer(field: tuple[Item, float | None]) -> _Answer | Reason:
         item, mpp = field
         try:
             result = analyse_slide(dataset.folder / item.file, model=single, mpp=mpp)
         except (InputError, OSError) as error:
             return reason_of(error)
-        if result.score is None:
+        if result.decision is Answer.CANNOT_ASSESS:
             return result.why
-        if "first" not in result.looks:
-            return np.full(len(model.card.classes), np.nan), result.score
-        return np.nanmean(result.passes[0].values, axis=(0, 1)), result.score
+        strength = result.score or 0.0  # a model with no tumour decision has none, and none is read
+        if result.classes and result.predicted:
+            means = np.array(list(result.classes.means().values()))
+            return means, strength, model.card.classes.index(result.predicted)
+        means = np.nanmean(result.passes[0].values, axis=(0, 1))
+        return means, strength, int(model.card.most_probable(means, strength >= SUSPICIOUS_FROM))
 
     found = [answer(fields[0])]  # opens the networks that the threads then share
     pool = ThreadPoolExecutor(model.threads)

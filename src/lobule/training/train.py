@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from lobule.core.labels import label_key
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
 from lobule.datasets.dataset import Dataset, patient_key
-from lobule.datasets.labels import sides_note, tumour_labels, tumour_labels_for
+from lobule.datasets.labels import sides_note, tumour_labels_to_train
 from lobule.datasets.splits import (
     ROLES,
     PatientSplit,
@@ -25,6 +25,7 @@ from lobule.datasets.splits import (
     split_patients,
     subsample,
 )
+from lobule.evaluation.class_scores import ClassScores
 from lobule.evaluation.paired import Comparison
 from lobule.evaluation.scores import Scores
 from lobule.inference.card import SHIPPED, ModelCard
@@ -56,6 +57,10 @@ _WITH_INT8 = ("dense", "close")
 _INT8_TILES = 400
 _MAX_INT8_ERROR = 0.1
 _MAX_FOLDS = 20
+_NO_DECISION = (
+    "This model tells its classes apart, and makes no tumour decision: that needs some of them, "
+    "and not all, named as tumour."
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class Trained:
     notes: tuple[str, ...]
     comparison: Comparison | None = None
     """For an adapted model: with the one that it came from, on the held-out patients."""
+    class_scores: dict[str, ClassScores] = field(default_factory=dict)
+    """As `scores`, for a model of more than two classes, or with no tumour decision."""
 
 
 def train(
@@ -118,12 +125,12 @@ def train(
     geometry = choose_geometry(dataset, mpp, tile_px, model_mpp)
 
     with work_folder(out) as work, load_patches(dataset, geometry, work, progress) as patches:
-        named = partial(tumour_labels_for, start.card) if start else tumour_labels
-        tumour = named(patches.classes, tumour)
-        if not 0 < len(tumour) < len(patches.classes):
+        if len(patches.classes) < 2:
             raise InputError(
-                f"training needs tumour and other tissue, not only {', '.join(patches.classes)}"
+                "training needs two classes or more, such as tumour and other tissue, "
+                f"not only {', '.join(patches.classes)}"
             )
+        tumour = tumour_labels_to_train(patches.classes, tumour, start.card if start else None)
         split = _split(patches, roles, seed, tumour, folds, most_patches)
         card = ModelCard(
             name=out.name.removesuffix(".onnx"), method=start.card.method if start else method,
@@ -164,14 +171,20 @@ def train(
         if folds:
             name = f"cross-validated by {folds if folds == BY_SOURCE else 'patient'}"
         held_out = by_picture(finished.probabilities, card, patches, held, tumour)
-        scores = {name: held_out.scores()}
+        predicted = {name: held_out}
         if len(split.test):
             name, held = "test", split.test
             held_out = predict(model, patches, held, tumour, progress)
-            scores = {name: held_out.scores()} | scores
+            predicted = {name: held_out} | predicted
+        scores = {part: one.scores() for part, one in predicted.items() if card.has_decision}
+        class_scores = {
+            part: one.class_scores(card, patches.classes)
+            for part, one in predicted.items()
+            if card.reports_classes
+        }
         is_final = name == "test" or not folds
         comparison = None
-        if start:
+        if start and start.card.has_decision and card.has_decision:
             pair = None
             if is_final:
                 model = load_model(save_model(exported, finished.network, card, int8))
@@ -182,16 +195,18 @@ def train(
             adapted = {f"{name}, before adapting": comparison.baseline, name: comparison.scores}
             scores, held_out = adapted | scores | adapted, after
             card = replace(card, data=card.data | {"comparison": comparison.as_dict()})
-        if is_final:
+        if is_final and card.has_decision:
             members = calibration.member_scores(fitted, patches, held, tumour)
             scores |= {f"{name}, {member} alone": value for member, value in members.items()}
-        card = replace(card, scores=msgspec.to_builtins(scores))
+        by_class = {f"{part}, by class": one for part, one in class_scores.items()}
+        card = replace(card, scores=msgspec.to_builtins(scores | by_class))
         save_model(out, finished.network, card, int8, [Path(data)])
         shutil.rmtree(checkpoints)
-    notes = (*patches.notes, *sides_note(patches.classes, tumour))
+    sides = sides_note(patches.classes, tumour) if card.has_decision else (_NO_DECISION,)
+    notes = (*patches.notes, *sides)
     for earlier in filter(None, (start, *taught_by)):
         notes += seen_note(earlier, patches.fingerprints, f"the earlier model {earlier.card.name}")
-    return Trained(out, card, scores, held_out, fitted.history, notes, comparison)
+    return Trained(out, card, scores, held_out, fitted.history, notes, comparison, class_scores)
 
 
 def _mapped(
@@ -246,9 +261,8 @@ def _split(
         by_patient = [roles[patient_key(name)] for name in patches.patient_names] if roles else []
         by_tile = np.array(by_patient)[patches.patients] if roles else None
         is_tumour = np.isin(patches.classes, tumour)[patches.labels]
-        split = split_patients(
-            patches.labels, patches.patients, by_tile, seed=seed, sides=is_tumour
-        )
+        sides = is_tumour if 0 < len(tumour) < len(patches.classes) else None
+        split = split_patients(patches.labels, patches.patients, by_tile, seed=seed, sides=sides)
     if folds:
         split = PatientSplit(np.union1d(split.train, split.validation), everything[:0], split.test)
     return replace(split, train=subsample(split.train, most_patches, seed))
@@ -312,7 +326,9 @@ def _model_to_adapt(start_from: Path | str | None, method: str, out: Path) -> Pa
 
 def _inheriting(card: ModelCard, start: PatchModel | None) -> ModelCard:
     """An adapted model keeps its rule and its close look, unless it finds another thing."""
-    if start is None or card.finding not in ("tumour", start.card.finding):
+    if start is None or not (card.has_decision and start.card.has_decision):
+        return card
+    if card.finding not in ("tumour", start.card.finding):
         return card
     before, close = start.card, start.close_look_anywhere
     rule = replace(before.rule, operating_point=0.5)  # that was fitted to other weights

@@ -40,6 +40,9 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
     def __init__(self, options: MapOptions, threads: int | None = None) -> None:
         model = options.model
         self._model = model if isinstance(model, PatchModel) else load_model(model, threads)
+        for setting in ("threshold", "dissect"):
+            if getattr(options, setting):
+                self._model.card.require_decision("{@" + setting + "}")
         super().__init__(options, threads or self._model.threads)
 
     @property
@@ -82,6 +85,8 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
             rule=Rule(operating_point=card.rule.operating_point) if one_tile else card.rule,
             dissect=options.dissect,
         )
+        if not card.has_decision:
+            return result
         return result.showing(take_close_ups(slide, result.map, result.regions))
 
     def is_current(self, stored: Any) -> bool:

@@ -63,7 +63,8 @@ def map_tissue(
         return _refused(layout, why)
 
     first = _look_first(tissue, layout, model, settings, effort)
-    passes, values = [first], first.tumour
+    has_decision = model.card.has_decision
+    passes, values = [first], first.tumour if has_decision else first.values.max(axis=2)
     threshold = settings.threshold or model.card.threshold
     suspected, focus_windows = np.zeros(values.shape, bool), _FOCUS_WINDOWS
     if close:
@@ -85,7 +86,8 @@ def map_tissue(
     is_soft = find_soft(tissue, layout.edges, suspected, focus_windows, effort.threads)
     is_soft &= status == Status.TISSUE
     # Carcinoma may show through a blur that hides the nuclei, but its absence does not.
-    status[is_soft & (values < threshold)] = Status.BLUR
+    is_flagged = has_decision & (values >= threshold)
+    status[is_soft & ~is_flagged] = Status.BLUR
     if not (status == Status.TISSUE).any():
         return _refused(layout, _NO_NUCLEI)
     values = np.where(status == Status.TISSUE, values, np.nan)

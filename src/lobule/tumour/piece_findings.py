@@ -44,6 +44,7 @@ def piece_findings(
     regions: Sequence[Region],
     on_review: Sequence[Region | Drawn],
     remainder: Remainder,
+    has_decision: bool,
 ) -> tuple[PieceFinding, ...]:
     """`on_review` are the regions that a reviewer accepted or drew."""
     findings = []
@@ -53,7 +54,9 @@ def piece_findings(
         tumour = shapely.union_all([one.outline & piece.outline for one in counted])
         bodies = [one.body & piece.outline for one in counted]
         decision = Answer.SUSPICIOUS if tumour.area else decide_piece(cells, piece, remainder)
-        is_assessed = decision is not Answer.CANNOT_ASSESS
+        if not has_decision and decision is not Answer.CANNOT_ASSESS:
+            decision = Answer.NO_DECISION
+        is_assessed = decision in (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS)
         finding = PieceFinding(
             name=piece.name,
             outline=piece.outline,

@@ -35,7 +35,10 @@ class MappedTissue:
 
 @dataclass(frozen=True, eq=False)
 class ProbabilityMap:
-    """`values` is NaN wherever a square was not examined. Edges are in level-0 pixels."""
+    """`values` is NaN wherever a square was not examined. Edges are in level-0 pixels.
+
+    A value is the probability of tumour or, with no tumour decision, of the square's own class.
+    """
 
     values: NDArray[np.float64]
     status: NDArray[np.uint8]

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from lobule.inference.card import Classes
 from lobule.inference.card_file import card_sha256
 from lobule.inference.model import PatchModel
 from lobule.results.provenance import Provenance
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelRecord:
+class ModelRecord(Classes):
     name: str
     sha256: str
     card_sha256: str

@@ -1,6 +1,6 @@
 """The result of mapping one slide."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -26,6 +26,7 @@ from lobule.results.qupath import annotation_files, annotations_geojson
 from lobule.results.region import Annotation, RegionOfInterest
 from lobule.results.result import Result
 from lobule.tissue.status import LEFT_OUT, UNSEEN, Status
+from lobule.tumour.class_map import ClassMap, class_columns
 from lobule.tumour.decision import Remainder, decide, slide_score, unseen_parts
 from lobule.tumour.drawn import Drawn, area_mm2
 from lobule.tumour.options import check_threshold
@@ -46,6 +47,7 @@ _LOOKS = {
     ("first",): "first look only",
     ("close",): "close look only",
 }
+_DECIDED = (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS)
 _MIN_PICTURE_PX = 400
 _DOUBT_THRESHOLD_MARGIN = 0.1
 _DOUBT_UNSEEN_SHARE = 0.1
@@ -56,7 +58,7 @@ class SlideResult(Result):
     """A slide's map, from which regions, measurements and the decision follow at a threshold.
 
     Tumour is the regions that are suspicious, and any that a reviewer accepted or drew. Other
-    regions are weak, and are measured apart.
+    regions are weak, and are measured apart. A model with no tumour decision gives `classes` alone.
     """
 
     layout = storage.LAYOUT
@@ -97,24 +99,50 @@ class SlideResult(Result):
         return f"<SlideResult {self.provenance.slide.file}: {self.decision}, {self.reason}>"
 
     def _repr_html_(self) -> str:
-        measures = ("score", *MEASUREMENTS)
+        measures = ("score", *MEASUREMENTS) if self.has_decision else ("tissue_area_mm2",)
+        shown = {name: getattr(self, name) for name in measures} | self._class_figures()
         return notebook.view(
             f"{self.provenance.slide.file}: {self.decision.value.replace('_', ' ')}",
-            notebook.table(measures, [[getattr(self, name) for name in measures]]),
+            notebook.table(list(shown), [list(shown.values())]),
             notebook.picture(png(self.overlay()), "The overlay", height_px=900),
             notes=filter(None, (self.reason, self.unseen)),
         )
 
+    @property
+    def has_decision(self) -> bool:
+        """Whether its model tells tumour from other tissue."""
+        return self.provenance.model.has_decision
+
+    @cached_property
+    def classes(self) -> ClassMap | None:
+        """The map of every class, unless the model has only tumour and other, or saw nothing."""
+        if self.looks[:1] != ("first",) or not self.provenance.model.reports_classes:
+            return None
+        return ClassMap.of(self.passes[0], self.map)
+
+    @property
+    def predicted(self) -> str | None:
+        """The most probable of `classes`. For a suspicious slide, that of its tumour."""
+        if not self.classes or self.decision is Answer.CANNOT_ASSESS:
+            return None
+        found = [one.squares for one in self.regions if self._is_tumour(one)]
+        squares = np.concatenate(found) if found else None
+        return self.classes.predicted(squares, self.decision is Answer.SUSPICIOUS)
+
     @cached_property
     def regions(self) -> tuple[Region, ...]:
         """All that the model found at the threshold, weak ones too, but for the rejected."""
+        if not self.has_decision:
+            return ()
         found = find_regions(self.map, self.threshold, self.rule)
         return tuple(region for region in found if region.id not in self.dropped)
 
     @cached_property
     def pieces(self) -> tuple[PieceFinding, ...]:
         """Each separate piece of tissue, such as a serial section or a core, with its answer."""
-        return piece_findings(self.map, self.regions, self._added_on_review, self.remainder)
+        return piece_findings(
+            self.map, self.regions, self._added_on_review, self.remainder, self.has_decision
+        )
 
     @property
     def tumour(self) -> tuple[Region | Drawn, ...]:
@@ -123,7 +151,7 @@ class SlideResult(Result):
 
     @property
     def decision(self) -> Answer:
-        """Suspicious, not suspicious, or cannot assess. A review outranks the model."""
+        """Suspicious, not suspicious, cannot assess or no decision. A review outranks the model."""
         return self._answer[0]
 
     @property
@@ -138,7 +166,7 @@ class SlideResult(Result):
     @cached_property
     def score(self) -> float | None:
         """The strongest region's score, from 0 to 1. A slide is suspicious from 0.5."""
-        if self._models_answer[0] is Answer.CANNOT_ASSESS:
+        if self._models_answer[0] not in _DECIDED:
             return None
         return slide_score(self.map, self.regions, self.threshold, self.rule)
 
@@ -168,7 +196,7 @@ class SlideResult(Result):
 
     @property
     def mean_probability(self) -> float | None:
-        return self.map.mean()
+        return self.map.mean() if self.has_decision else None
 
     @property
     def tissue_area_mm2(self) -> float:
@@ -178,14 +206,14 @@ class SlideResult(Result):
     @property
     def tumour_area_mm2(self) -> float | None:
         """The area of the suspicious, accepted and drawn regions."""
-        if self.decision is Answer.CANNOT_ASSESS:
+        if self.decision not in _DECIDED:
             return None
         return round(sum((area_mm2(one, self.map) for one in self._tumour_outlines), 0.0), 6)
 
     @property
     def weak_area_mm2(self) -> float | None:
         """The area of the regions that reach the threshold, and are no tumour."""
-        if self.decision is Answer.CANNOT_ASSESS or self.tumour_includes_weak:
+        if self.decision not in _DECIDED or self.tumour_includes_weak:
             return None
         weak = [one.outline for one in self.regions if not self._is_tumour(one)]
         drawn = shapely.union_all([one.outline for one in self.drawn])
@@ -202,7 +230,7 @@ class SlideResult(Result):
     @property
     def largest_extent_mm(self) -> float | None:
         """The greatest distance across any one tumour."""
-        if self.decision is Answer.CANNOT_ASSESS:
+        if self.decision not in _DECIDED:
             return None
         return largest_extent_mm([one.body for one in self._measured], self.map)
 
@@ -236,10 +264,12 @@ class SlideResult(Result):
 
     def dissection(self, narrowest_mm: float = NARROWEST_MM) -> tuple[DissectionArea, ...]:
         """Areas of tumour, smoothed for a blade, each with its `tumour_share`."""
+        self.provenance.model.require_decision("macrodissection")
         return dissection_areas(self.map, self.tumour, narrowest_mm)
 
     def with_guide(self) -> "SlideResult":
         """The same result, whose folder also gets `dissection.pdf` and `dissection.geojson`."""
+        self.provenance.model.require_decision("macrodissection")
         return replace(self, dissect=True)
 
     @property
@@ -250,6 +280,8 @@ class SlideResult(Result):
         share = self.unseen_mm2 / (self.unseen_mm2 + self.tissue_area_mm2)
         if share > _DOUBT_UNSEEN_SHARE:
             return f"{share:.0%} of the tissue was not examined"
+        if not self.has_decision:
+            return None
         if self.decision is Answer.SUSPICIOUS:
             nearby = min(self.threshold + _DOUBT_THRESHOLD_MARGIN, (1 + self.threshold) / 2)
         else:
@@ -261,10 +293,13 @@ class SlideResult(Result):
     def annotations(self) -> tuple[Annotation, ...]:
         """Every region under its class: Suspicious, Accepted, Drawn or Weak."""
         regions: tuple[Region | Drawn, ...] = (*self.regions, *self.drawn)
-        return tuple(exports.annotation_of(one, one.id in self.accepted) for one in regions)
+        return tuple(
+            exports.annotation_of(one, one.id in self.accepted, self.classes) for one in regions
+        )
 
     def region_of_interest(self, tumour_only: bool = False) -> RegionOfInterest:
         """Its tumour, for another analysis to give figures for, or to keep to."""
+        self.provenance.model.require_decision("a region of tumour")
         return RegionOfInterest(
             mapped=tuple(one for one in self.annotations() if one.is_tumour),
             map_decision=self.decision,
@@ -273,26 +308,36 @@ class SlideResult(Result):
         )
 
     def figures(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _FIGURES}
+        return {name: getattr(self, name) for name in _FIGURES} | self._class_figures()
+
+    @classmethod
+    def further_columns(cls, record: Mapping[str, Any]) -> list[str]:
+        return class_columns(record["classes"]) if "classes" in record else []
 
     def sentences(self) -> list[str]:
         answer = self.decision.replace("_", " ").capitalize()
-        if self.decision is not Answer.CANNOT_ASSESS:
+        if self.decision in _DECIDED:
             answer += f" for {self.finds}"
         facts = [] if self.score is None else [f"score {two_places(self.score)}"]
-        facts += [_LOOKS[self.looks]] if self.looks in _LOOKS else []
+        facts += [_LOOKS[self.looks]] if self.looks in _LOOKS and self.has_decision else []
         seen = f"{', '.join(facts).capitalize()}. " if facts else ""
+        if self.predicted:
+            seen += f"Most probable class: {self.predicted}. "
         return [f"{answer}: {self.reason}.", seen + (self.unseen or "")]
 
     def particulars(self) -> dict[str, Any]:
-        return {
+        model = self.provenance.model
+        regions = [exports.region_record(region, self.classes) for region in self.regions]
+        if self.classes and not self.has_decision:
+            regions = [exports.class_region_record(region) for region in self.classes.regions]
+        return ({"classes": list(model.classes)} if model.reports_classes else {}) | {
             "decision": self.decision.value,
             "reason": self.reason,
             "why": to_builtins(self.why),
             "finds": self.finds,
             "looks": list(self.looks),
             "threshold": self.threshold,
-            "regions": [exports.region_record(region) for region in self.regions],
+            "regions": regions,
             "pieces": [piece.record() for piece in self.pieces],
             "dropped_regions": list(self.dropped),
             "accepted_regions": list(self.accepted),
@@ -307,22 +352,29 @@ class SlideResult(Result):
 
     def geojson(self) -> dict[str, Any]:
         """The content of `regions.geojson`, for QuPath."""
-        return annotations_geojson(self.annotations(), self.provenance.slide)
+        return annotations_geojson(self._exported(), self.provenance.slide)
 
     def overlay(self, with_close_ups: bool = True) -> Image.Image:
         close_ups = self.close_ups() if with_close_ups else ()
         words = [*self.sentences(), *self.notes]
-        page = Page(self.thumbnail, self.provenance.slide, words, bool(close_ups), _MIN_PICTURE_PX)
-        return draw_overlay(
-            page, self.map, self.regions, self.annotations(), close_ups, self.threshold, self.finds
+        rows = len(self.classes.names) if self.classes else 0
+        page = Page(
+            self.thumbnail, self.provenance.slide, words, bool(close_ups), _MIN_PICTURE_PX, rows
         )
+        return draw_overlay(
+            page, self.map, self.regions, self.annotations(), close_ups, self.threshold, self.finds,
+            self.classes,
+        )  # fmt: skip
 
     def files(self) -> Iterator[tuple[str, Content]]:
-        annotations = self.annotations()  # found here, so that two threads do not both do so
+        annotations = self._exported()  # found here, so that two threads do not both do so
+        if self.classes:
+            by_class = exports.class_annotations(self.classes)
+            yield from annotation_files("classes", by_class, self.provenance.slide)
         with ThreadPoolExecutor(1) as aside:
             overlay = aside.submit(lambda: png(self.overlay()))
             yield "mask.png", exports.mask_png(self.map, self.thumbnail.size)
-            yield "tiles.csv", exports.tiles_csv(self.map)
+            yield "tiles.csv", exports.tiles_csv(self.map, self.classes)
             yield "pieces.csv", exports.pieces_csv(self.pieces)
             yield from annotation_files("regions", annotations, self.provenance.slide)
             yield from storage.packed(self.map, self.passes, self.thumbnail, self.details).items()
@@ -359,6 +411,21 @@ class SlideResult(Result):
             tumour_includes_weak=stored.tumour_includes_weak,
         )
 
+    def _exported(self) -> tuple[Annotation, ...]:
+        """The regions of `regions.geojson`: with no tumour decision, those of the classes."""
+        if self.classes and not self.has_decision:
+            return exports.class_annotations(self.classes)
+        return self.annotations()
+
+    def _class_figures(self) -> dict[str, Any]:
+        if not self.provenance.model.reports_classes:
+            return {}
+        columns = class_columns(self.provenance.model.classes)
+        if not (self.classes and self.predicted):
+            return dict.fromkeys(columns)
+        values = (self.predicted, *self.classes.means().values(), *self.classes.areas_mm2.values())
+        return dict(zip(columns, values, strict=True))
+
     def _is_tumour(self, region: Region) -> bool:
         return region.is_suspicious or region.id in self.accepted
 
@@ -389,6 +456,9 @@ class SlideResult(Result):
     def _models_answer(self) -> tuple[Answer, Reason]:
         if self.refusal is not None:
             return Answer.CANNOT_ASSESS, self.refusal
+        if not self.has_decision:
+            template = "this model tells apart only {classes}, and does not look for tumour"
+            return Answer.NO_DECISION, because("no_decision", template, classes=self.finds)
         decision, why = decide(self.map, self.regions, self.threshold, self.rule, self.remainder)
         if self.dropped:
             template = "{why}, after {rejected} rejected on review"

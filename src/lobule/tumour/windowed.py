@@ -36,7 +36,7 @@ def look_through_windows(
         sample = partial(windows.sample, threads=effort.threads)
         model = model.tuned(len(windows), sample, settings.threshold)
     score = partial(_score, model=model, views=views, stagger=stagger, effort=effort)
-    if stagger and settings.overlap is None:
+    if stagger and settings.overlap is None and card.has_decision:
         clear_below = _CLEAR_SHARE * min(card.threshold, settings.threshold or 1)
         scores = _score_overlaps_unless_clear(windows, score, card, clear_below)
     else:

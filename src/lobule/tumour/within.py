@@ -60,7 +60,9 @@ class WithinOptions(Options):
     def region_finder(self, threads: int) -> RegionFinder | None:
         if not self.maps_tumour:
             return None
-        return _TumourFinder(TumourMap(self.map_options(), threads), self.within == "tumour")
+        mapping = TumourMap(self.map_options(), threads)
+        mapping.model_record.require_decision("{@tumour_model}")
+        return _TumourFinder(mapping, self.within == "tumour")
 
 
 @dataclass(frozen=True)

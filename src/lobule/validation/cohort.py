@@ -48,14 +48,7 @@ def known_slides(
     progress: Progress,
 ) -> KnownSlides:
     details, notes = read_details(run, truth)
-    label = asked_column(details, label, "label") if label else find_column(details, *LABEL_NAMES)
-    if group:
-        group = asked_column(details, group, "group")
-    else:
-        headed = (
-            name for name in details if Column(name, pl.Series(), np.empty(0)).names_a_patient
-        )
-        group = next(headed, find_column(details, *PATIENT_NAMES))
+    label, group = truth_columns(details, label, group)
     if label:
         is_positive, chosen, words = read_labels(details[label], label, positive)
     else:
@@ -72,9 +65,9 @@ def known_slides(
             is_positive[row] = bool(one.tumour)
             has_truth[row] = is_positive[row] or not one.unclear
         if not has_truth.any():
-            raise _no_truth(details)
+            raise no_truth(details)
 
-    kept = _each_once(run, np.flatnonzero(has_truth), is_positive, notes)
+    kept = each_once(run, np.flatnonzero(has_truth), is_positive, notes)
     scored = {run.paths[row] for row in kept}
     names = dict(zip(run.paths, run.files, strict=True))
     left_out = [file for path, file in names.items() if path not in scored]
@@ -88,6 +81,21 @@ def known_slides(
         {at: drawn[row] for at, row in enumerate(kept) if row in drawn}, len(left_out),
         (words, *run.sheet.notes, *notes, *remarks),
     )  # fmt: skip
+
+
+def truth_columns(
+    details: Details, label: str | None, group: str | None
+) -> tuple[str | None, str | None]:
+    """The columns of the labels and of the patients: those asked for, or those headed so."""
+    label = asked_column(details, label, "label") if label else find_column(details, *LABEL_NAMES)
+    if group:
+        group = asked_column(details, group, "group")
+    else:
+        headed = (
+            name for name in details if Column(name, pl.Series(), np.empty(0)).names_a_patient
+        )
+        group = next(headed, find_column(details, *PATIENT_NAMES))
+    return label, group
 
 
 def same_slides(run: Run, other: Run) -> tuple[np.ndarray, Run]:
@@ -123,19 +131,21 @@ def _read_all(
     return drawn
 
 
-def _each_once(run: Run, rows: np.ndarray, is_positive: np.ndarray, notes: list[str]) -> list[int]:
+def each_once(run: Run, rows: np.ndarray, truth: np.ndarray, notes: list[str]) -> list[int]:
+    """The first of these rows for each slide."""
     first: dict[str, int] = {}
     has_paths = run.sheet.find("path") is not None  # two slides may share a name
     for row in rows.tolist():
         earlier = first.setdefault(run.paths[row] if has_paths else str(row), row)
-        if is_positive[earlier] != is_positive[row]:
-            raise InputError(f"{run.files[row]} is listed twice, as positive and as negative")
+        if truth[earlier] != truth[row]:
+            both = "as positive and as negative" if truth.dtype == bool else "with two labels"
+            raise InputError(f"{run.files[row]} is listed twice, {both}")
     if repeats := len(rows) - len(first):
         notes.append(f"{repeats:,} row(s) repeat a slide, which counts once.")
     return list(first.values())
 
 
-def _no_truth(details: Details) -> InputError:
+def no_truth(details: Details) -> InputError:
     template = "these are results of lobule map, and need the truth: "
     if details:
         template += "name one of the columns {columns} with {@label}, or "

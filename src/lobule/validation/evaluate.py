@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
 from lobule.core.outputs import Output
 from lobule.core.progress import Progress, silent
+from lobule.evaluation.class_scores import ClassScores
 from lobule.evaluation.paired import distinct_names
+from lobule.validation.classes import scores_by_class, unknown_labels
 from lobule.validation.cohort import KnownSlides, known_slides, same_slides
 from lobule.validation.decisions import Baseline, Decisions
 from lobule.validation.outlines import Dice, overlaps
@@ -54,6 +58,14 @@ class ResultsEvaluation:
         several = {} if self.patients is self.slides else {"patient": self.patients}
         return {"slide": self.slides} | several
 
+    @cached_property
+    def class_scores(self) -> ClassScores | None:
+        """The scores of every class, where the run has classes and the labels are among them."""
+        known = self.known
+        if not known.label or unknown_labels(known.run, known.details[known.label]):
+            return None
+        return scores_by_class(known.run, known.details[known.label], self.slides.patients)
+
     def as_dict(self) -> dict[str, Any]:
         made, dice, other = self.known.run.provenance, self.dice, self.baseline
         return {
@@ -64,6 +76,7 @@ class ResultsEvaluation:
                 name: one.as_dict() | {"operating_points": msgspec.to_builtins(one.points)}
                 for name, one in (("slides", self.slides), ("patients", self.patients))
             },
+            "by_class": msgspec.to_builtins(self.class_scores),
             "unlabelled": self.known.unlabelled,
             "by": {
                 column: {value: part.as_dict() for value, part in parts.items()}
@@ -126,6 +139,9 @@ def evaluate_results(
     """
     run, table = read_run(results), Path(truth) if truth else None
     other = read_run(against) if against else None
+    for one in (run, other):
+        if one is not None and not one.has_decision:
+            raise InputError(f"{one.summary} holds classes, and no tumour decision to score")
     known = known_slides(run, label, positive, group, table, progress)
     slides, notes = known.decisions, list(known.notes)
     found, remarks = overlaps(known.run, known.drawn)

@@ -18,6 +18,7 @@ from lobule.core.spreadsheet import FORMULA_START, csv_text
 from lobule.datasets.manifest import forward, without_suffix
 from lobule.tables.header import name_key
 from lobule.tables.sheet import Sheet, read_sheet
+from lobule.tumour.class_map import class_columns
 from lobule.tumour.provenance import MapProvenance
 from lobule.tumour.result import SlideResult
 from lobule.validation.recognition import has_decisions
@@ -43,7 +44,26 @@ class Run:
     @property
     def carried(self) -> list[str]:
         """The columns that came from a manifest, or were added."""
-        return [name for name in self.sheet.cells.columns if name not in columns_of(SlideResult)]
+        own = columns_of(SlideResult, class_columns(self.classes) if self.classes else ())
+        return [name for name in self.sheet.cells.columns if name not in own]
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        """The model's classes, where the summary has a probability and an area for each."""
+        headings = self.sheet.cells.columns
+        names = (
+            one.removeprefix("probability_") for one in headings if one.startswith("probability_")
+        )
+        return tuple(name for name in names if f"area_{name}_mm2" in headings)
+
+    @property
+    def probabilities(self) -> np.ndarray:
+        """By row and class."""
+        return self.sheet.numbers(*(f"probability_{name}" for name in self.classes)).to_numpy()
+
+    @property
+    def has_decision(self) -> bool:
+        return Answer.NO_DECISION not in self.column("decision")
 
     def column(self, name: str) -> list[str | None]:
         if not (found := self.sheet.find(name)):

@@ -39,7 +39,14 @@ _LIKELY: dict[str, Literal["benign", "malignant"]] = {
     "likely_positive": "malignant",
 }
 # These follow from the map.
-_REDRAWN = ("overlay.png", "mask.png", "tiles.csv", "pieces.csv", "regions.geojson")
+_REDRAWN = (
+    "overlay.png",
+    "mask.png",
+    "tiles.csv",
+    "pieces.csv",
+    "regions.geojson",
+    "classes.geojson",
+)
 
 
 def checked_model(model: Any, mpp: float | None) -> Any:
@@ -48,7 +55,9 @@ def checked_model(model: Any, mpp: float | None) -> Any:
     from lobule.tumour.options import MapOptions
 
     MapOptions(mpp=mpp)
-    return model if isinstance(model, PatchModel) else load_model(model)
+    loaded = model if isinstance(model, PatchModel) else load_model(model)
+    loaded.card.require_decision("a case")
+    return loaded
 
 
 @contextmanager

@@ -85,6 +85,13 @@ def describe_result(record: dict[str, Any]) -> str:
             f"({record['tumour_share']:.0%}), "
             f"largest extent {record['largest_extent_mm']:.1f} mm"
         )
+    if record.get("predicted"):
+        each = (
+            f"{one} {two_places(record[f'probability_{one}'])} "
+            f"({record[f'area_{one}_mm2']:.2f} mm²)"
+            for one in record["classes"]
+        )
+        lines.append(f"predicted {record['predicted']}; by class: {', '.join(each)}")
     if record["weak_area_mm2"]:
         lines.append(
             f"{record['weak_area_mm2']:.2f} mm² in weaker regions is not counted as tumour"

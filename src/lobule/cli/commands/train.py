@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lobule.cli.evaluation import print_scores
+from lobule.cli.evaluation import print_class_scores, print_scores
 from lobule.cli.output import (
     JsonFlag,
     note,
@@ -72,7 +72,7 @@ def train(
     ] = None,
     tumour: Annotated[
         list[str] | None,
-        Option(metavar="CLASS", help="A class that counts as tumour. May be repeated."),
+        Option(metavar="CLASS", help="A class that counts as tumour, or 'none'. May be repeated."),
     ] = None,
     independent: Annotated[
         bool, Option("--independent", help="No two files come from one patient.")
@@ -127,13 +127,16 @@ def train(
         print_json(trained.card)
         return
     if isinstance(trained, workflow.Trained):
-        print_scores(trained.scores)
+        if trained.scores:
+            print_scores(trained.scores)
+        for part, scores in trained.class_scores.items():
+            print_class_scores(part.capitalize(), scores)
         if trained.comparison:
             typer.echo()
             print_comparison(trained.comparison)
     else:
         _print_nucleus_scores(trained)
-    if "test" not in trained.scores and not folds:
+    if not (folds or trained.card.data.get("test", {}).get("patients") or "test" in trained.scores):
         note("No patient was left for a test: these patients also set the threshold.")
     command = "cells" if method == "nuclei" else "map"
     typer.echo(f"Saved {out}. Use it with: lobule {command} SLIDE --model {out}")

@@ -124,7 +124,9 @@ def finish(
     model = calibrate(fitted.network, logits[:, fitting], labels)
     with torch.no_grad():
         by_class = model.probabilities(logits).mean(0).numpy()
-    threshold = choose_threshold(is_tumour[labels], by_class[fitting][:, is_tumour].sum(1))
+    threshold = 0.5
+    if is_tumour.any() and not is_tumour.all():
+        threshold = choose_threshold(is_tumour[labels], by_class[fitting][:, is_tumour].sum(1))
     cell_px = CELL_PX if isinstance(fitted.network, DenseResNet) else None
     return Finished(to_onnx(model, patches.tiles.shape[0], cell_px), threshold, cell_px, by_class)
 

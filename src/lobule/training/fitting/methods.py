@@ -126,11 +126,11 @@ def fine_tune(
 ) -> Fitted:
     """Fine-tune a ResNet that was trained here. Each class starts from its like there."""
     state = export.stored_weights(start.path)
-    was_tumour = [name in start.card.tumour_classes for name in start.card.classes]
+    was_tumour = np.isin(start.card.classes, start.card.tumour_classes)
     rows = [
         start.card.classes.index(name)
         if name in start.card.classes
-        else was_tumour.index(name in tumour)
+        else int(np.argmax(was_tumour == (name in tumour)))
         for name in patches.classes
     ]
     state |= {name: state[name][rows] for name in ("head.weight", "head.bias") if name in state}

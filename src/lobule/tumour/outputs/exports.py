@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from lobule.core.spreadsheet import csv_text
 from lobule.results.region import Annotation
 from lobule.tissue.status import Status
+from lobule.tumour.class_map import ClassMap, ClassRegion
 from lobule.tumour.drawn import Drawn
+from lobule.tumour.outputs.colours import class_colours
 from lobule.tumour.piece_findings import PIECE_COLUMNS, PieceFinding
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
@@ -28,7 +31,7 @@ _MASK_COLOURS = {
 }
 
 
-def tiles_csv(probabilities: ProbabilityMap) -> bytes:
+def tiles_csv(probabilities: ProbabilityMap, classes: ClassMap | None) -> bytes:
     rows, columns = np.nonzero(probabilities.examined)
     table = (
         probabilities.x_edges[columns],
@@ -37,6 +40,16 @@ def tiles_csv(probabilities: ProbabilityMap) -> bytes:
         np.diff(probabilities.y_edges)[rows],
         probabilities.values[rows, columns],
     )
+    if classes:
+        named = dict(zip(("x", "y", "width", "height", "probability"), table, strict=True))
+        if not classes.model.has_decision:
+            del named["probability"]
+        named["predicted"] = np.array(classes.names)[classes.leading[rows, columns]]
+        by_class = zip(classes.names, classes.values[rows, columns].round(6).T, strict=True)
+        named |= _probabilities(dict(by_class))
+        return csv_text(
+            list(named), zip(*(one.tolist() for one in named.values()), strict=True)
+        ).encode()
     lines = map("{},{},{},{},{:.6f}\n".format, *(column.tolist() for column in table))
     return ("x,y,width,height,probability\n" + "".join(lines)).encode()
 
@@ -49,13 +62,38 @@ def pieces_csv(pieces: Sequence[PieceFinding]) -> bytes:
     return table.getvalue().encode()
 
 
-def region_record(region: Region) -> dict[str, Any]:
-    left, top, right, bottom = map(int, region.outline.bounds)
-    box = {"x": left, "y": top, "width": right - left, "height": bottom - top}
-    return {"id": region.id, "piece": region.piece, **_measurements(region), **box}
+def region_record(region: Region, classes: ClassMap | None) -> dict[str, Any]:
+    record = {"id": region.id, "piece": region.piece, **_measurements(region), **_box(region)}
+    if classes:
+        record["predicted"] = classes.predicted(region.squares, is_tumour=True)
+        record |= _probabilities(classes.means(region.squares))
+    return record
 
 
-def annotation_of(region: Region | Drawn, is_accepted: bool) -> Annotation:
+def class_region_record(region: ClassRegion) -> dict[str, Any]:
+    measured = _measurements(region) | _probabilities(region.probabilities)
+    return {"id": region.id, "predicted": region.predicted, **measured, **_box(region)}
+
+
+def class_annotations(classes: ClassMap) -> tuple[Annotation, ...]:
+    """Each area in which a class leads, under that class and in its colour."""
+    colours = class_colours(classes.model)
+    return tuple(
+        Annotation(
+            one.id,
+            one.outline,
+            f"{one.predicted} {one.id}",
+            one.predicted,
+            _measurements(one) | _probabilities(one.probabilities),
+            colour=colours[one.predicted],
+        )
+        for one in classes.regions
+    )
+
+
+def annotation_of(
+    region: Region | Drawn, is_accepted: bool, classes: ClassMap | None
+) -> Annotation:
     """A region under the class that says why it is tumour, or that it is not."""
     if isinstance(region, Drawn):
         classification = "Drawn"
@@ -63,14 +101,12 @@ def annotation_of(region: Region | Drawn, is_accepted: bool) -> Annotation:
         classification = "Suspicious"
     else:
         classification = "Accepted" if is_accepted else "Weak"
-    return Annotation(
-        region.id,
-        region.outline,
-        f"Region {region.id}",
-        classification,
-        _measurements(region),
-        is_tumour=classification != "Weak",
-    )
+    name, measured = f"Region {region.id}", _measurements(region)
+    if classes and isinstance(region, Region):
+        name += f": {classes.predicted(region.squares, is_tumour=True)}"
+        measured |= _probabilities(classes.means(region.squares))
+    is_tumour = classification != "Weak"
+    return Annotation(region.id, region.outline, name, classification, measured, is_tumour)
 
 
 def mask_png(probabilities: ProbabilityMap, size: tuple[int, int]) -> bytes:
@@ -82,5 +118,14 @@ def mask_png(probabilities: ProbabilityMap, size: tuple[int, int]) -> bytes:
     return data.getvalue()
 
 
-def _measurements(region: Region | Drawn) -> dict[str, float]:
+def _box(region: Region | ClassRegion) -> dict[str, int]:
+    left, top, right, bottom = map(int, region.outline.bounds)
+    return {"x": left, "y": top, "width": right - left, "height": bottom - top}
+
+
+def _probabilities(by_class: dict[str, Any]) -> dict[str, Any]:
+    return {f"probability_{name}": value for name, value in by_class.items()}
+
+
+def _measurements(region: Region | Drawn | ClassRegion) -> dict[str, float]:
     return {name: getattr(region, name) for name in _MEASUREMENTS if hasattr(region, name)}

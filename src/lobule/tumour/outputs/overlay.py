@@ -14,14 +14,17 @@ from lobule.core.rounding import two_places
 from lobule.results.overlay import MUTED, OUTLINE, Page
 from lobule.results.region import Annotation
 from lobule.tissue.status import Status
+from lobule.tumour.class_map import ClassMap
 from lobule.tumour.outputs.close_ups import RegionCloseUp
-from lobule.tumour.outputs.colours import heat_rgb
+from lobule.tumour.outputs.colours import class_colours, heat_rgb
 from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import Region
 
 _MAX_WEAK_NUMBERED = 30
 _MAX_NAMED_PIECES = 200
 _HEAT_OPACITY = 215
+_RAMP_PX = 220
+_MAX_NAME_LETTERS = 20
 
 
 def draw_overlay(
@@ -32,16 +35,32 @@ def draw_overlay(
     close_ups: Sequence[RegionCloseUp],
     threshold: float,
     finds: str,
+    classes: ClassMap | None,
 ) -> Image.Image:
-    """Draw a map on a page. `annotations` are its regions and any drawn ones, tumour or weak."""
-    _paint_heat(page, probabilities, regions)
+    """Draw a map on a page. `annotations` are its regions and any drawn ones, tumour or weak.
+
+    With `classes`, their colours take the place of the heat map.
+    """
+    if classes:
+        _paint_classes(page, classes)
+    elif regions:
+        colours = heat_rgb(expit(probabilities.log_odds_everywhere))
+        _paint(page, probabilities, colours, [one.outline for one in regions])
     if (left_out := probabilities.status > Status.TISSUE).any():
         rows, columns = probabilities.cells_at(page.picture.size)
         page.hatch(left_out.take(columns, axis=1).take(rows[:, 0], axis=0))
     page.show()
     _name_pieces(page, probabilities)
     _outline(page, annotations, {one.region.id for one in close_ups if one.region})
-    _legend(page, threshold, finds, annotations)
+    left = page.margin + page.px(_RAMP_PX + 40)
+    if classes:
+        _class_key(page, classes)
+    else:
+        _heat_key(page, threshold, finds)
+    if classes and not classes.model.has_decision:
+        page.hatch_key(left, page.below)
+    else:
+        _region_key(page, left, threshold, annotations)
     for number, one in enumerate(close_ups):
         page.close_up(number, one.image, close_up_label(one, probabilities.mpp_x))
     return page.image
@@ -53,22 +72,32 @@ def close_up_label(close_up: RegionCloseUp, mpp: float) -> str:
     return f"{what}, {close_up.box[2] * mpp / 1000:.2g} mm wide"
 
 
-def _paint_heat(page: Page, probabilities: ProbabilityMap, regions: Sequence[Region]) -> None:
-    """As in the viewer, only what reaches the threshold has a colour. Detail shows through it."""
-    if not regions:
-        return
+def _paint_classes(page: Page, classes: ClassMap) -> None:
+    colours = np.array(list(class_colours(classes.model).values()), np.uint8)[classes.leading]
+    tissue = list(classes.grid.examined_outline.geoms)
+    _paint(page, classes.grid, colours, tissue, is_blended=False)
+
+
+def _paint(
+    page: Page,
+    probabilities: ProbabilityMap,
+    colours: np.ndarray,
+    outlines: Sequence[shapely.Polygon],
+    is_blended: bool = True,
+) -> None:
+    """Give each square its colour, within these outlines. Detail shows through it."""
     picture = page.picture
     opacity = Image.new("L", picture.size)
     pen = ImageDraw.Draw(opacity)
-    for region in sorted(regions, key=lambda one: -one.outline.envelope.area):  # islands last
-        for number, ring in enumerate(shapely.get_rings(region.outline)):
+    for outline in sorted(outlines, key=lambda one: -one.envelope.area):  # islands last
+        for number, ring in enumerate(shapely.get_rings(outline)):
             points = page.on_picture(shapely.get_coordinates(ring))
             pen.polygon(points.ravel().tolist(), 0 if number else _HEAT_OPACITY)
     box = opacity.getbbox() or (0, 0, 1, 1)
     rows, columns = probabilities.cells_at(picture.size)
-    colours = heat_rgb(expit(probabilities.log_odds_everywhere))
     heat = Image.fromarray(colours[rows[box[1] : box[3], 0]].take(columns[box[0] : box[2]], axis=1))
-    heat = heat.filter(ImageFilter.BoxBlur(picture.width / probabilities.values.shape[1] / 2))
+    if is_blended:
+        heat = heat.filter(ImageFilter.BoxBlur(picture.width / probabilities.values.shape[1] / 2))
     # Over grey, a colour stays the one in the legend. Over pink, it would not.
     grey = ImageOps.autocontrast(picture.crop(box).convert("L"), cutoff=(0, 10)).convert("RGB")
     picture.paste(
@@ -112,8 +141,18 @@ def _stroke(page: Page, points: list[float], is_tumour: bool) -> None:
     page.pen.line(points, OUTLINE, page.px(2 if is_tumour else 0.8))
 
 
-def _legend(page: Page, threshold: float, finds: str, annotations: Sequence[Annotation]) -> None:
-    px, length, left, top = page.px, page.px(220), page.margin, page.below
+def _class_key(page: Page, classes: ClassMap) -> None:
+    px, left, areas = page.px, page.margin, classes.areas_mm2
+    for number, (name, colour) in enumerate(class_colours(classes.model).items()):
+        y, name_shown = page.below + px(21 * number), " ".join(name.split())
+        if len(name_shown) > _MAX_NAME_LETTERS:
+            name_shown = f"{name_shown[: _MAX_NAME_LETTERS - 1]}…"
+        page.pen.rectangle((left, y + px(1), left + px(17), y + px(14)), colour)
+        page.text(left + px(26), y, f"{name_shown}: {areas[name]:,.2f} mm²")
+
+
+def _heat_key(page: Page, threshold: float, finds: str) -> None:
+    px, length, left, top = page.px, page.px(_RAMP_PX), page.margin, page.below
     page.text(left, top, textwrap.shorten(f"Probability of {finds}", 34, placeholder="…"))
     ramp = Image.fromarray(heat_rgb(np.tile(np.linspace(0, 1, length), (px(16), 1))))
     page.image.paste(ramp, (left, top + px(20)))
@@ -122,7 +161,9 @@ def _legend(page: Page, threshold: float, finds: str, annotations: Sequence[Anno
     mark = left + round(threshold * length)
     page.pen.line((mark, top + px(17), mark, top + px(39)), OUTLINE, px(2))
 
-    left += length + px(40)
+
+def _region_key(page: Page, left: int, threshold: float, annotations: Sequence[Annotation]) -> None:
+    px, top = page.px, page.below
     counts = Counter(one.classification for one in annotations)
     on_review = "".join(
         f", and {counts[kind]} {kind.lower()}" for kind in ("Accepted", "Drawn") if counts[kind]

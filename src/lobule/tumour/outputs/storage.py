@@ -52,7 +52,8 @@ LAYOUT = Layout(
     record_file="result.json",
     data_file=_MAP_FILE,
     others=(
-        r"mask\.png|(thumbnail|closeups)\.jpg|(tiles|pieces)\.csv|regions(-scene-\d+)?\.geojson"
+        r"mask\.png|(thumbnail|closeups)\.jpg|(tiles|pieces)\.csv"
+        r"|(regions|classes)(-scene-\d+)?\.geojson"
         r"|dissection\.(pdf|geojson)"
     ),
     editable=("mask.png",),

@@ -28,13 +28,17 @@ router = APIRouter(prefix=SLIDE, tags=["Slides"])
 
 @dataclass(frozen=True)
 class Heat:
-    """Each cell's probability, row by row; null on glass, and on the tissue that is `unseen`."""
+    """Each cell's probability, row by row; null on glass, and on the tissue that is `unseen`.
+
+    `tissue` has the rings of the examined tissue's outline, within which the map is painted.
+    """
 
     x_edges: list[int]
     y_edges: list[int]
     values: list[float | None]
     unseen: list[int]
     palette: list[list[int]]
+    tissue: list[list[list[int]]]
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,9 @@ def get_map(bench: Bench, case_id: str, number: int) -> Heat:
     values = [value if value == value else None for value in cells.values.ravel().tolist()]
     unseen = np.flatnonzero(cells.status > Status.TISSUE).tolist()
     palette = heat_rgb(np.linspace(0, 1, 101)).tolist()
-    return Heat(cells.x_edges.tolist(), cells.y_edges.tolist(), values, unseen, palette)
+    rings = shapely.get_rings(shapely.get_parts(cells.examined_outline))
+    tissue = [shapely.get_coordinates(ring).astype(int).tolist() for ring in rings]
+    return Heat(cells.x_edges.tolist(), cells.y_edges.tolist(), values, unseen, palette, tissue)
 
 
 @router.get("/review")

@@ -15,25 +15,37 @@ function cellsAlong(edges, start, step) {
   });
 }
 
-/** `colourOf(cell, x, y)` gives a pixel as RGBA in one number. */
-function cellLayer({ map, bounds, origin, topLevel }, { x_edges, y_edges }, options, colourOf) {
+function pathOf(rings) {
+  const path = new Path2D();
+  for (const ring of rings) ring.forEach(([x, y], at) => (at ? path.lineTo(x, y) : path.moveTo(x, y)));
+  return path;
+}
+
+/** `colourOf(cell, x, y)` gives a pixel as RGBA in one number. Nothing shows outside `outline`, if there is one. */
+function cellLayer({ map, bounds, origin, topLevel }, { x_edges, y_edges }, options, colourOf, outline) {
   const painters = new Map();
 
-  function paint(canvas, columns, rows) {
+  function paint(canvas, left, top, step, columns, rows) {
     const picture = new ImageData(SIDE, SIDE);
     const pixels = new Uint32Array(picture.data.buffer);
     rows.forEach((row, y) => {
       const first = row * (x_edges.length - 1);
       for (let x = 0; row >= 0 && x < SIDE; x++) if (columns[x] >= 0) pixels[y * SIDE + x] = colourOf(first + columns[x], x, y);
     });
-    canvas.getContext("2d").putImageData(picture, 0, 0);
+    const pen = canvas.getContext("2d");
+    pen.putImageData(picture, 0, 0);
+    if (!outline || !pixels.some(Boolean)) return;
+    pen.globalCompositeOperation = "destination-in";
+    pen.setTransform(1 / step, 0, 0, 1 / step, -left / step, -top / step);
+    pen.fill(outline, "evenodd");
   }
 
   const layer = L.gridLayer({ tileSize: SIDE, bounds, updateWhenIdle: false, updateWhenZooming: false, ...options });
   layer.createTile = ({ x, y, z }) => {
     const [canvas, step] = [h("canvas", { width: SIDE, height: SIDE }), 2 ** (topLevel - z)];
-    const cells = [cellsAlong(x_edges, origin[0] + x * SIDE * step, step), cellsAlong(y_edges, origin[1] + y * SIDE * step, step)];
-    painters.set(canvas, () => paint(canvas, ...cells));
+    const [left, top] = [origin[0] + x * SIDE * step, origin[1] + y * SIDE * step];
+    const cells = [cellsAlong(x_edges, left, step), cellsAlong(y_edges, top, step)];
+    painters.set(canvas, () => paint(canvas, left, top, step, ...cells));
     painters.get(canvas)();
     return canvas;
   };
@@ -66,7 +78,7 @@ export function heatLayer(slide, cells, threshold) {
   const { values, palette } = cells;
   const colours = packed(palette.map(([red, green, blue]) => [red, green, blue, 255]));
   const colourOf = (cell) => (values[cell] !== null && values[cell] >= threshold ? colours[Math.round(values[cell] * (colours.length - 1))] : 0);
-  const { layer, painters } = cellLayer(slide, cells, { zIndex: 2, className: "heat" }, colourOf);
+  const { layer, painters } = cellLayer(slide, cells, { zIndex: 2, className: "heat" }, colourOf, pathOf(cells.tissue));
   return {
     setOpacity: (opacity) => layer.setOpacity(opacity),
     setThreshold(value) {
