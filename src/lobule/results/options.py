@@ -8,6 +8,7 @@ from typing import Any, Self, TypedDict
 from lobule.core.errors import InputError, MissingFileError
 from lobule.core.files import file_sha256
 from lobule.core.reasons import because
+from lobule.inference.card import SHIPPED
 from lobule.inference.precision import Precision
 from lobule.results.region import RegionFinder
 from lobule.tissue.photograph import check_scale_settings
@@ -20,6 +21,12 @@ UNRECORDED = {"recorded": False}
 def absolute(location: Location | None) -> Path | None:
     """A path that means the same file in a worker with another working folder."""
     return None if location is None else Path(location).absolute()
+
+
+def model_location(location: Location | None) -> Path | None:
+    """As `absolute`, but the name of Lobule's own model stays, unless a file has that name."""
+    is_name = str(location) == SHIPPED and not Path(SHIPPED).exists()
+    return Path(SHIPPED) if is_name else absolute(location)
 
 
 class Keywords(TypedDict, total=False):
@@ -61,7 +68,7 @@ class Options:
             raise MissingFileError(missing)
         object.__setattr__(self, "mask", absolute(self.mask))
         if isinstance(self.model, str | os.PathLike):
-            object.__setattr__(self, "model", absolute(self.model))
+            object.__setattr__(self, "model", model_location(self.model))
 
     def with_scale(self, mpp: float | None) -> Self:
         """The same options with this scale in place of any other. None leaves it to the file."""
