@@ -1,6 +1,6 @@
 """`lobule map` as a whole command, start-up and saving included, with the shipped model.
 
-It takes turns with the first release, and with a fresh Python that only decodes, through
+It takes turns with the last release, and with a fresh Python that only decodes, through
 OpenSlide, the level that `--look quick` reads. Each command runs once untimed, and then
 LOBULE_BENCHMARK_REPEATS times into an empty folder. LOBULE_BENCHMARK_SLIDES chooses among:
 

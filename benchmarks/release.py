@@ -1,4 +1,4 @@
-"""The first release, installed from git beside this one's libraries, so only Lobule differs."""
+"""The last release, installed from git beside this one's libraries, so only Lobule differs."""
 
 import subprocess
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.peers.environments import folder, pip, program
 from benchmarks.timing import WORK
 
-RELEASE, COMMIT = "0.1.0", "215b009"
+RELEASE, COMMIT = "0.2.0", "3c6521c"
 
 
 def released_lobule() -> Path:

@@ -54,15 +54,15 @@ FIRST_LOOK = {
     "threshold": 0.27,
     "close_look": SHIPPED,
     "rule": {
-        "least_mm2": 0.1, "focus_mm2": 0.3, "needed": 1.7, "per_log_shortfall": 0.5,
-        "per_log_search": 0.1, "slope": 0.7,
+        "least_mm2": 0.1, "focus_mm2": 0.3, "needed": 1.75, "per_log_shortfall": 1.0,
+        "per_log_search": 0.1, "per_log_smallness": 0.25, "slope": 0.7,
     },
 }  # fmt: skip
 CLOSE_LOOK = {
     "source": f"{FIELDS}; BRCA-M2C (Abousamra et al. 2021); TNBC (Naylor et al. 2019)",
     "limits": ["Its benign tissue comes from few patients.", TERMS],
-    "threshold": 0.585,
-    "weight": 4.5,
+    "threshold": 0.54,
+    "weight": 4.2,
 }
 
 

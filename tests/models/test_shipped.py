@@ -7,9 +7,11 @@ import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.outside_scores import dice
+from benchmarks.outside_scores import dice, pasted_patient
 from lobule import analyse_slide
 from lobule.inference.model import SHIPPED_MODEL, load_model
+from tests.slide_kit import save
+from tests.tissue.pictures import from_centre
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def test_the_first_look_outlines_a_patient_that_it_never_met(shared):
 
 @pytest.mark.parametrize("precision", ["full", "auto"])
 def test_the_close_look_keeps_its_accuracy(shared, precision):
-    """It learned from the UCSB fields, so they show only that it is intact. TNBC is new to it."""
+    """It learned from the UCSB fields, so they show only that it is intact. The others are new."""
     close = load_model().close_look.at_precision(precision)
 
     def tumour(pattern, mpp):
@@ -55,7 +57,7 @@ def test_the_close_look_keeps_its_accuracy(shared, precision):
     benign, malignant = (
         tumour(f"images/fields/ucsb/*/{k}/*", 0.4) for k in ("benign", "malignant")
     )
-    unseen = tumour("images/cells/tnbc/*.jpg", 0.25)
+    unseen = tumour("images/cells/m2c/test/*.jpg", 0.5)
     for carcinoma, least in ((malignant, 0.95), (unseen, 0.9)):
         truth = [False] * len(benign) + [True] * len(carcinoma)
         assert roc_auc_score(truth, [*benign, *carcinoma]) > least
@@ -77,6 +79,46 @@ def test_high_power_fields_get_an_answer_from_the_close_look(shared, fields, mpp
     model, paths = load_model(), sorted(shared.glob(f"images/cells/{fields}"))[:40]
     looks = [analyse_slide(path, mpp=mpp, model=model).looks for path in paths]
     assert len(looks) == 40 and looks.count(("first", "close")) >= 36
+
+
+@pytest.mark.parametrize(
+    ("file", "scale", "tissue_mm2", "extent_mm"),
+    [
+        ("eyepiece-60x.jpg", {"objective": 60, "field_number": 20}, 0.083, 0.33),
+        ("fragments.jpg", {"mpp": 1.011}, 0.59, 0.25),
+        ("microarray.jpg", {"mpp": 1.011}, 1.13, 0.6),
+    ],
+)
+def test_small_pieces_of_carcinoma_are_found_and_measured(
+    shared, file, scale, tissue_mm2, extent_mm
+):
+    """The looks learned from this biopsy, so this tests the shapes and not the diagnosis."""
+    result = analyse_slide(shared / "faults" / file, **scale)
+    assert result.decision == "suspicious"
+    assert result.tissue_area_mm2 == pytest.approx(tissue_mm2, rel=0.06)
+    assert result.largest_extent_mm == pytest.approx(extent_mm, rel=0.08)
+
+
+def test_collagen_is_not_flagged(shared):
+    result = analyse_slide(shared / "faults/collagen.jpg", mpp=1.011)
+    assert (result.decision, result.regions) == ("not_suspicious", ())
+
+
+def test_the_answer_for_a_piece_does_not_depend_on_its_surround(carcinoma, tmp_path):
+    disc = (from_centre(carcinoma.shape) < 330)[..., None]
+    pictures = [np.where(disc, carcinoma, np.uint8(around)) for around in (8, 228, 243, 255)]
+    pictures.append(carcinoma[380:964, 380:964])
+    scores = [analyse_slide(save(tmp_path / "a.bmp", one), mpp=0.5).score for one in pictures]
+    assert min(scores) >= 0.5 and np.ptp(scores) < 0.15
+
+
+def test_the_extent_holds_under_jpeg_and_a_shift(shared, tmp_path):
+    slide = pasted_patient(shared / "images/idc/14082")[0]
+    slide.save(tmp_path / "a.bmp")
+    slide.save(tmp_path / "b.jpg", quality=75)
+    slide.crop((3, 5, *slide.size)).save(tmp_path / "c.bmp")
+    usual, *others = (analyse_slide(p, mpp=8).largest_extent_mm for p in sorted(tmp_path.iterdir()))
+    assert others == pytest.approx([usual, usual], rel=0.05)
 
 
 def test_pen_over_a_focus_is_never_cleared(shared):

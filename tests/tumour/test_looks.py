@@ -94,11 +94,11 @@ def test_the_close_look_clears_what_the_first_look_raised(tmp_path, tissue):
     assert (full.decision, full.looks) == ("not_suspicious", ("first", "close"))
     assert full.score < 0.5 <= quick.score
     sampling = close_sampling(full)
-    assert 16 <= sampling.raised == sampling.windows - close_look.SPARE_TILES <= 36
+    assert 16 <= sampling.raised <= 36 and sampling.windows == close_look.MIN_TILES
 
 
 def test_the_looks_add_their_log_odds(tmp_path, tissue, monkeypatch):
-    monkeypatch.setattr(close_look, "SPARE_TILES", 0)
+    monkeypatch.setattr(close_look, "MIN_TILES", 0)
     path, model = save(tmp_path / "a.png", tissue(LARGE)), two_looks(tmp_path, verdict=1.5)
     result = analyse_slide(path, mpp=2, model=model)
     gain = log_odds(result.map.values) - log_odds(result.passes[0].tumour)
@@ -107,7 +107,7 @@ def test_the_looks_add_their_log_odds(tmp_path, tissue, monkeypatch):
 
 
 def test_a_sample_may_confirm_carcinoma_but_never_clears_a_slide(tmp_path, tissue, monkeypatch):
-    monkeypatch.setattr(close_look, "SPARE_TILES", 0)
+    monkeypatch.setattr(close_look, "MIN_TILES", 0)
     path = save(tmp_path / "a.png", tissue((0, 0, 1536)))
     confirmed, doubted = (
         close_sampling(analyse_slide(path, mpp=2, model=two_looks(tmp_path / str(v), v)))

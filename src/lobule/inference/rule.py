@@ -40,6 +40,12 @@ class Rule:
         if not 0 < self.operating_point < 1:
             raise InputError("a rule's operating_point must lie between 0 and 1")
 
+    def margin_needed(self, examined_mm2: float) -> float:
+        """The evidence from which a region of full size is suspicious, amid that much tissue."""
+        search = self.per_log_search * math.log(max(examined_mm2 / self.focus_mm2, 1))
+        own_point = math.log(self.operating_point / (1 - self.operating_point)) / self.slope
+        return self.needed + search + own_point
+
     @property
     def is_by_area_alone(self) -> bool:
         deducts = self.needed or self.per_log_shortfall or self.per_log_search

@@ -24,13 +24,14 @@ from lobule.tumour.provenance import Sampling
 NEEDS = Needs(enlargement=1.25, side_tiles=0.5, tissue_tiles=0.15)
 RAISED_WITHIN = 0.5
 """How far below the threshold, in log-odds, the first look raises a square."""
-SPARE_TILES = 96
-"""Seen besides those that are raised, the likeliest first. So a small specimen is seen whole."""
+MIN_TILES = 96
+"""Where fewer are raised, the likeliest others are added. So a small specimen is seen whole."""
 STRONG_FROM = 1.0
 SAMPLED_FROM_TILES = 144
 SAMPLE_TILES = 16
 """So many strong tiles in one area, 5 mm² for the shipped model, are first judged by a sample."""
-CONFIRMING_LOG_ODDS = 2.5
+CONFIRMING_MARGIN = 0.25
+"""In log-odds, beyond what would make the area suspicious."""
 ALL_VIEWS_UP_TO_RUNS = 100
 _MIN_TISSUE = 0.05
 
@@ -52,10 +53,12 @@ def look_closely(
     squares: MapLayout,
     model: PatchModel,
     margins: NDArray[np.floating],
+    needed: float,
     effort: Effort,
 ) -> CloseLook:
     """`margins` are the first look's log-odds above the threshold, and NaN off the tissue.
 
+    `needed` is the margin from which a region is suspicious.
     Every raised tile is seen, however large the slide, unless a sample confirms a large carcinoma.
     """
     card, layout = model.card, _layout(tissue, model, squares)
@@ -79,22 +82,25 @@ def look_closely(
             is_tried[chosen] = True
         return log_odds(card.tumour_probability(values)) - log_odds(card.threshold)
 
-    def sampled(area: Mask) -> float:
+    def sampled(area: Mask, count: int = SAMPLE_TILES) -> float:
         """The mean opinion of a spread sample, unless most of it is blurred or unread."""
-        sample = spread_sample(area, SAMPLE_TILES)
+        sample = spread_sample(area, count)
         evidence = look_at(sample & ~is_tried)[sample]
         return float(np.nanmean(evidence)) if np.isnan(evidence).mean() < 0.5 else np.nan
 
     # A sample can confirm carcinoma. It cannot clear a slide: a focus may lie between its tiles.
     assumed = np.full(is_tissue.shape, np.nan)
     for area in _large_areas(is_raised & (first > STRONG_FROM)):
-        if first[area].mean() + card.weight * (mean := sampled(area)) > CONFIRMING_LOG_ODDS:
-            assumed[area] = mean
+        lacking = needed + CONFIRMING_MARGIN - np.sort(first[area])[-SAMPLE_TILES:].mean()
+        for count in (SAMPLE_TILES, 4 * SAMPLE_TILES):
+            if card.weight * (mean := sampled(area, count)) > lacking:
+                assumed[area] = mean
+                break
     has_confirmed = not np.isnan(assumed).all()
     is_faint = is_raised & (first <= STRONG_FROM)
     if has_confirmed and is_faint.sum() >= SAMPLED_FROM_TILES:
         assumed[is_faint] = sampled(is_faint)
-    spare = _highest(first, is_tissue & ~is_raised, 0 if has_confirmed else SPARE_TILES)
+    spare = _highest(first, is_tissue & ~is_raised, max(MIN_TILES - is_raised.sum(), 0))
     opinions = look_at((is_raised | spare) & np.isnan(assumed) & ~is_tried)
     opinions = np.where(np.isnan(assumed), opinions, assumed)
 

@@ -94,9 +94,13 @@ def decide(
 
 def decide_piece(cells: ProbabilityMap, piece: Piece, remainder: Remainder) -> Answer:
     """For a piece of tissue with no suspicious region: whether enough of it was seen."""
+    squares = cells.squares_in(piece.outline)
+    is_examined = cells.status.flat[squares] == Status.TISSUE
+    if is_examined.all() and not _soft(cells).flat[squares].any():
+        return Answer.NOT_SUSPICIOUS
     within = np.zeros(cells.status.shape, bool)
-    within.flat[cells.squares_in(piece.outline)] = True
-    if not (within & cells.examined).any() or _hides_too_much(cells, remainder, within):
+    within.flat[squares] = True
+    if not is_examined.any() or _hides_too_much(cells, remainder, within):
         return Answer.CANNOT_ASSESS
     return Answer.NOT_SUSPICIOUS
 

@@ -59,6 +59,11 @@ class MapLayout:
     def examined_shares(self) -> NDArray[np.float64]:
         return self.shares * (self.status == Status.TISSUE)
 
+    @property
+    def examined_mm2(self) -> float:
+        heights, widths = np.diff(self.grid.y.edges), np.diff(self.grid.x.edges)
+        return float(heights @ self.examined_shares @ widths) * self.canvas.mpp**2 / 1e6
+
     @cached_property
     def edges(self) -> Edges:
         return self.canvas.level0_edges(self.grid.x.edges, self.grid.y.edges)
@@ -80,8 +85,7 @@ class MapLayout:
         return None
 
     def why_too_little(self, card: ModelCard, needs: Needs) -> Reason | None:
-        heights, widths = np.diff(self.grid.y.edges), np.diff(self.grid.x.edges)
-        found = float(heights @ self.examined_shares @ widths) * self.canvas.mpp**2 / 1e6
+        found = self.examined_mm2
         needed = needs.tissue_tiles * (card.tile_px * card.mpp) ** 2 / 1e6
         if found >= needed:
             return None

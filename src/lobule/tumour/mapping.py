@@ -68,8 +68,10 @@ def map_tissue(
     threshold = settings.threshold or model.card.threshold
     suspected, focus_windows = np.zeros(values.shape, bool), _FOCUS_WINDOWS
     if close:
-        margins = log_odds(values) - log_odds(min(threshold, model.card.threshold))
-        second = close_look.look_closely(tissue, layout, close, margins, effort)
+        raising = log_odds(min(threshold, model.card.threshold))
+        needed = model.card.rule.margin_needed(layout.examined_mm2) + log_odds(threshold) - raising
+        margins = log_odds(values) - raising
+        second = close_look.look_closely(tissue, layout, close, margins, float(needed), effort)
         suspected = second.is_soft
         if second.has_confirmed:  # no blur could change the answer
             focus_windows //= 6

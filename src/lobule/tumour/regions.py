@@ -156,10 +156,8 @@ def _outlines(cells: ProbabilityMap, threshold: float) -> NDArray:
 
 def _body_level(values: NDArray, threshold: float, examined_mm2: float, rule: Rule) -> float | None:
     """In log-odds. It is never so high as to drop a lobe that would be suspicious by itself."""
-    suspicious_from = rule.needed + rule.per_log_search * math.log(
-        max(examined_mm2 / rule.focus_mm2, 1)
-    )
-    margin = min(_BODY_SHARE * (log_odds(values) - log_odds(threshold)).mean(), suspicious_from)
+    mean = (log_odds(values) - log_odds(threshold)).mean()
+    margin = min(_BODY_SHARE * mean, rule.margin_needed(examined_mm2))
     return float(log_odds(threshold) + margin) if margin > 0 else None
 
 
