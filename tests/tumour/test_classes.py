@@ -11,6 +11,7 @@ from onnx import helper, numpy_helper
 from sklearn import metrics
 
 from lobule import InputError, analyse_slide, map_slides, open_cases
+from lobule.slides.phantom import write_phantom
 from lobule.tumour.outputs.colours import class_colours
 from lobule.tumour.result import SlideResult
 from tests.slide_kit import GLASS, darkness_model, mass, save, scene, stroma
@@ -89,6 +90,23 @@ def test_every_class_comes_beside_the_decision(picture, three, tmp_path):
     shown = {colour for _, colour in result.overlay().getcolors(2**24)}
     assert set(class_colours(result.provenance.model).values()) <= shown
     assert SlideResult.load(folder).record() == record
+
+
+def test_the_tumour_classes_add_up_to_a_map_with_a_close_look(three, tmp_path):
+    card = json.loads((three / "card.json").read_text())
+    darkness_model(three / "close", mpp=2, tile_px=96)
+    (three / "card.json").write_text(json.dumps(card | {"close_look": "close"}))
+    result = analyse_slide(write_phantom(tmp_path / "a.svs", 2000, 1500, mpp=2), model=three)
+    assert result.looks == ("first", "close")
+    assert np.nanmax(np.abs(result.passes[0].tumour - result.map.values)) > 0.05
+    np.testing.assert_allclose(result.classes.values[..., 1:].sum(axis=2), result.map.values)
+
+
+def test_a_case_keeps_a_map_of_several_classes(picture, three, tmp_path):
+    with open_cases(tmp_path / "cases.db") as cases:
+        case = cases.assess(cases.attach(cases.add(name="A"), picture), mpp=8, model=three)
+        kept = cases.slide_result(case, 1)
+    assert (kept.decision, kept.predicted) == ("suspicious", "in situ")
 
 
 def test_a_two_class_tumour_model_reports_one_probability(picture, tmp_path):
