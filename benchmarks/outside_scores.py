@@ -80,7 +80,7 @@ def field_lines(bach: Path, crop: tuple[int, int] | None = None, **options) -> I
         for path in sorted((bach / kind).iterdir()):
             with Image.open(path) as field:
                 corner = np.subtract(field.size, crop or field.size) // 2
-                part = field.crop((*corner, *(corner + (crop or field.size))))
+                part = field.crop(np.append(corner, corner + (crop or field.size)).tolist())
             results.append(analysed(part, BACH_MPP, **options))
         assessed = [one for one in results if one.decision != "cannot_assess"]
         scores[kind] = [one.score for one in assessed]

@@ -96,7 +96,7 @@ def blurred(picture, sigma_px):
 
 def cropped(picture, width, height):
     x, y = (random.integers(spare + 1) for spare in np.subtract(picture.size, (width, height)))
-    return picture.crop((x, y, x + width, y + height))
+    return picture.crop([int(side) for side in (x, y, x + width, y + height)])
 
 
 def through_camera(picture, lamp=(1, 1, 1), fall=0.0, circle=None):
@@ -213,7 +213,7 @@ def densest_part(section):
     green = section.getchannel("G").point(lambda value: 255 * (30 < value < 200)).reduce(8)
     cover = np.asarray(green.filter(ImageFilter.BoxBlur(15)))
     y, x = 8 * np.array(np.unravel_index(cover.argmax(), cover.shape))
-    return section.crop((x - 200, y - 200, x + 200, y + 200))
+    return section.crop([int(side) for side in (x - 200, y - 200, x + 200, y + 200)])
 
 
 def measure_focus(bach, breakhis):
