@@ -9,12 +9,14 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
+from PIL import Image
 
 from lobule import analyse_slide
 from lobule.inference.rule import Rule
 from lobule.tissue.outline import outline_above
 from lobule.tissue.pieces import pieces_of
 from lobule.tissue.status import Status
+from lobule.tumour.drawn import measured
 from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
 from lobule.tumour.regions import find_regions, largest_extent_mm
 from lobule.tumour.result import SlideResult
@@ -137,6 +139,38 @@ def test_nothing_is_wider_than_the_round_view(tmp_path, carcinoma):
     result = analyse_slide(path, objective=40, field_number=20, model=two_looks(tmp_path, 12))
     assert 0.46 < result.largest_extent_mm <= 0.5
     assert result.tumour_area_mm2 <= result.tissue_area_mm2 <= np.pi * 0.25**2
+
+
+def test_a_mask_does_not_reach_beyond_the_round_view(tmp_path, carcinoma):
+    path = save(tmp_path / "a.bmp", through_camera(carcinoma, radius=650))
+    mask = save(tmp_path / "mask.png", np.ones((50, 50), np.uint8))
+    result = analyse_slide(path, mpp=0.5, model=two_looks(tmp_path, 12), mask=mask)
+    assert 0.6 < result.largest_extent_mm <= 0.65
+
+
+def test_a_drawn_region_measures_only_its_tissue():
+    values = np.full((20, 40), np.nan)
+    values[:, :10] = values[:, 30:] = 0.1
+    stroke, on_glass = [(0, 0), (2000, 0), (2000, 1000), (0, 1000)], [(800, 0), (900, 0), (900, 90)]
+    both, missed = measured([stroke, on_glass], 1, map_of(values))
+    assert (both.area_mm2, both.extent_mm) == pytest.approx((1, np.hypot(0.5, 1)))
+    assert missed.area_mm2 == pytest.approx(0.0045)
+
+
+def test_coarse_squares_examine_every_fragment(tmp_path, carcinoma):
+    path = save(tmp_path / "a.bmp", discs(carcinoma, 500, 1600, 6)[400:, 400:])
+    result = analyse_slide(path, mpp=0.5, model=two_looks(tmp_path, 12), overlap=0)
+    assert len(result.pieces) == 6 and "cannot_assess" not in {p.decision for p in result.pieces}
+    path = save(tmp_path / "a.bmp", discs(carcinoma, 500, 1600, 6))
+    result = analyse_slide(path, mpp=0.5, model=two_looks(tmp_path / "b", 12), overlap=0)
+    assert result.tissue_area_mm2 == pytest.approx(6 * np.pi * 0.125**2, rel=0.1)
+
+
+def test_soft_tissue_is_not_cleared_at_coarser_pixels_either(tmp_path, carcinoma):
+    model = two_looks(tmp_path, verdict=-12, tumour_classes=["other"], threshold=0.99999)
+    for rgb, decision in ((carcinoma, "not_suspicious"), (blurred(carcinoma, 6), "cannot_assess")):
+        path = save(tmp_path / "a.bmp", np.asarray(Image.fromarray(rgb).reduce(3)))
+        assert analyse_slide(path, mpp=1.5, model=model).decision == decision
 
 
 def test_regions_stop_at_a_mask_and_a_mask_at_the_glass(tmp_path, carcinoma):

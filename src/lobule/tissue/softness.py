@@ -6,7 +6,7 @@ from scipy import ndimage
 from threadpoolctl import threadpool_limits
 
 from lobule.tissue.canvas import Canvas, read_ahead
-from lobule.tissue.focus import COARSEST_FOR_NUCLEI_MPP, focus_of
+from lobule.tissue.focus import focus_of
 from lobule.tissue.grid import Grid
 from lobule.tissue.morphology import Mask, dilate, nearest, spread_sample
 from lobule.tissue.outline import Edges, regridded
@@ -14,6 +14,8 @@ from lobule.tissue.tissue import Tissue
 from lobule.tissue.windows import Windows
 
 _MPP = 2
+_COARSEST_MPP = 1.5
+"""Coarser pictures come from objectives of 4x or 5x, which show no nuclei's outlines at best."""
 _WINDOW_PX = 48
 _MIN_TISSUE = 0.9
 """The rim of a round view is sharp whatever the focus, so a window must keep clear of edges."""
@@ -25,10 +27,10 @@ def find_soft(
 ) -> Mask:
     """Which squares of a grid are soft. Those that are `suspected` are checked for certain.
 
-    A picture too coarse to show nuclei at all has none.
+    A picture whose pixels are too coarse for the check has none.
     """
     nothing = np.zeros(suspected.shape, bool)
-    if tissue.slide.require_scale().mpp > COARSEST_FOR_NUCLEI_MPP:
+    if tissue.slide.require_scale().mpp > _COARSEST_MPP:
         return nothing
     canvas = Canvas(tissue.slide, _MPP)
     grid = Grid.of(canvas.width, canvas.height, _WINDOW_PX, 1)
@@ -57,6 +59,8 @@ def find_soft(
         return nothing
     # A window that is partly sharp passes, so blur reaches about half a window further.
     soft = nearest(is_soft, is_checked)
+    if not is_mostly_soft:  # each patch was followed to its edge, and says nothing of other pieces
+        soft &= dilate(is_soft, 2)
     return regridded(ndimage.uniform_filter(soft.astype(float), 3), own_edges, edges) > 0.25
 
 

@@ -60,9 +60,10 @@ class Tissue:
     def outline(self) -> shapely.MultiPolygon:
         """Of the tissue within the field of view and the user's mask, in level-0 pixels."""
         outline = outline_above(self._coverage, 0.5, self._dot_edges)
-        if self.mask is None:
-            return outline
-        return as_polygons(shapely.intersection(outline, self.mask, grid_size=1))
+        for limit in (self._in_view, self.mask):
+            if limit is not None:
+                outline = as_polygons(shapely.intersection(outline, limit, grid_size=1))
+        return outline
 
     def status(
         self, mpp: float, x_edges: NDArray, y_edges: NDArray, *, min_share: float = MIN_SHARE
@@ -109,6 +110,16 @@ class Tissue:
             return self.dots.coverage
         is_missed = self.wanted & ~dilate(self.dots.bare, 2)
         return np.maximum(self.dots.coverage, is_missed)
+
+    @property
+    def _in_view(self) -> shapely.Geometry | None:
+        """What a dark surround or lettering leaves of the picture, if it has either."""
+        if (outside := self.overview.illumination.outside) is None:
+            return None
+        left, top, width, height = self.slide.bounds
+        x = np.linspace(left, left + width, outside.shape[1] + 1)
+        y = np.linspace(top, top + height, outside.shape[0] + 1)
+        return outline_above(~outside, 0.5, (x, y))
 
     @property
     def _dot_edges(self) -> Edges:

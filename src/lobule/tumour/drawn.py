@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 
 from lobule.core.errors import InputError
+from lobule.tissue.outline import as_polygons
 from lobule.tumour.probability_map import ProbabilityMap
-from lobule.tumour.regions import extent_mm
+from lobule.tumour.regions import largest_extent_mm
 
 Corners = Sequence[Sequence[float]]
 MAX_CORNERS = 5000
@@ -23,15 +24,12 @@ class Drawn:
     outline: shapely.Polygon
     area_mm2: float
     extent_mm: float
+    body: shapely.Geometry
+    """The part of it that lies on tissue, which is what is measured."""
 
     @property
     def is_suspicious(self) -> bool:
         return True
-
-    @property
-    def body(self) -> shapely.Polygon:
-        """All of it counts for its extent."""
-        return self.outline
 
     @property
     def corners(self) -> tuple[tuple[int, int], ...]:
@@ -71,10 +69,14 @@ def _corners(outline: shapely.Polygon) -> tuple[tuple[int, int], ...]:
 def measured(
     rings: Sequence[Corners], first_id: int, probabilities: ProbabilityMap
 ) -> tuple[Drawn, ...]:
-    return tuple(
-        Drawn(number, outline, area_mm2(outline, probabilities), extent_mm(outline, probabilities))
-        for number, outline in enumerate(map(shapely.Polygon, rings), first_id)
-    )
+    """Glass does not count, unless a stroke holds nothing else: then its tissue was missed."""
+    drawn, tissue = [], probabilities.tissue
+    for number, outline in enumerate(map(shapely.Polygon, rings), first_id):
+        on_tissue = as_polygons(outline & tissue.outline) if tissue else outline
+        body = on_tissue if on_tissue.area else outline
+        extent = largest_extent_mm([body], probabilities)
+        drawn.append(Drawn(number, outline, area_mm2(body, probabilities), extent, body))
+    return tuple(drawn)
 
 
 def area_mm2(shape: shapely.Geometry, probabilities: ProbabilityMap) -> float:

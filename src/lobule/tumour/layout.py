@@ -13,8 +13,8 @@ from lobule.inference.card import ModelCard
 from lobule.slides.scale import MAX_ENLARGEMENT
 from lobule.slides.slide import Slide
 from lobule.tissue.canvas import Canvas
-from lobule.tissue.dots import MIN_SHARE
 from lobule.tissue.grid import Grid
+from lobule.tissue.morphology import dilate
 from lobule.tissue.outline import Edges
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
@@ -47,8 +47,11 @@ class MapLayout:
         """Fine squares follow the tissue to its very edge. Coarse ones need a fair share of it."""
         is_fine = grid.tile_px / grid.steps * canvas.mpp <= FINE_SQUARE_UM
         x, y = grid.x.edges, grid.y.edges
-        min_share = _MIN_SHARE_OF_FINE if is_fine else MIN_SHARE
-        status = tissue.status(canvas.mpp, x, y, min_share=min_share)
+        status = tissue.status(canvas.mpp, x, y, min_share=_MIN_SHARE_OF_FINE)
+        if not is_fine:
+            fuller = tissue.status(canvas.mpp, x, y)
+            # A fragment may fill no square well, and must not go unexamined for that.
+            status = np.where(dilate(fuller == Status.TISSUE, 1), fuller, status)
         shares = tissue.shares(edges := canvas.level0_edges(x, y))
         if (is_outside := status == Status.OUTSIDE_MASK).any():
             shares[is_outside] = tissue.shares(edges, within_mask=False)[is_outside]

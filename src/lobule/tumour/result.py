@@ -449,7 +449,7 @@ class SlideResult(Result):
     @cached_property
     def _tumour_outlines(self) -> list[shapely.Polygon]:
         """Regions that overlap count once."""
-        outlines = [one.outline for one in self._measured]
+        outlines = [one.body if isinstance(one, Drawn) else one.outline for one in self._measured]
         return [*shapely.get_parts(shapely.union_all(outlines))] if self.drawn else outlines
 
     @cached_property
