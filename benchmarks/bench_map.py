@@ -66,7 +66,6 @@ def _slide_rows(name: str, slide: Path) -> Iterator[Row]:
 
     tumour = f"{records[0]['tumour_area_mm2']:.0f} of {records[0]['tissue_area_mm2']:.0f} mm² found"
     yield faster(f"{name}, defaults ({tumour})", default, RELEASE, old)
-    yield faster(f"{name}, `--look quick`", quick, RELEASE, old)
     yield costs(f"{name}, `--look quick`", quick, "only decoding its level", decoding)
     memory = f"{most:.0f} MB; quick, {most_quick:.0f} MB"
     yield Row(f"{name}, peak memory", memory, f"{RELEASE}, {most_old:.0f} MB")

@@ -76,7 +76,7 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
         )
         card = model.card
         result = SlideResult(
-            mapped.cells,
+            mapped.probabilities,
             options.threshold or card.threshold,
             provenance,
             thumbnail.result(),

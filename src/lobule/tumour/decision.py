@@ -43,27 +43,30 @@ def is_patch(size_px: tuple[int, int], mpp: float, model: PatchModel) -> bool:
 
 
 def slide_score(
-    cells: ProbabilityMap, regions: Sequence[Region], threshold: float, rule: Rule
+    probabilities: ProbabilityMap, regions: Sequence[Region], threshold: float, rule: Rule
 ) -> float:
-    """That of the strongest region. The best cell outside all regions ranks a slide with none."""
+    """That of the strongest region. The best square outside all regions ranks a slide with none."""
     scores = [region.score for region in regions]
-    if (below := cells.values < threshold).any():
-        best = int(np.where(below, cells.values, -1).argmax())
-        margin = min(float(log_odds(cells.values.flat[best]) - log_odds(threshold)), -1e-5)
-        area, examined = cells.cell_areas_mm2.flat[best], cells.area_mm2(Status.TISSUE)
+    if (below := probabilities.values < threshold).any():
+        best = int(np.where(below, probabilities.values, -1).argmax())
+        margin = min(float(log_odds(probabilities.values.flat[best]) - log_odds(threshold)), -1e-5)
+        area, examined = (
+            probabilities.cell_areas_mm2.flat[best],
+            probabilities.area_mm2(Status.TISSUE),
+        )
         # However low the operating point, only a region makes a slide suspicious.
         scores.append(min(score_of(margin, area, examined, rule), SUSPICIOUS_FROM - 1e-6))
     return max(scores, default=0.0)
 
 
 def decide(
-    cells: ProbabilityMap,
+    probabilities: ProbabilityMap,
     regions: Sequence[Region],
     threshold: float,
     rule: Rule,
     remainder: Remainder,
 ) -> tuple[Answer, Reason]:
-    examined = cells.area_mm2(Status.TISSUE)
+    examined = probabilities.area_mm2(Status.TISSUE)
     if rule.is_by_area_alone:
         template = "of at least {area:.2g} mm² at a probability of {threshold:.3g} or more"
         test = because("area", template, area=least_area_mm2(rule, examined), threshold=threshold)
@@ -75,10 +78,15 @@ def decide(
         return Answer.SUSPICIOUS, because(
             "regions", template, count=count, all=len(regions), test=test
         )
-    if _hides_too_much(cells, remainder):
-        area = sum(map(cells.area_mm2, remainder.statuses))
-        soft = remainder.soft_mm2 + float(cells.cell_areas_mm2[_soft(cells) & cells.examined].sum())
-        parts = unseen_parts(cells, remainder.statuses), f"{_mm2(soft)} out of focus" * bool(soft)
+    if _hides_too_much(probabilities, remainder):
+        area = sum(map(probabilities.area_mm2, remainder.statuses))
+        soft = remainder.soft_mm2 + float(
+            probabilities.cell_areas_mm2[_soft(probabilities) & probabilities.examined].sum()
+        )
+        parts = (
+            unseen_parts(probabilities, remainder.statuses),
+            f"{_mm2(soft)} out of focus" * bool(soft),
+        )
         return Answer.CANNOT_ASSESS, because(
             "unseen",
             "{share:.0%} of the tissue could not be examined ({parts}); "
@@ -92,22 +100,22 @@ def decide(
     )
 
 
-def decide_piece(cells: ProbabilityMap, piece: Piece, remainder: Remainder) -> Answer:
+def decide_piece(probabilities: ProbabilityMap, piece: Piece, remainder: Remainder) -> Answer:
     """For a piece of tissue with no suspicious region: whether enough of it was seen."""
-    squares = cells.squares_in(piece.outline)
-    is_examined = cells.status.flat[squares] == Status.TISSUE
-    if is_examined.all() and not _soft(cells).flat[squares].any():
+    squares = probabilities.squares_in(piece.outline)
+    is_examined = probabilities.status.flat[squares] == Status.TISSUE
+    if is_examined.all() and not _soft(probabilities).flat[squares].any():
         return Answer.NOT_SUSPICIOUS
-    within = np.zeros(cells.status.shape, bool)
+    within = np.zeros(probabilities.status.shape, bool)
     within.flat[squares] = True
-    if not is_examined.any() or _hides_too_much(cells, remainder, within):
+    if not is_examined.any() or _hides_too_much(probabilities, remainder, within):
         return Answer.CANNOT_ASSESS
     return Answer.NOT_SUSPICIOUS
 
 
-def unseen_parts(cells: ProbabilityMap, statuses: Sequence[Status] = tuple(UNSEEN)) -> str:
+def unseen_parts(probabilities: ProbabilityMap, statuses: Sequence[Status] = tuple(UNSEEN)) -> str:
     """Such as "1.2 mm² under ink, 0.3 mm² blurred"."""
-    areas = {UNSEEN[status]: cells.area_mm2(status) for status in statuses}
+    areas = {UNSEEN[status]: probabilities.area_mm2(status) for status in statuses}
     return ", ".join(f"{_mm2(area)} {why}" for why, area in areas.items() if area)
 
 
@@ -115,17 +123,21 @@ def _mm2(area: float) -> str:
     return f"{area:,.0f} mm²" if area >= 10 else f"{area:.2g} mm²"
 
 
-def _soft(cells: ProbabilityMap) -> Mask:
+def _soft(probabilities: ProbabilityMap) -> Mask:
     """Tissue that was flagged through a blur counts as unseen, once it is not suspicious."""
-    return cells.tissue.is_soft if cells.tissue else np.zeros(cells.status.shape, bool)
+    return (
+        probabilities.tissue.is_soft
+        if probabilities.tissue
+        else np.zeros(probabilities.status.shape, bool)
+    )
 
 
 def _hides_too_much(
-    cells: ProbabilityMap, remainder: Remainder, within: Mask | bool = True
+    probabilities: ProbabilityMap, remainder: Remainder, within: Mask | bool = True
 ) -> bool:
-    unseen = within & (np.isin(cells.status, remainder.statuses) | _soft(cells))
-    areas = cells.cell_areas_mm2[unseen]
-    whole = cells.cell_areas_mm2[unseen | (within & cells.examined)].sum()
+    unseen = within & (np.isin(probabilities.status, remainder.statuses) | _soft(probabilities))
+    areas = probabilities.cell_areas_mm2[unseen]
+    whole = probabilities.cell_areas_mm2[unseen | (within & probabilities.examined)].sum()
     if areas.sum() + remainder.soft_mm2 > remainder.share * whole:
         return True
     if remainder.patch_mm2 is None:

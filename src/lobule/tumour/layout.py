@@ -1,4 +1,4 @@
-"""A slide as one model sees it: a canvas at its scale, and a grid of cells with their status."""
+"""A slide as one model sees it: a canvas at its scale, and a grid of squares with their status."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,7 @@ from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
 from lobule.tumour.probability_map import FINE_SQUARE_UM
 
-MAX_CELLS = 4_000_000
+MAX_SQUARES = 4_000_000
 _LOW_POWER_MPP = 2
 _MIN_SHARE_OF_FINE = 0.05
 
@@ -99,7 +99,7 @@ class MapLayout:
 
 
 def first_grid(slide: Slide, card: ModelCard, overlap: float | None) -> tuple[Canvas, Grid]:
-    """A dense model's own cells or, for any other or a given overlap, windows of one tile."""
+    """A dense model's own squares or, for any other or a given overlap, windows of one tile."""
     canvas = Canvas(slide, card.mpp)
     if overlap is not None:
         side, steps = card.tile_px, min(round(1 / (1 - overlap)), card.tile_px)
@@ -107,13 +107,13 @@ def first_grid(slide: Slide, card: ModelCard, overlap: float | None) -> tuple[Ca
         side, steps = card.cell_px, 1
     else:
         side, steps = card.tile_px, 2 if card.mpp >= _LOW_POWER_MPP else 1
-    if canvas.width * canvas.height * (steps / side) ** 2 > MAX_CELLS:
-        raise InputError(f"{slide.name} would need over {MAX_CELLS:,} cells: use less overlap")
+    if canvas.width * canvas.height * (steps / side) ** 2 > MAX_SQUARES:
+        raise InputError(f"{slide.name} would need over {MAX_SQUARES:,} squares: use less overlap")
     return canvas, Grid.of(canvas.width, canvas.height, side, steps)
 
 
 def smoothed(values: NDArray, weights: NDArray, radius: int) -> NDArray[np.float32]:
-    """A weighted mean of each cell's neighbours, nearer ones counting more; NaN if it has none."""
+    """A weighted mean of each square's neighbours, the nearest counting most; NaN with none."""
     tent = radius + 1 - np.abs(np.arange(-radius, radius + 1))
 
     def spread(squares: NDArray) -> NDArray[np.float32]:

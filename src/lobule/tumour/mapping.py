@@ -40,7 +40,7 @@ class Looks(NamedTuple):
 
 @dataclass(frozen=True)
 class Mapped:
-    cells: ProbabilityMap
+    probabilities: ProbabilityMap
     passes: tuple[Pass, ...] = ()
     refusal: Reason | None = None
 

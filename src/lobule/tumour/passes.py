@@ -43,9 +43,9 @@ class Pass:
     y_edges: NDArray[np.int64]
 
     def __post_init__(self) -> None:
-        cells = (len(self.y_edges) - 1, len(self.x_edges) - 1)
-        if self.values.shape != (*cells, len(self.record.model.classes)):
-            raise InputError("a pass needs a value for each of its cells and classes")
+        squares = (len(self.y_edges) - 1, len(self.x_edges) - 1)
+        if self.values.shape != (*squares, len(self.record.model.classes)):
+            raise InputError("a pass needs a value for each of its squares and classes")
 
     @classmethod
     def of(

@@ -40,7 +40,7 @@ class PieceFinding:
 
 
 def piece_findings(
-    cells: ProbabilityMap,
+    probabilities: ProbabilityMap,
     regions: Sequence[Region],
     on_review: Sequence[Region | Drawn],
     remainder: Remainder,
@@ -48,12 +48,14 @@ def piece_findings(
 ) -> tuple[PieceFinding, ...]:
     """`on_review` are the regions that a reviewer accepted or drew."""
     findings = []
-    for piece in cells.pieces:
+    for piece in probabilities.pieces:
         own = [one for one in regions if one.piece == piece.name]
         counted = [*(one for one in own if one.is_suspicious), *on_review]
         tumour = shapely.union_all([one.outline & piece.outline for one in counted])
         bodies = [one.body & piece.outline for one in counted]
-        decision = Answer.SUSPICIOUS if tumour.area else decide_piece(cells, piece, remainder)
+        decision = (
+            Answer.SUSPICIOUS if tumour.area else decide_piece(probabilities, piece, remainder)
+        )
         if not has_decision and decision is not Answer.CANNOT_ASSESS:
             decision = Answer.NO_DECISION
         is_assessed = decision in (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS)
@@ -62,9 +64,9 @@ def piece_findings(
             outline=piece.outline,
             decision=decision,
             score=max((one.score for one in own), default=None) if is_assessed else None,
-            tissue_area_mm2=area_mm2(piece.outline, cells),
-            tumour_area_mm2=area_mm2(tumour, cells) if is_assessed else None,
-            largest_extent_mm=largest_extent_mm(bodies, cells) if is_assessed else None,
+            tissue_area_mm2=area_mm2(piece.outline, probabilities),
+            tumour_area_mm2=area_mm2(tumour, probabilities) if is_assessed else None,
+            largest_extent_mm=largest_extent_mm(bodies, probabilities) if is_assessed else None,
         )
         findings.append(finding)
     return tuple(findings)

@@ -73,21 +73,24 @@ def score_of(margin: float, area_mm2: float, examined_mm2: float, rule: Rule) ->
 
 
 def find_regions(
-    cells: ProbabilityMap, threshold: float, rule: Rule | None = None
+    probabilities: ProbabilityMap, threshold: float, rule: Rule | None = None
 ) -> tuple[Region, ...]:
     """The map's regions at this threshold, numbered from 1, largest first."""
-    rule, examined = rule or Rule(), cells.area_mm2(Status.TISSUE)
+    rule, examined = rule or Rule(), probabilities.area_mm2(Status.TISSUE)
     found = [
         (outline, squares)
-        for outline in _outlines(cells, threshold)
-        if len(squares := _squares_in(outline, cells, threshold))
+        for outline in _outlines(probabilities, threshold)
+        if len(squares := _squares_in(outline, probabilities, threshold))
     ]
     if not found:
         return ()
     outlines = np.array([outline for outline, _ in found])
-    areas = (shapely.area(outlines) * cells.pixel_mm2).round(6)
-    pieces = cells.pieces_holding(outlines)
-    own = [(cells.values.flat[squares], cells.cell_areas_mm2.flat[squares]) for _, squares in found]
+    areas = (shapely.area(outlines) * probabilities.pixel_mm2).round(6)
+    pieces = probabilities.pieces_holding(outlines)
+    own = [
+        (probabilities.values.flat[squares], probabilities.cell_areas_mm2.flat[squares])
+        for _, squares in found
+    ]
     margins = np.array([_strongest(*each, min(rule.focus_mm2, examined)) for each in own])
     margins -= log_odds(threshold)
     is_fragment = np.array(
@@ -103,16 +106,18 @@ def find_regions(
         others[index] = False
         pooled = _pooled(margins[index], areas[index], margins[others], areas[others], rule)
         level = _body_level(values, threshold, examined, rule)
-        body = _body(outline, cells, level, rule) if areas[index] > rule.focus_mm2 else outline
+        body = (
+            _body(outline, probabilities, level, rule) if areas[index] > rule.focus_mm2 else outline
+        )
         region = Region(
             id=index + 1,
             outline=outline,
             area_mm2=float(areas[index]),
-            extent_mm=largest_extent_mm([body], cells),
+            extent_mm=largest_extent_mm([body], probabilities),
             mean_probability=round(float(np.average(values, weights=weights)), 6),
             max_probability=round(float(values.max()), 6),
             score=max(score_of(margin, area, examined, rule) for margin, area in pooled),
-            peak=cells.centre(squares[values.argmax()]),
+            peak=probabilities.centre(squares[values.argmax()]),
             piece=piece.name if piece else None,
             squares=squares,
             body=body,
@@ -121,35 +126,44 @@ def find_regions(
     return tuple(regions)
 
 
-def extent_mm(shape: shapely.Geometry, cells: ProbabilityMap) -> float:
-    points = shapely.get_coordinates(shape.convex_hull) * (cells.mpp_x, cells.mpp_y) / 1000
+def extent_mm(shape: shapely.Geometry, probabilities: ProbabilityMap) -> float:
+    points = (
+        shapely.get_coordinates(shape.convex_hull)
+        * (probabilities.mpp_x, probabilities.mpp_y)
+        / 1000
+    )
     return round(float(np.sqrt(np.square(points[:, None] - points).sum(axis=2).max())), 6)
 
 
-def largest_extent_mm(bodies: Sequence[shapely.Geometry], cells: ProbabilityMap) -> float:
+def largest_extent_mm(bodies: Sequence[shapely.Geometry], probabilities: ProbabilityMap) -> float:
     """Across the largest tumour, which a thin bridge that breaks does not cut in two."""
     shapes = shapely.get_parts(as_polygons(shapely.union_all(bodies)))
-    if len(shapes) < 2 or not cells.is_smooth:
-        return max((extent_mm(shape, cells) for shape in shapes), default=0.0)
-    pieces = cells.pieces_holding(shapes)
-    reach_px = ONE_TUMOUR_WITHIN_MM * 1000 / max(cells.mpp_x, cells.mpp_y)
+    if len(shapes) < 2 or not probabilities.is_smooth:
+        return max((extent_mm(shape, probabilities) for shape in shapes), default=0.0)
+    pieces = probabilities.pieces_holding(shapes)
+    reach_px = ONE_TUMOUR_WITHIN_MM * 1000 / max(probabilities.mpp_x, probabilities.mpp_y)
     tumours = np.arange(len(shapes))
     for one, other in shapely.STRtree(shapes).query(shapes, "dwithin", reach_px).T:
         if pieces[one] is not None and pieces[one] is pieces[other]:
             tumours[tumours == tumours[one]] = tumours[other]
     return max(
-        extent_mm(shapely.multipolygons(shapes[tumours == one]), cells) for one in set(tumours)
+        extent_mm(shapely.multipolygons(shapes[tumours == one]), probabilities)
+        for one in set(tumours)
     )
 
 
-def _outlines(cells: ProbabilityMap, threshold: float) -> NDArray:
+def _outlines(probabilities: ProbabilityMap, threshold: float) -> NDArray:
     """Largest first. A map that was stored without its tissue's outline has whole squares."""
-    if cells.is_smooth:
-        shape = outline_above(cells.log_odds_everywhere, float(log_odds(threshold)), cells.edges)
+    if probabilities.is_smooth:
+        shape = outline_above(
+            probabilities.log_odds_everywhere, float(log_odds(threshold)), probabilities.edges
+        )
     else:
-        shape = shapely.simplify(outline_of_squares(cells.values >= threshold, cells.edges), 0)
-    if cells.tissue:
-        shape = shapely.intersection(shape, cells.examined_outline, grid_size=1)
+        shape = shapely.simplify(
+            outline_of_squares(probabilities.values >= threshold, probabilities.edges), 0
+        )
+    if probabilities.tissue:
+        shape = shapely.intersection(shape, probabilities.examined_outline, grid_size=1)
     outlines = shapely.orient_polygons(shapely.normalize(shapely.get_parts(as_polygons(shape))))
     return outlines[np.lexsort((*shapely.bounds(outlines).T, -shapely.area(outlines)))]
 
@@ -162,28 +176,30 @@ def _body_level(values: NDArray, threshold: float, examined_mm2: float, rule: Ru
 
 
 def _body(
-    outline: shapely.Polygon, cells: ProbabilityMap, level: float | None, rule: Rule
+    outline: shapely.Polygon, probabilities: ProbabilityMap, level: float | None, rule: Rule
 ) -> shapely.Geometry:
     """What lies near a sizeable part of the region that reaches `level`."""
-    if level is None or not cells.is_smooth:
+    if level is None or not probabilities.is_smooth:
         return outline
-    rows, columns = cells.window_around(outline)
+    rows, columns = probabilities.window_around(outline)
     edges = (
-        cells.x_edges[columns.start : columns.stop + 1],
-        cells.y_edges[rows.start : rows.stop + 1],
+        probabilities.x_edges[columns.start : columns.stop + 1],
+        probabilities.y_edges[rows.start : rows.stop + 1],
     )
-    contour = outline_above(cells.log_odds_everywhere[rows, columns], level, edges)
+    contour = outline_above(probabilities.log_odds_everywhere[rows, columns], level, edges)
     cores = shapely.get_parts(as_polygons(contour.intersection(outline)))
     if not len(cores):
         return outline
-    areas = shapely.area(cores) * cells.pixel_mm2
+    areas = shapely.area(cores) * probabilities.pixel_mm2
     kept = shapely.multipolygons(cores[areas >= min(rule.focus_mm2, areas.max())])
-    return outline.intersection(kept.buffer(_BODY_RIM_MM * 1000 / cells.mpp_x, quad_segs=4))
+    return outline.intersection(kept.buffer(_BODY_RIM_MM * 1000 / probabilities.mpp_x, quad_segs=4))
 
 
-def _squares_in(outline: shapely.Polygon, cells: ProbabilityMap, threshold: float) -> NDArray:
-    squares = cells.squares_in(outline)
-    return squares[cells.values.flat[squares] >= threshold]
+def _squares_in(
+    outline: shapely.Polygon, probabilities: ProbabilityMap, threshold: float
+) -> NDArray:
+    squares = probabilities.squares_in(outline)
+    return squares[probabilities.values.flat[squares] >= threshold]
 
 
 def _strongest(values: NDArray, areas: NDArray, focus_mm2: float) -> float:

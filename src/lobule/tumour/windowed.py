@@ -24,7 +24,7 @@ _CLEAR_SHARE = 0.25
 def look_through_windows(
     tissue: Tissue, layout: MapLayout, model: PatchModel, settings: MapOptions, effort: Effort
 ) -> Pass:
-    """A cell's probabilities are the mean of the windows that cover it."""
+    """A square's probabilities are the mean of the windows that cover it."""
     card, grid, status = model.card, layout.grid, layout.status
     shares = grid.share(status == Status.TISSUE)
     rows, columns = np.nonzero(shares)
@@ -42,7 +42,7 @@ def look_through_windows(
     else:
         scores = score(windows)
 
-    # A window with ink in it counts only where a cell has no other.
+    # A window with ink in it counts only where a square has no other.
     weights = shares * np.where(grid.share(status == Status.INK) > 0, 1e-6, 1)
     by_class = np.dstack([grid.average(each, weights) for each in scores.transpose(2, 0, 1)])
     by_class[status != Status.TISSUE] = np.nan
@@ -61,7 +61,7 @@ def _score(
 ) -> NDArray[np.float64]:
     """Probabilities by row, column and class of window; NaN if not asked for or not readable.
 
-    With `stagger`, the windows that overlap on a cell each see it in another flip, which gives
+    With `stagger`, the windows that overlap on a square each see it in another flip, which gives
     most of the gain of averaging views at no cost.
     """
     grid = windows.grid
