@@ -84,7 +84,8 @@ def test_high_power_fields_get_an_answer_from_the_close_look(shared, fields, mpp
 @pytest.mark.parametrize(
     ("file", "scale", "tissue_mm2", "extent_mm"),
     [
-        ("eyepiece-60x.jpg", {"objective": 60, "field_number": 20}, 0.083, 0.33),
+        # A circle of 0.083 mm², less the soft rim of the field stop.
+        ("eyepiece-60x.jpg", {"objective": 60, "field_number": 20}, 0.079, 0.33),
         ("fragments.jpg", {"mpp": 1.011}, 0.59, 0.25),
         ("microarray.jpg", {"mpp": 1.011}, 1.13, 0.6),
     ],

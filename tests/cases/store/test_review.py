@@ -40,12 +40,16 @@ def tissue_of(case):
     return case.attachment(1).finding.tissue
 
 
-def test_a_drawn_region_is_measured_reported_exported_and_erased(cases, case):
+def test_a_drawn_region_is_measured_reported_exported_and_erased(cases, case, slide, dark):
     before = tissue_of(case)
     drawn = cases.review(case, 1, {}, draw=SQUARE)
     [region] = tissue_of(drawn).drawn
-    assert (region.id, region.area_mm2, region.extent_mm) == (2, 1, pytest.approx(2**0.5))
-    assert tissue_of(drawn).tumour_area_mm2 == pytest.approx(before.tumour_area_mm2 + 1)
+    on_tissue = shapely.Polygon(SQUARE) & analyse_slide(slide, model=dark).map.tissue.outline
+    assert 0.5 < region.area_mm2 < 0.7  # the rest of the square is glass
+    assert (region.id, region.area_mm2) == (2, pytest.approx(on_tissue.area * 64e-6, rel=1e-4))
+    assert 1 < region.extent_mm < 2**0.5
+    area = before.tumour_area_mm2 + region.area_mm2
+    assert tissue_of(drawn).tumour_area_mm2 == pytest.approx(area)
     assert tissue_of(drawn).score == before.score
     assert b"<td>drawn</td>" in render_report(cases, drawn, "html")
     features = verdicts_geojson(cases.store, drawn, 1)["features"]
@@ -62,9 +66,8 @@ def test_a_drawn_region_is_measured_reported_exported_and_erased(cases, case):
 
 def test_an_overlap_counts_once_and_a_drawing_overrules_a_clear_slide(cases, case, dark, tmp_path):
     everything = [(-9, -9), (900, -9), (900, 900), (-9, 900)]
-    height, width = scene().shape[:2]
     covered = tissue_of(cases.review(case, 1, {}, draw=everything))
-    assert covered.tumour_area_mm2 == pytest.approx(height * width * 64e-6)
+    assert covered.tumour_area_mm2 == pytest.approx(covered.tissue_area_mm2, rel=1e-3)
 
     picture = save(tmp_path / "clear.png", stroma(500, 400))
     clear = cases.assess(cases.add_with(picture, {"name": "B"}, mpp=8), model=dark)
