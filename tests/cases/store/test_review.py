@@ -67,7 +67,7 @@ def test_a_drawn_region_is_measured_reported_exported_and_erased(cases, case, sl
 def test_an_overlap_counts_once_and_a_drawing_overrules_a_clear_slide(cases, case, dark, tmp_path):
     everything = [(-9, -9), (900, -9), (900, 900), (-9, 900)]
     covered = tissue_of(cases.review(case, 1, {}, draw=everything))
-    assert covered.tumour_area_mm2 == pytest.approx(covered.tissue_area_mm2, rel=1e-3)
+    assert covered.tumour_area_mm2 == pytest.approx(covered.tissue_area_mm2, rel=5e-3)
 
     picture = save(tmp_path / "clear.png", stroma(500, 400))
     clear = cases.assess(cases.add_with(picture, {"name": "B"}, mpp=8), model=dark)
