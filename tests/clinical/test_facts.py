@@ -260,7 +260,7 @@ def test_a_fact_changes_the_answer_or_a_note_says_why_not(data, calculator):
         return result.values, result.notes
 
     # These describe the size and the nodes again, and are the other property's.
-    repeats = ("t", "n", "m", "deposit", "nodes_examined", "any_age")
+    repeats = ("t", "n", "m", "deposit", "largest_metastasis_mm", "nodes_examined", "any_age")
     fields = [f for f in FORMS[calculator[0]].fields if f.name not in repeats]
     others = data.draw(st.lists(st.sampled_from(fields), max_size=3))
     facts = BASES[calculator[0]] | {

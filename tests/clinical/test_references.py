@@ -80,3 +80,11 @@ def test_mitotic_limits_are_the_published_table(shared):
     table = np.array(re.findall(r"\| (0\.[4-6]\d) \| (\d+) \| (\d+) ", sheet), float)
     assert len(table) == 30
     np.testing.assert_array_equal(np.transpose(mitotic_limits(table[:, 0])), table[:, 1:])
+
+
+def test_rcb(cohort):
+    rows = cohort("rcb", "rcb_cases.csv")
+    assert rows.height == 107
+    ours, published = (rows[name].cast(pl.Float64) for name in ("rcb", "expected_rcb"))
+    np.testing.assert_allclose(ours, published, rtol=0, atol=0.01)
+    assert rows["rcb_class"].to_list() == rows["expected_class"].to_list()

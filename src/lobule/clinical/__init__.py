@@ -21,6 +21,7 @@ __all__ = [
     "nottingham_grade",
     "nottingham_prognostic_index",
     "predict_survival",
+    "residual_cancer_burden",
 ]
 
 
@@ -68,6 +69,11 @@ def nottingham_grade(**inputs: Any) -> "Calculation":
 def nottingham_prognostic_index(**inputs: Any) -> "Calculation":
     """The Nottingham Prognostic Index. The inputs are the options of `lobule calculate npi`."""
     return calculate("npi", **inputs)
+
+
+def residual_cancer_burden(**inputs: Any) -> "Calculation":
+    """The residual cancer burden. The inputs are the options of `lobule calculate rcb`."""
+    return calculate("rcb", **inputs)
 
 
 def gail_risk(**inputs: Any) -> "Calculation":

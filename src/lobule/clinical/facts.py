@@ -7,21 +7,25 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from lobule.clinical import markers, nottingham, tnm
+from lobule.clinical import margins, markers, nottingham, specimen, tnm
+from lobule.clinical.conclusion import first_ruled_out
 from lobule.clinical.fields import FieldError, setting
 from lobule.clinical.inputs import (
     AFTER_TREATMENT,
     FIELDS,
+    ITC,
+    MACRO,
     MICRO,
     NO_BIRTH,
     NODE_CODES,
     SITES,
 )
 from lobule.clinical.refusals import Columns, Refusals, by_combination
-from lobule.clinical.specimen import DCIS, MARGIN
 from lobule.core.reasons import because
 
 Facts = dict[str, np.ndarray]
+
+_EVERY_FIELD = FIELDS | {field.name: field for field in specimen.fields_for(None)}
 
 
 def reconciled(stated: Columns, refusals: Refusals) -> Facts:
@@ -36,8 +40,30 @@ def reconciled(stated: Columns, refusals: Refusals) -> Facts:
     return facts
 
 
+def check_conclusion(details: Mapping[str, str]) -> FieldError | None:
+    """The first reason why a specimen's conclusion and facts cannot all be true, or None.
+
+    `details` are stored words by their fields' names, such as `{"conclusion": "benign",
+    "specimen": "core", "size_mm": "20"}`. The patient's facts may be among them, other names are
+    passed over, and any fact may be absent, the conclusion too.
+
+    It holds the conclusion and the B category against the facts, and the facts against each other
+    and the kind of specimen. It never raises, so that a stored contradiction still opens: show the
+    error's `reason`, and refuse to sign. Its `field` names the fact to show it at.
+    """
+    try:
+        stated = {name: field.read(details.get(name)) for name, field in _EVERY_FIELD.items()}
+    except FieldError as error:
+        return error
+    words = {name: _EVERY_FIELD[name].word(v) for name, v in stated.items() if not np.isnan(v)}
+    words = specimen.as_meant(words)
+    return first_ruled_out(words) or contradiction(words)
+
+
 def contradiction(facts: Mapping[str, str]) -> FieldError | None:
-    """The first contradiction among one patient's facts, whichever calculators they are for."""
+    """The first contradiction among one patient's measurements."""
+    if found := margins.at_odds(facts):
+        return FieldError(found[0], because("facts_disagree", found[1]))
     refusals = Refusals(np.zeros(1, int))
     reconciled({name: np.array([f.read(facts.get(name))]) for name, f in FIELDS.items()}, refusals)
     return refusals.of(0)
@@ -86,6 +112,23 @@ def _node_count(facts: Facts, refusals: Refusals) -> None:
     least = classes[np.searchsorted(classes, np.ceil(facts["nodes"]), "right") - 1]
     unknown = np.where(uncounted, tnm.SOME, np.nan)
     facts["count_class"] = np.where(np.isnan(facts["nodes"]), unknown, least)
+
+
+def _metastasis(facts: Facts, refusals: Refusals) -> None:
+    name = "largest_metastasis_mm"
+    size_mm, deposit, nodes = facts[name], facts["deposit"], facts["nodes"]
+    # Up to 0.2 mm, it is the number of cells that tells a micrometastasis from isolated cells.
+    is_isolated = (size_mm <= 0.2) & ((nodes == 0) | (deposit == ITC))
+    by_size = np.select(
+        [size_mm > 2, (size_mm > 0) & is_isolated, size_mm > 0], [MACRO, ITC, MICRO], np.nan
+    )
+    elsewhere = np.any([facts.get(site, nodes * 0) > 0 for site in SITES], axis=0)
+    no_node = ((nodes == 0) | (facts["node_code"] == NODE_CODES.none_examined)) & ~elsewhere
+    at_odds = (no_node & (by_size <= MICRO)) | ((size_mm == 0) & (nodes > 0))
+    _refuse(refusals, at_odds, name, "{@largest_metastasis_mm} disagrees with {@nodes}")
+    at_odds = (abs(by_size - deposit) > 0) | ((size_mm == 0) & (deposit <= ITC))
+    _refuse(refusals, at_odds, name, "{@largest_metastasis_mm} disagrees with {@deposit}")
+    facts["deposit"] = np.where(np.isnan(deposit), by_size, deposit)
 
 
 def _nodes(facts: Facts, refusals: Refusals) -> None:
@@ -153,14 +196,10 @@ def _history(facts: Facts, refusals: Refusals) -> None:
         _refuse(refusals, rows, field, template)
 
 
-def _specimen(facts: Facts, refusals: Refusals) -> None:
-    described = ~np.isnan(facts["dcis_size_mm"]) | ~np.isnan(facts["dcis_grade"])
-    absent = facts["dcis"] == DCIS.read("absent")
-    _refuse(refusals, absent & described, "dcis", "{@dcis} is not seen, but has a size or a grade")
-    clear, involved = (facts["margin"] == MARGIN.read(word) for word in ("clear", "involved"))
-    at_odds = (clear & (facts["margin_mm"] == 0)) | (involved & (facts["margin_mm"] > 0))
-    template = "{@margin} disagrees with {@margin_mm}: involved means tumour on the ink, at 0 mm"
-    _refuse(refusals, at_odds, "margin", template)
+def _tumour_bed(facts: Facts, refusals: Refusals) -> None:
+    no_bed = (facts["bed_1_mm"] == 0) | (facts["bed_2_mm"] == 0)
+    template = "{@cellularity} is above 0, which needs {@bed_1_mm} and {@bed_2_mm} above 0"
+    _refuse(refusals, no_bed & (facts["cellularity"] > 0), "cellularity", template)
 
 
 # In order, each under the name of a field that tells whether it applies.
@@ -168,9 +207,10 @@ _STEPS: dict[str, Callable[[Facts, Refusals], None]] = {
     "neoadjuvant": _treatment,
     "t": _tumour,
     "nodes": _node_count,
+    "largest_metastasis_mm": _metastasis,
     "n": _nodes,
     "her2": _markers,
     "tubule_score": _scores,
     "age_menarche": _history,
-    "margin": _specimen,
+    "cellularity": _tumour_bed,
 }

@@ -165,6 +165,16 @@ class Field:
         return next(shown, f"{number:.10g} {self.unit}".strip())
 
 
+def one_of(
+    name: str, label: str, *choices: tuple[str, ...], aliases: tuple[str, ...] = (), help: str = ""
+) -> Field:
+    """A field of words alone. Each choice is its word, its label, and other spellings."""
+    listed = (
+        Choice(word, code, shown, tuple(also)) for code, (word, shown, *also) in enumerate(choices)
+    )
+    return Field(name, label, tuple(listed), aliases=aliases, help=help, coded=False)
+
+
 def match_names(fields: Iterable[Field], names: Iterable[str]) -> dict[str, str]:
     """For each field that one of `names` stands for, that name."""
     spelt: dict[str, list[str]] = {}

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from lobule.clinical.fields import ABOVE_ZERO, UNKNOWN_WORDS, Choice, Field, Form
 from lobule.clinical.markers import ER, HER2, HER2_ISH, KI67, PR, UNKNOWN_MARKER
-from lobule.clinical.specimen import SPECIMEN_FIELDS
 
 UNKNOWN = 99
 NO_BIRTH = 98
@@ -49,6 +48,10 @@ _YES_NO = (
 
 def _yes_no(name: str, label: str, help: str = "", *, advanced: bool = False) -> Field:
     return Field(name, label, _YES_NO, default="no", help=help, advanced=advanced)
+
+
+def _advanced(*fields: Field) -> tuple[Field, ...]:
+    return tuple(replace(field, advanced=True) for field in fields)
 
 
 class _Category(Field):
@@ -139,6 +142,13 @@ DEPOSIT = Field(
     help="Positive nodes count as macrometastases unless this says otherwise.",
     coded=False,
 )
+LARGEST_METASTASIS = Field(
+    "largest_metastasis_mm",
+    "Largest nodal metastasis",
+    limits=(0, 200),
+    unit="mm",
+    help="Its diameter, or 0 if there is none.",
+)
 _GRADES = tuple(
     Choice(str(n), n, also=("I" * n, f"G{n}", f"grade {n}", f"grade {'I' * n}")) for n in (1, 2, 3)
 )
@@ -177,7 +187,7 @@ _OTHER_NODES = (
 _NEOADJUVANT = _yes_no("neoadjuvant", "Treated before surgery")
 # Both prognostic models take all that the stage does, so that they refuse the same facts.
 _EARLY_CANCER = (
-    *(replace(field, advanced=True) for field in (NODES_EXAMINED, DEPOSIT, N, _NEOADJUVANT)),
+    *_advanced(NODES_EXAMINED, DEPOSIT, LARGEST_METASTASIS, N, _NEOADJUVANT),
     replace(T, help="In-situ disease is out of scope.", advanced=True),
     replace(M, help="Metastatic disease is out of scope.", advanced=True),
     *_OTHER_NODES,
@@ -190,7 +200,11 @@ STAGE = Form(
     "T from size, N from nodes, and the anatomic stage 0 to IV.",
     "TNM system of the UICC and the AJCC, 8th edition, as given in the US National Cancer "
     "Institute's Breast Cancer Treatment (PDQ), PMID 26389406, and SEER's coding notes.",
-    (SIZE, NODES, NODES_EXAMINED, M, T, N, DEPOSIT, _NEOADJUVANT, *_OTHER_NODES),
+    (
+        *(SIZE, NODES, NODES_EXAMINED, M, T, N, DEPOSIT, _NEOADJUVANT),
+        *_advanced(LARGEST_METASTASIS),
+        *_OTHER_NODES,
+    ),
 )
 
 NOTTINGHAM = Form(
@@ -225,6 +239,39 @@ NPI = Form(
     "Galea MH, et al. Breast Cancer Res Treat 1992;22:207-19. "
     "Blamey RW, et al. Eur J Cancer 2007;43:1548-55.",
     (replace(SIZE, required=True), replace(NODES, required=True), GRADE, *_EARLY_CANCER),
+)
+
+TUMOUR_BED = (
+    Field("bed_1_mm", "Tumour bed length", (), (0, 500), "mm", required=True),
+    Field("bed_2_mm", "Tumour bed width", (), (0, 500), "mm", required=True),
+    Field(
+        "cellularity",
+        "Cancer cellularity",
+        limits=(0, 100),
+        unit="%",
+        required=True,
+        help="The share of the tumour bed's area that is cancer, invasive or in situ.",
+    ),
+    Field(
+        "in_situ",
+        "Cancer that is in situ",
+        limits=(0, 100),
+        unit="%",
+        help="The share of that cancer, and not of the bed. Needed if there is any cancer.",
+    ),
+)
+
+RCB = Form(
+    "rcb",
+    "Residual cancer burden",
+    "What is left in the breast and the nodes after chemotherapy, as an index and a class.",
+    "Symmans WF, et al. J Clin Oncol 2007;25:4414-22.",
+    (
+        *TUMOUR_BED,
+        replace(NODES, required=True, help="Axillary nodes with any tumour: 2, or 2/14."),
+        replace(LARGEST_METASTASIS, help="Its diameter. Needed if a node is positive."),
+        *_advanced(NODES_EXAMINED, replace(DEPOSIT, help="")),
+    ),
 )
 
 RISK_FACTORS = {
@@ -376,10 +423,6 @@ PREDICT = Form(
     versions=("3.1", "2.2"),
 )
 
-FORMS = {form.name: form for form in (STAGE, NOTTINGHAM, NPI, GAIL, PREDICT)}
-FIELDS = {
-    field.name: field
-    for fields in (*(form.fields for form in reversed(FORMS.values())), SPECIMEN_FIELDS)
-    for field in fields
-}
-"""Every field by its name, as the first form that has it describes it."""
+FORMS = {form.name: form for form in (STAGE, NOTTINGHAM, NPI, RCB, GAIL, PREDICT)}
+FIELDS = {field.name: field for form in reversed(FORMS.values()) for field in form.fields}
+"""Every calculator's input by its name, as the first form that has it describes it."""

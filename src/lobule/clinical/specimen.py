@@ -1,51 +1,29 @@
-"""What a breast report records that no calculator needs.
+"""What a breast report records of a specimen, and which of it each kind of specimen is asked for.
 
 The items follow the ICCR's data sets for invasive carcinoma and for DCIS.
 """
 
-from lobule.clinical.fields import ABOVE_ZERO, Choice, Field
+from collections.abc import Mapping
+from dataclasses import replace
 
-_SIGNS, _BOUND = ("", "<", ">"), 1000
+from lobule.clinical.fields import ABOVE_ZERO, Field, one_of
+from lobule.clinical.inputs import FIELDS, NOTTINGHAM, STAGE, TUMOUR_BED
+from lobule.clinical.margins import MARGIN_FIELDS, NOT_ASSESSABLE
+from lobule.clinical.markers import ER, HER2, HER2_ISH, KI67, PR
 
+CORES = ("core", "vacuum")
+NEEDLE_SAMPLES = ("aspirate", *CORES)
+"""The kinds of specimen that sample a lesion, and do not remove it."""
 
-def _one_of(
-    name: str, label: str, *choices: tuple[str, ...], aliases: tuple[str, ...] = ()
-) -> Field:
-    """Each choice is its word, its label, and other spellings."""
-    listed = (
-        Choice(word, code, shown, tuple(also)) for code, (word, shown, *also) in enumerate(choices)
-    )
-    return Field(name, label, tuple(listed), aliases=aliases, coded=False)
-
-
-class _Distance(Field):
-    """It may be a bound, as in "<1" or ">10", which is held with `_BOUND` added for each step."""
-
-    def word(self, number: float) -> str:
-        step, distance = divmod(number, _BOUND)
-        return _SIGNS[int(step)] + super().word(round(distance, 6))
-
-    def show(self, number: float) -> str:
-        return f"{self.word(number)} {self.unit}"
-
-    def _parse(self, text: str) -> float:
-        sign = text[0] if text[0] in _SIGNS else ""
-        distance = super()._parse(text.removeprefix(sign).strip())
-        if sign == "<" and not distance:
-            raise ValueError
-        return _SIGNS.index(sign) * _BOUND + distance
-
-
-_NOT_ASSESSABLE = ("not-assessable", "cannot be assessed")
 _PRESENCE = (
     ("absent", "not seen", "no", "n", "none", "false", "negative", "not identified"),
     ("present", "", "yes", "y", "true", "positive"),
 )
 
-SIDE = _one_of(
+SIDE = one_of(
     "side", "Side", ("left", "", "L", "Lt"), ("right", "", "R", "Rt"), aliases=("laterality",)
 )
-SPECIMEN = _one_of(
+SPECIMEN = one_of(
     "specimen",
     "Specimen",
     ("aspirate", "fine-needle aspirate", "FNA", "FNAC"),
@@ -68,7 +46,7 @@ SPECIMEN = _one_of(
     ("other", ""),
     aliases=("procedure",),
 )
-HISTOLOGICAL_TYPE = _one_of(
+HISTOLOGICAL_TYPE = one_of(
     "histological_type",
     "Histological type",
     (
@@ -92,58 +70,148 @@ HISTOLOGICAL_TYPE = _one_of(
     ("micropapillary", "invasive micropapillary carcinoma"),
     ("apocrine", "carcinoma with apocrine differentiation"),
     ("metaplastic", "metaplastic carcinoma"),
-    ("mixed", "invasive carcinoma of mixed type"),
+    ("papillary", "invasive papillary carcinoma", "invasive papillary"),
+    ("solid-papillary", "invasive solid papillary carcinoma"),
+    ("pleomorphic-lobular", "pleomorphic invasive lobular carcinoma"),
+    ("medullary", "invasive carcinoma with medullary pattern", "medullary carcinoma"),
+    ("mucinous-cystadenocarcinoma", "mucinous cystadenocarcinoma"),
+    ("neuroendocrine", "neuroendocrine carcinoma or tumour", "neuroendocrine carcinoma"),
+    ("adenoid-cystic", "adenoid cystic carcinoma"),
+    ("secretory", "secretory carcinoma"),
+    ("microinvasive", "microinvasive carcinoma"),
+    ("mixed", "invasive carcinoma of mixed type", "mixed ductal and lobular"),
     ("other", "another type of invasive carcinoma"),
     aliases=("type", "histology"),
 )
-FOCALITY = _one_of(
+FOCALITY = one_of(
     "focality",
     "Focality",
     ("single", "a single focus", "unifocal", "single focus", "localised"),
     ("multiple", "multiple foci", "multifocal", "multicentric", "multiple invasive foci"),
-    _NOT_ASSESSABLE,
+    NOT_ASSESSABLE,
 )
-LVI = _one_of(
+LVI = one_of(
     "lvi",
     "Lymphovascular invasion",
     *_PRESENCE,
     ("uncertain", "", "indeterminate", "possible"),
     aliases=("lymphovascular_invasion",),
 )
-DCIS = _one_of("dcis", "DCIS", *_PRESENCE)
+DCIS = one_of("dcis", "DCIS", *_PRESENCE)
 DCIS_SIZE = Field("dcis_size_mm", "In situ (DCIS) size", limits=(ABOVE_ZERO, 500), unit="mm")
-DCIS_GRADE = _one_of(
+DCIS_GRADE = one_of(
     "dcis_grade",
     "DCIS nuclear grade",
     ("low", "", "low grade"),
     ("intermediate", "", "intermediate grade"),
     ("high", "", "high grade"),
-    _NOT_ASSESSABLE,
+    NOT_ASSESSABLE,
 )
-MARGIN = _one_of(
-    "margin",
-    "Margins",
-    ("clear", "", "negative", "uninvolved", "not involved", "free"),
-    ("involved", "", "positive"),
-    _NOT_ASSESSABLE,
-    aliases=("margins",),
+LCIS = one_of("lcis", "LCIS", *_PRESENCE)
+OTHER_IN_SITU = one_of(
+    "other_in_situ",
+    "Other in situ disease",
+    ("paget", "Paget disease of the nipple", "Paget disease", "Paget's disease"),
+    ("encapsulated-papillary", "encapsulated papillary carcinoma"),
+    ("solid-papillary", "solid papillary carcinoma in situ"),
 )
-MARGIN_DISTANCE = _Distance(
-    "margin_mm",
-    "Nearest margin",
-    limits=(0, 200),
+WHOLE_SIZE = Field(
+    "whole_size_mm",
+    "Whole tumour size",
+    limits=(ABOVE_ZERO, 500),
     unit="mm",
-    help="Such as 2 or <1. 0 is on the ink.",
+    help="The invasive carcinoma and the DCIS together.",
 )
-MARGIN_SITE = _one_of(
-    "margin_site",
-    "Which margin is nearest",
-    ("anterior", "", "superficial"),
-    ("posterior", "", "deep"),
-    *((word, "") for word in ("superior", "inferior", "medial", "lateral")),
+EXTRANODAL_EXTENSION = one_of(
+    "extranodal_extension", "Extranodal extension", *_PRESENCE, NOT_ASSESSABLE, aliases=("ene",)
+)
+B_CATEGORY = one_of(
+    "b_category",
+    "B category",
+    ("B1", "B1, normal or inadequate"),
+    ("B2", "B2, benign"),
+    ("B3", "B3, of uncertain malignant potential"),
+    ("B4", "B4, suspicious"),
+    ("B5a", "B5a, malignant, in situ"),
+    ("B5b", "B5b, malignant, invasive"),
+    ("B5c", "B5c, malignant, invasion not assessable"),
+    help="Of a core or a vacuum-assisted biopsy.",
+)
+CONCLUSION = one_of(
+    "conclusion",
+    "Pathologist's conclusion",
+    ("benign", "Benign"),
+    ("atypical", "Atypical"),
+    ("suspicious", "Suspicious of malignancy"),
+    ("in-situ", "Carcinoma in situ"),
+    ("malignant", "Malignant"),
+    ("insufficient", "Insufficient for diagnosis"),
+    help="It outranks every model.",
 )
 
-SPECIMEN_FIELDS = (
-    *(SIDE, SPECIMEN, HISTOLOGICAL_TYPE, FOCALITY, LVI),
-    *(DCIS, DCIS_SIZE, DCIS_GRADE, MARGIN, MARGIN_DISTANCE, MARGIN_SITE),
+RECEPTORS = (ER, PR, HER2, HER2_ISH, KI67)
+_GRADING = (FIELDS["grade"], *NOTTINGHAM.fields)
+_DESCRIPTION = (
+    *(SIDE, SPECIMEN, B_CATEGORY, HISTOLOGICAL_TYPE, FOCALITY, LVI, WHOLE_SIZE),
+    *(DCIS, DCIS_SIZE, DCIS_GRADE, LCIS, OTHER_IN_SITU),
 )
+
+SPECIMEN_FIELDS = (*_DESCRIPTION, *MARGIN_FIELDS, EXTRANODAL_EXTENSION, *TUMOUR_BED)
+"""The facts that neither the stage, the grade nor PREDICT asks for, bar the conclusion."""
+
+GROUPS = {
+    title: tuple(replace(field, required=False, default=None) for field in fields)
+    for title, fields in {
+        "Conclusion": (CONCLUSION,),
+        "Specimen": _DESCRIPTION,
+        "Margins": MARGIN_FIELDS,
+        "Stage": (*STAGE.fields, EXTRANODAL_EXTENSION),
+        "Grade": _GRADING,
+        "Receptors": RECEPTORS,
+        "After treatment": TUMOUR_BED,
+    }.items()
+}
+"""Every fact of a specimen, under its heading in a form. None is required or has a default."""
+
+_OF_AN_ASPIRATE = {field.name for field in (CONCLUSION, SIDE, SPECIMEN, *RECEPTORS)}
+_OF_A_CORE = _OF_AN_ASPIRATE | {
+    field.name
+    for field in (
+        *(B_CATEGORY, HISTOLOGICAL_TYPE, LVI, DCIS, DCIS_GRADE, LCIS, OTHER_IN_SITU),
+        *_GRADING,
+    )
+}
+
+
+def fields_for(kind: str | None) -> tuple[Field, ...]:
+    """The facts that a kind of specimen is asked for, in the order of `GROUPS`.
+
+    `kind` is a stored word of `SPECIMEN`, such as "core". With None or "other", it is all of them.
+    A core has a B category, and its `grade` is labelled as provisional. An excision has the rest,
+    where `neoadjuvant` says whether there was treatment before surgery.
+    """
+    fields = tuple(field for group in GROUPS.values() for field in group)
+    if kind == "aspirate":
+        return tuple(field for field in fields if field.name in _OF_AN_ASPIRATE)
+    if kind in CORES:
+        return tuple(
+            replace(field, label="Provisional grade") if field.name == "grade" else field
+            for field in fields
+            if field.name in _OF_A_CORE
+        )
+    if is_excision(kind):
+        return tuple(field for field in fields if field.name != B_CATEGORY.name)
+    return fields
+
+
+def is_excision(kind: str | None) -> bool:
+    return kind not in (None, "other", *NEEDLE_SAMPLES)
+
+
+def as_meant(details: Mapping[str, str]) -> dict[str, str]:
+    """Under an in situ conclusion, the one size that was given is that of the in situ disease."""
+    facts = dict(details)
+    size = facts.get("size_mm")
+    if facts.get("conclusion") == "in-situ" and size and facts.get("dcis_size_mm", size) == size:
+        facts["dcis_size_mm"] = facts.pop("size_mm")
+    return facts

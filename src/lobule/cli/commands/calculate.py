@@ -91,7 +91,10 @@ def _command(form: Form) -> Callable[..., None]:
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="Stage, grade, NPI, Gail risk and PREDICT.", no_args_is_help=True)
+    group = typer.Typer(
+        help="Stage, grade, NPI, residual cancer burden, Gail risk and PREDICT.",
+        no_args_is_help=True,
+    )
     for form in FORMS.values():
         group.command(form.name, help=form.summary, no_args_is_help=True)(_command(form))
     app.add_typer(group, name="calculate")

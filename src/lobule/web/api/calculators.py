@@ -33,5 +33,5 @@ async def list_calculators() -> list[CalculatorListing]:
 
 @router.post("/calculators/{name}")
 def run_calculator(name: str, inputs: Values) -> Calculation:
-    """One patient's result from stage, grade, npi, gail or predict. `version` is an input too."""
+    """One patient's result from stage, grade, npi, rcb, gail or predict. `version` is an input."""
     return calculate(name, **inputs)

@@ -8,6 +8,7 @@ const SCALES = {
   stage: ["stage", ["0", "IA", "IB", "IIA", "IIB", "IIIA", "IIIB", "IIIC", "IV"]],
   grade: ["total_score", [3, 4, 5, 6, 7, 8, 9]],
   npi: ["npi_group", ["excellent", "good", "moderate I", "moderate II", "poor", "very poor"]],
+  rcb: ["rcb_class", ["pCR", "RCB-I", "RCB-II", "RCB-III"]],
 };
 
 export function calculation(result, { explained = true } = {}) {

@@ -6,7 +6,7 @@ import { live } from "../live.js";
 import { button, card, empty, heading, tabs } from "../parts.js";
 import { refresh } from "../router.js";
 
-const SHORT_TITLES = { stage: "Stage", grade: "Grade", npi: "NPI", gail: "Gail", predict: "PREDICT" };
+const SHORT_TITLES = { stage: "Stage", grade: "Grade", npi: "NPI", rcb: "RCB", gail: "Gail", predict: "PREDICT" };
 
 export async function calculators({ draft }, name = "stage") {
   const all = await constant("/calculators");
