@@ -58,6 +58,7 @@ def _cohorts() -> dict[str, pl.DataFrame]:
             **tumour,
             **{name: pick(["positive", "negative"]) for name in ("er", "pr", "her2", "ki67")},
             **{name: pick(2) for name in ("trastuzumab", "bisphosphonate", "radiotherapy")},
+            "heart_dose_gy": pick(5),
             "detection": pick(3),
             "chemo_generation": pick([0, 2, 3]),
             "hormone_years": pick([0, 5, 10]),

@@ -125,8 +125,9 @@ def _entry(name: str, value: Any) -> list[str]:
 
 
 def _keywords(function: Any) -> list[str]:
-    """Those that `**options` stands for, where a `TypedDict` names them."""
-    hint = getattr(function, "__annotations__", {}).get("options")
+    """Those that `**options` or `**inputs` stands for, where a `TypedDict` names them."""
+    annotations = getattr(function, "__annotations__", {})
+    hint = annotations.get("options") or annotations.get("inputs")
     if isinstance(hint, str) and hint.startswith("Unpack["):
         hint = eval(hint, {"Unpack": Unpack} | {one.__name__: one for one in _KEYWORDS})
     if get_origin(hint) is not Unpack:

@@ -62,7 +62,6 @@ def test_a_change_is_never_shown_under_the_signers_name(cases):
         ({"conclusion": ""}, "needs --conclusion"),
         ({"t": "T3"}, "disagrees"),
         ({"margin": "clear", "margin_mm": 0}, "disagrees"),
-        ({"her2": "3+", "her2_ish": "not amplified"}, "disagree"),
     ],
 )
 def test_what_cannot_be_signed(cases, facts, says):

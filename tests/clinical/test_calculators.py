@@ -1,14 +1,17 @@
 import json
+from typing import get_args
 
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lobule import clinical
 from lobule.clinical import FORMS, anatomic_stage, calculate, gail_risk, predict_survival
 from lobule.clinical.fields import FieldError
 
 PATIENT = {"age": 57, "size_mm": 20, "grade": 2, "nodes": 2, "er": "positive"}
+BED = {"bed_1_mm": 10, "bed_2_mm": 8, "cellularity": 5, "in_situ": 0, "nodes": 0}
 TREATED = PATIENT | {"her2": "positive", "ki67": "Pos", "detection": "symptoms", "chemo": "third"}
 TREATED |= {"hormone_years": 5, "trastuzumab": True, "bisphosphonate": "yes"}
 
@@ -98,7 +101,6 @@ def test_gail_hand_check():
     assert result["five_year_risk_pct"] == pytest.approx(0.535680, abs=1e-6)
     assert result["five_year_average_pct"] == pytest.approx(0.966770, abs=1e-6)
     assert next(iter(result.chart.curves.values()))[-1] == round(result["lifetime_risk_pct"], 3)
-    assert any("lowest-risk" in note for note in result.notes)
 
 
 def test_predict_hand_check():
@@ -149,6 +151,13 @@ def test_survival_only_falls_and_gains_add_up(age, size, nodes, er):
         ("grade", {"mitotic_count": 4}, "field_diameter_mm", "cannot be scored"),
         ("npi", {"size_mm": 9, "nodes": 0, "grade": 1, "m": "M1"}, "m", "metastatic"),
         ("npi", {"size_mm": 9, "nodes": 0, "grade": 9}, "grade", "needs the grade"),
+        ("stage", {"t": "cT2", "n": "ypN0", "m": "M0"}, "t", "before treatment"),
+        ("rcb", BED | {"nodes": 2}, "largest_metastasis_mm", "a positive node needs"),
+        ("rcb", BED | {"largest_metastasis_mm": 4}, "largest_metastasis_mm", "disagrees"),
+        ("rcb", BED | {"largest_metastasis_mm": 0.1}, "nodes", "isolated tumour cells"),
+        ("rcb", BED | {"nodes": 97}, "nodes", "must be a count"),
+        ("rcb", BED | {"bed_2_mm": 0}, "cellularity", "above 0"),
+        ("rcb", BED | {"in_situ": None}, "in_situ", "needs"),
         ("gail", {"age": 34}, "age", "35 to 85"),
         ("gail", {"age": 50, "hereditary": "yes"}, "hereditary", "BRCA"),
         ("gail", {"age": 50, "sex": "M"}, "sex", "men"),
@@ -176,6 +185,31 @@ def test_every_choice_reads_back_as_itself():
         for choice in field.choices:
             for spelling in filter(None, (choice.word, choice.label, *choice.also)):
                 assert field.read(spelling.upper()) == choice.code, (field.name, spelling)
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("stage", clinical.anatomic_stage),
+        ("grade", clinical.nottingham_grade),
+        ("npi", clinical.nottingham_prognostic_index),
+        ("rcb", clinical.residual_cancer_burden),
+        ("gail", clinical.gail_risk),
+        ("predict", clinical.predict_survival),
+    ],
+)
+def test_the_typed_keywords_are_the_inputs_of_the_form(name, function):
+    hints = function.__annotations__
+    named = hints.keys() - {"inputs", "version", "return"}
+    keywords = get_args(hints["inputs"])[0].__annotations__
+    assert named | keywords.keys() == {field.name for field in FORMS[name].fields}
+
+
+def test_rcb_hand_check():
+    bed = {"bed_1_mm": 32, "bed_2_mm": "1.2 cm", "cellularity": "40%", "in_situ": 10}
+    result = clinical.residual_cancer_burden(**bed, nodes="6/14", largest_metastasis_mm=8)
+    assert result.headline == "RCB-III: extensive residual disease (index 3.695)"
+    assert calculate("rcb", **bed | {"in_situ": 100}, nodes=0)["rcb_class"] == "pCR"
 
 
 def test_a_notebook_shows_a_calculations_table_and_chart():

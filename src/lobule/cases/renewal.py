@@ -36,7 +36,7 @@ def _renewed(store: Store, case: Case) -> Case:
     for name, form in FORMS.items():
         old, new = (one.assessment.calculations.get(name) for one in (case, renewed))
         headlines = (old.headline if old else None, new.headline if new else None)
-        if headlines[0] != headlines[1]:
+        if headlines[0] != headlines[1] and not (old and new and old.gives_the_same(new)):
             edits[form.title] = headlines
     if not edits:
         return renewed

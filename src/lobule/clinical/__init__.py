@@ -2,10 +2,19 @@
 
 import os
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from lobule.clinical.fields import FieldError
 from lobule.clinical.inputs import FORMS
+from lobule.clinical.keywords import (
+    GailKeywords,
+    GradeKeywords,
+    NpiKeywords,
+    PredictKeywords,
+    RcbKeywords,
+    StageKeywords,
+    Value,
+)
 
 if TYPE_CHECKING:
     from lobule.clinical.calculation import Calculation
@@ -51,36 +60,38 @@ def calculate_table(
     from lobule.tables.sheet import read_sheet
 
     chosen = calculator(name, version)
-    headings = [spelling for field in chosen.form.fields for spelling in field.spellings]
+    headings = [spelling for field in chosen.form.fields for spelling in field.headings]
     sheet = read_sheet(source, expected=headings, keep_ragged=True)
     return calculate_cohort(chosen, sheet, for_all)
 
 
-def anatomic_stage(t: Any = None, n: Any = None, m: Any = None, **inputs: Any) -> "Calculation":
+def anatomic_stage(
+    t: Value = None, n: Value = None, m: Value = None, **inputs: Unpack[StageKeywords]
+) -> "Calculation":
     """The AJCC anatomic stage. The inputs are the options of `lobule calculate stage`."""
     return calculate("stage", t=t, n=n, m=m, **inputs)
 
 
-def nottingham_grade(**inputs: Any) -> "Calculation":
+def nottingham_grade(**inputs: Unpack[GradeKeywords]) -> "Calculation":
     """The Nottingham grade. The inputs are the options of `lobule calculate grade`."""
     return calculate("grade", **inputs)
 
 
-def nottingham_prognostic_index(**inputs: Any) -> "Calculation":
+def nottingham_prognostic_index(**inputs: Unpack[NpiKeywords]) -> "Calculation":
     """The Nottingham Prognostic Index. The inputs are the options of `lobule calculate npi`."""
     return calculate("npi", **inputs)
 
 
-def residual_cancer_burden(**inputs: Any) -> "Calculation":
+def residual_cancer_burden(**inputs: Unpack[RcbKeywords]) -> "Calculation":
     """The residual cancer burden. The inputs are the options of `lobule calculate rcb`."""
     return calculate("rcb", **inputs)
 
 
-def gail_risk(**inputs: Any) -> "Calculation":
+def gail_risk(**inputs: Unpack[GailKeywords]) -> "Calculation":
     """The Gail risk. The inputs are the options of `lobule calculate gail`."""
     return calculate("gail", **inputs)
 
 
-def predict_survival(**inputs: Any) -> "Calculation":
+def predict_survival(*, version: Value = None, **inputs: Unpack[PredictKeywords]) -> "Calculation":
     """PREDICT's survival. The inputs are the options of `lobule calculate predict`."""
-    return calculate("predict", **inputs)
+    return calculate("predict", version, **inputs)

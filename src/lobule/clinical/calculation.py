@@ -1,5 +1,6 @@
 """One patient's result, with all that is needed to show it and to check it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -72,6 +73,14 @@ class Calculation(Explanation):
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
+
+    def gives_the_same(self, other: "Calculation") -> bool:
+        """Whether the results that both have are equal, however each of them is worded."""
+        pairs = ((self[name], other[name]) for name in self.values.keys() & other.values.keys())
+        return all(
+            math.isclose(a, b, abs_tol=1e-6) if isinstance(a, float) and b is not None else a == b
+            for a, b in pairs
+        )
 
     def __str__(self) -> str:
         return self.headline

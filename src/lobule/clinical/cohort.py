@@ -1,6 +1,7 @@
 """A calculator over a table of patients."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +9,13 @@ import polars as pl
 
 from lobule.clinical.engine import Calculator
 from lobule.clinical.fields import (
-    FRACTION,
+    Column,
     Field,
     FieldError,
+    Form,
     by_field,
+    disagreement,
     match_names,
-    other_total,
     plain,
     setting,
 )
@@ -40,41 +42,38 @@ def calculate_cohort(
 ) -> CohortResult:
     """A result for each row of a sheet. `for_all` are inputs that hold for every row."""
     form, cells = calculator.form, sheet.cells
-    names = match_names(form.fields, cells.columns)
+    names = match_names(form.fields, cells.columns, are_headings=True)
     common = by_field(form.fields, for_all)
     for name in sorted(common.keys() & names.keys()):
         template = "{field} is given both for all rows and as a column: keep one"
         raise FieldError(name, because("given_twice", template, field=setting(name)))
     stated = names.keys() | common.keys()
     missing = [field.label for field in form.fields if field.required and field.name not in stated]
+    unitless = _without_a_unit(form, cells.columns, stated)
     if missing or not names:
         wanted = ", ".join(missing or (field.label for field in form.fields))
-        raise InputError(f"{sheet.name} lacks the columns that {form.title} reads: {wanted}")
+        lacks = f"{sheet.name} lacks the columns that {form.title} reads: {wanted}"
+        raise InputError(". ".join([lacks, *unitless]))
     refusals = Refusals(np.zeros(cells.height, np.int32))
     for row, fault in sheet.faults.items():
         refusals.errors.append(FieldError("", fault))
         refusals.which[row] = len(refusals.errors)
-    inputs, totals = cells, {}
+    columns, brought = {}, []
     for field in form.fields:
-        if field.out_of and (column := names.get(field.name)) and cells[column].dtype == pl.String:
-            totals[field.name] = cells[column].str.extract(FRACTION, 2)
-            inputs = inputs.with_columns(cells[column].str.replace(FRACTION, "$1"))
-    numbers = inputs.select(pl.col(names.values()).cast(pl.Float64, strict=False))
-    columns = {
-        field.name: _read_column(field, inputs[column], numbers[column], refusals)
-        if (column := names.get(field.name))
-        else np.broadcast_to(field.read(common.get(field.name)), cells.height)
-        for field in form.fields
-    }
-    for field in form.fields:
-        if (total := field.out_of) and field.name in totals:
-            texts = totals[field.name]
-            read = _read_column(total, texts, texts.cast(pl.Float64, strict=False), refusals)
-            differs = abs(read - columns[total.name]) > 0
-            refusals.add(differs, field.name, other_total(field, total).reason)
-            columns[total.name] = np.fmax(read, columns[total.name])
+        if field.name not in names:
+            columns[field.name] = np.broadcast_to(field.read(common.get(field.name)), cells.height)
+            continue
+        own, others = _split(field, cells[names[field.name]])
+        columns[field.name] = _read_column(field, own, refusals)
+        brought += [(field, other, texts) for other, texts in others.items()]
+    for field, other, texts in brought:
+        if other.name in columns:
+            read = _read_column(other, texts, refusals)
+            differs = abs(read - columns[other.name]) > 0
+            refusals.add(differs, field.name, disagreement(field, other).reason)
+            columns[other.name] = np.fmax(read, columns[other.name])
     results = _results(calculator, calculator.run(columns, refusals), refusals)
-    notes = list(sheet.notes)
+    notes = [*sheet.notes, *(f"{text}." for text in unitless)]
     absent = [f"{f.label}: {f.default}" for f in form.fields if f.default and f.name not in stated]
     if absent:
         notes.append(f"Assumed, as they have no column: {'; '.join(absent)}.")
@@ -84,35 +83,67 @@ def calculate_cohort(
     )
 
 
-def _read_column(
-    field: Field, cells: pl.Series, numbers: pl.Series, refusals: Refusals
-) -> np.ndarray:
+def _without_a_unit(form: Form, headings: list[str], stated: set[str]) -> list[str]:
+    return [
+        f"The column {heading!r} is not read, as it could be in mm or cm: add (mm) or (cm)"
+        for field in form.fields
+        if field.unit == "mm" and field.name not in stated
+        for heading in headings
+        if plain(heading) in field.stems
+    ]
+
+
+def _split(field: Field, cells: pl.Series) -> tuple[pl.Series, dict[Field, pl.Series]]:
+    """A column's own values, and those that its cells bring for other fields, as 2/14 does."""
+    if not field.brings or cells.dtype != pl.String:
+        return cells, {}
+    parts = {}
+    for text in cells.drop_nulls().unique():
+        with suppress(FieldError):  # it is refused again when the cell is read
+            parts[text] = field.split(text)
+
+    def part(name: str) -> dict[str, str]:
+        return {text: found[name] for text, found in parts.items() if name in found}
+
+    others = {
+        other: cells.replace_strict(part(other.name), default=None, return_dtype=pl.String)
+        for other in field.brings
+        if part(other.name)
+    }
+    return (cells.replace(part(field.name)) if others else cells), others
+
+
+def _read_column(field: Field, cells: pl.Series, refusals: Refusals) -> np.ndarray:
     """Valid plain numbers pass as they are. Each other spelling is read once, by the field."""
-    values = numbers.to_numpy(writable=True)
-    unread = np.flatnonzero(np.isnan(values) | ~field.allows(values))
+    unit = field.headings.get(plain(cells.name), "")
+    values = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+    is_in_its_unit = unit not in ("cm", "fraction") and (not field.is_share or (values > 1).any())
+    is_plain = field.allows(values) & ~np.isnan(values) & is_in_its_unit
+    unread = np.flatnonzero(~is_plain)
     if unread.size == 0:
         return values
     texts = cells.gather(unread).cast(pl.String).fill_null("")
     spellings = texts.unique(maintain_order=True)
+    indices = texts.cast(pl.Enum(spellings)).to_physical().to_numpy()
+    numbers = spellings.str.replace(",", ".").cast(pl.Float64, strict=False).to_numpy()
+    is_number = np.isfinite(numbers)
+    has_words = any(map(field.is_stated, spellings.filter(~is_number)))
+    count = 0 if has_words else int(np.count_nonzero(is_number[indices]))
+    distinct = np.union1d(numbers[is_number], values[is_plain] if field.is_share else ())
+    column = Column(cells.name, unit, frozenset(distinct.tolist()), count)
     meanings, faults = np.full(len(spellings), np.nan), np.zeros(len(spellings), np.int32)
-    bare = numbers.drop_nulls().drop_nans()
-    as_numbers = spellings.cast(pl.Float64, strict=False)
-    words = spellings.filter(as_numbers.is_null())
-    filled = 0 if any(map(field.is_stated, words)) else len(bare)
-    respelt = field.spell_column(cells.name, bare.unique().to_list(), filled)
     limit = len(refusals.errors) + _QUOTED_FAULTS
-    for index, (spelling, number) in enumerate(zip(spellings, as_numbers, strict=True)):
+    for index, spelling in enumerate(spellings):
         try:
-            meanings[index] = field.read(respelt.get(number, spelling))
+            meanings[index] = field.read(field.respell(spelling, column))
         except FieldError as error:
-            if len(refusals.errors) == limit:
+            if len(refusals.errors) == limit and error.reason.code != "fraction_or_percentage":
                 template, name = "{field} must be {expected}", setting(field.name)
                 unquoted = because("bad_value", template, field=name, expected=field.expected)
                 refusals.errors.append(FieldError(field.name, unquoted))
-            elif len(refusals.errors) < limit:
+            elif len(refusals.errors) <= limit:
                 refusals.errors.append(error)
             faults[index] = len(refusals.errors)
-    indices = texts.cast(pl.Enum(spellings)).to_physical().to_numpy()
     values[unread] = meanings[indices]
     earlier = refusals.which[unread]
     refusals.which[unread] = np.where(earlier > 0, earlier, faults[indices])

@@ -11,13 +11,14 @@ from lobule.clinical import margins, markers, nottingham, specimen, tnm
 from lobule.clinical.conclusion import first_ruled_out
 from lobule.clinical.fields import FieldError, setting
 from lobule.clinical.inputs import (
-    AFTER_TREATMENT,
     FIELDS,
     ITC,
     MACRO,
     MICRO,
     NO_BIRTH,
     NODE_CODES,
+    PREFIX_STEP,
+    PREFIXES,
     SITES,
 )
 from lobule.clinical.refusals import Columns, Refusals, by_combination
@@ -73,13 +74,18 @@ def _refuse(refusals: Refusals, rows: np.ndarray, field: str, template: str) -> 
     refusals.add(rows, field, because("facts_disagree", template))
 
 
-def _treatment(facts: Facts, refusals: Refusals) -> None:
-    is_yp = (facts["t"] >= AFTER_TREATMENT) | (facts["n"] >= AFTER_TREATMENT)
+def _prefixes(facts: Facts, refusals: Refusals) -> None:
+    none, p, yp, c = map(PREFIXES.index, ("", "p", "yp", "c"))
+    stated = {name: np.nan_to_num(facts[name]) // PREFIX_STEP for name in ("t", "n")}
+    is_yp = (stated["t"] == yp) | (stated["n"] == yp)
     said_no = is_yp & (facts["neoadjuvant"] == 0)
     _refuse(refusals, said_no, "neoadjuvant", "a yp category disagrees with {@neoadjuvant}")
     facts["neoadjuvant"] = np.where(is_yp, 1, facts["neoadjuvant"])
-    for name in ("t", "n"):
-        facts[name] = facts[name] % AFTER_TREATMENT
+    is_counted = ~np.isnan(facts["nodes"]) & ~np.isin(facts["nodes"], NODE_CODES)
+    for name, is_measured in (("t", ~np.isnan(facts["size_mm"])), ("n", is_counted)):
+        prefix = np.where((stated[name] == none) & is_measured, p, stated[name])
+        facts[f"{name}_prefix"] = np.where((facts["neoadjuvant"] == 1) & (prefix != c), yp, prefix)
+        facts[name] = facts[name] % PREFIX_STEP
 
 
 def _tumour(facts: Facts, refusals: Refusals) -> None:
@@ -149,18 +155,14 @@ def _nodes(facts: Facts, refusals: Refusals) -> None:
 
 
 def _markers(facts: Facts, refusals: Refusals) -> None:
-    for marker in (markers.ER, markers.PR, markers.KI67):
-        known = ~np.isnan(facts[marker.name])
-        distinct, indices = np.unique(facts[marker.name][known], return_inverse=True)
-        facts[marker.name] = np.full(len(known), np.nan)
-        facts[marker.name][known] = np.array([*map(marker.status, distinct)], float)[indices]
-    her2, results = np.full(len(refusals.which), np.nan), (facts["her2"], facts["her2_ish"])
-    for rows, status in by_combination(markers.her2_status, refusals, *results):
-        her2[rows] = status
-    facts["her2"] = her2
+    her2, is_discordant = np.full(len(refusals.which), np.nan), np.zeros(len(refusals.which), bool)
+    results = (facts["her2"], facts["her2_ish"])
+    for rows, (status, differs) in by_combination(markers.her2_status, refusals, *results):
+        her2[rows], is_discordant[rows] = status, differs
+    facts |= {"her2": her2, "her2_discordant": is_discordant}
     for name in ("pr", "her2", "ki67"):
         equivocal = facts[f"{name}_equivocal"] = facts[name] == markers.EQUIVOCAL
-        facts[name][equivocal] = markers.UNKNOWN_MARKER
+        facts[name] = np.where(equivocal, markers.UNKNOWN_MARKER, facts[name])
 
 
 def _scores(facts: Facts, refusals: Refusals) -> None:
@@ -204,7 +206,7 @@ def _tumour_bed(facts: Facts, refusals: Refusals) -> None:
 
 # In order, each under the name of a field that tells whether it applies.
 _STEPS: dict[str, Callable[[Facts, Refusals], None]] = {
-    "neoadjuvant": _treatment,
+    "neoadjuvant": _prefixes,
     "t": _tumour,
     "nodes": _node_count,
     "largest_metastasis_mm": _metastasis,

@@ -3,18 +3,22 @@
 import math
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 
 ABOVE_ZERO = 1e-9
-UNKNOWN_WORDS = ("not known", "unk", "?", "not done", "not tested")
+UNKNOWN_WORDS = (
+    *("not known", "unk", "?", "missing", "pending", "ND", "test not done"),
+    *("not done", "not tested", "not performed", "not evaluated", "not assessed"),
+    *("not available", "not applicable", "not recorded", "not reported", "not documented"),
+)
+"""What people and registries write, often in square brackets, where there is no value."""
 _BLANK = frozenset({"", "na", "n/a", "nan", "null"})
-FRACTION = r"(?i)^\s*\(?(\d+)\s*(?:/|of|out of)\s*(\d+)\)?\s*(?:\(?sn\)?|positive)?\s*$"
 _UNITS = dict.fromkeys(("y", "yr", "yrs", "year"), "years")
 _QUANTITY = r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?)\s*([a-z%]*)"
 
@@ -37,13 +41,33 @@ def settings(names: Iterable[str]) -> Reason:
     return because("settings", " and ".join(filter(None, (", ".join(others), last))))
 
 
-def _folded(value: object) -> str:
+def folded(value: object) -> str:
     return unicodedata.normalize("NFKC", str(value)).strip().casefold()
 
 
 def plain(text: str) -> str:
     """Text without the differences of case, spacing and punctuation that do not change a word."""
-    return re.sub(r"[\s_()\[\]/]|(?<=[a-z])[-−–,.]", "", _folded(text))
+    return re.sub(r"[\s_()\[\]/]|(?<=[a-z])[-−–,.]", "", folded(text))
+
+
+_NO_VALUE = frozenset(map(plain, ("unknown", *UNKNOWN_WORDS)))
+
+
+@dataclass(frozen=True)
+class Column:
+    """What a table's whole column says of the bare numbers in it."""
+
+    heading: str
+    unit: str
+    """What its heading states, as one of the values of `Field.units`, or nothing."""
+    numbers: frozenset[float]
+    count: int
+    """How many cells are filled, if all of them are numbers, and otherwise 0."""
+
+    @cached_property
+    def may_be_fractions(self) -> bool:
+        is_whole = all(number.is_integer() for number in self.numbers)
+        return not is_whole and max(self.numbers) <= 1
 
 
 class Choice(NamedTuple):
@@ -71,7 +95,12 @@ class Field:
     ignored: str = ""  # a pattern for the parts of a word that carry nothing, as in pT2(m)
     advanced: bool = False
     registry_codes: tuple[int, ...] = ()  # what cancer registries write for "no number"
-    out_of: "Field | None" = None  # the field that takes the 14 of "2/14"
+    brings: tuple["Field", ...] = ()  # those that `split` can find in its value
+
+    share_units: ClassVar = {
+        **dict.fromkeys(("%", "pct", "percent", "percentage"), "%"),
+        **dict.fromkeys(("fraction", "proportion", "0-1"), "fraction"),
+    }
 
     @property
     def is_typed(self) -> bool:
@@ -88,10 +117,37 @@ class Field:
         }
 
     @property
-    def spellings(self) -> set[str]:
-        """The names, as `plain` gives them, of a column or an option that holds it."""
-        names = {plain(name) for name in (self.name, self.label, *self.aliases)}
-        return names | {name + plain(self.unit) for name in names}
+    def is_share(self) -> bool:
+        return self.unit == "%"
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The names, as `plain` gives them, of an option or a keyword that holds it."""
+        names = (plain(name) for name in (self.name, self.label, *self.aliases))
+        return {name + ending: "" for name in names for ending in ("", plain(self.unit))}
+
+    @property
+    def stems(self) -> set[str]:
+        """Its names without any unit."""
+        return {re.sub(r"(mm|pct|gy|%)$", "", name) for name in self.spellings}
+
+    @property
+    def units(self) -> dict[str, str]:
+        """The endings that a column's heading may have, and the unit that each states."""
+        if self.is_share:
+            return self.share_units
+        spelt = {"mm": ("mm", "cm"), "years": ("years", *_UNITS)}.get(self.unit, (self.unit,))
+        return {plain(unit): _UNITS.get(unit, unit) for unit in spelt if unit}
+
+    @cached_property
+    def headings(self) -> dict[str, str]:
+        """The headings, as `plain` gives them, of a column that holds it, each with its unit."""
+        return self.spellings | {
+            stem + joint + ending: unit
+            for stem in self.stems
+            for joint in ("", "in")
+            for ending, unit in self.units.items()
+        }
 
     @property
     def expected(self) -> str:
@@ -113,26 +169,44 @@ class Field:
         return valid
 
     def is_stated(self, value: object) -> bool:
-        text = "" if value is None else _folded(value)
-        return text not in _BLANK and (text != "unknown" or text in self._codes)
+        text = "" if value is None else folded(value)
+        return text not in _BLANK and (plain(text) not in _NO_VALUE or plain(text) in self._codes)
 
     def read(self, value: object) -> float:
         """The number or code that a value stands for, or NaN if it is blank."""
         if not self.is_stated(value):
             return math.nan
         try:
-            return self._parse(_folded(value))
+            return self._parse(folded(value))
+        except FieldError:
+            raise
         except ValueError:
             raise FieldError(self.name, self.complaint(str(value).strip())) from None
 
-    def spell_column(
-        self, heading: str, numbers: Collection[float], filled: int
-    ) -> dict[float, str]:
-        """Spellings for those of a column's bare numbers that only the whole column explains.
-
-        `filled` counts its cells if they are all numbers, and is 0 if some are words.
-        """
+    def split(self, value: str) -> dict[str, str]:
+        """Its own value and those of `brings`, by their names, if it holds more than its own."""
         return {}
+
+    def respell(self, cell: str, column: Column) -> str:
+        """A cell, with what only its heading or its whole column says of it."""
+        if self.is_share:
+            return self.as_percentage(cell, column)
+        return f"{cell} cm" if column.unit == "cm" and cell[-1:].isdecimal() else cell
+
+    def as_percentage(self, cell: str, column: Column) -> str:
+        """A cell of a column of shares, which may be fractions: a spreadsheet stores 90% as 0.9."""
+        if not re.fullmatch(r"[^%]*\d", cell) or re.search(r"[/+]|(?i:allred|score)", cell):
+            return cell
+        if column.unit == "fraction":
+            return re.sub(r"\d*[.,]?\d+", _times_100, cell) + "%"
+        if not column.may_be_fractions:
+            return f"{cell}%"
+        template = (
+            "the column {heading} has nothing above 1, so it may hold fractions or percentages: "
+            "end its heading with (fraction), or write % in each cell"
+        )
+        heading = repr(column.heading[:40])
+        raise FieldError(self.name, because("fraction_or_percentage", template, heading=heading))
 
     def _parse(self, text: str) -> float:
         word = plain(text)
@@ -175,15 +249,22 @@ def one_of(
     return Field(name, label, tuple(listed), aliases=aliases, help=help, coded=False)
 
 
-def match_names(fields: Iterable[Field], names: Iterable[str]) -> dict[str, str]:
+def _times_100(number: re.Match[str]) -> str:
+    return f"{float(number[0].replace(',', '.')) * 100:g}"
+
+
+def match_names(
+    fields: Iterable[Field], names: Iterable[str], *, are_headings: bool = False
+) -> dict[str, str]:
     """For each field that one of `names` stands for, that name."""
     spelt: dict[str, list[str]] = {}
     for name in names:
         spelt.setdefault(plain(name), []).append(name)
     matches = {}
     for field in fields:
+        spellings = field.headings if are_headings else field.spellings
         found = spelt.get(plain(field.name)) or [
-            name for spelling in sorted(field.spellings) for name in spelt.get(spelling, ())
+            name for spelling in sorted(spellings.keys() & spelt.keys()) for name in spelt[spelling]
         ]
         if len(found) > 1:
             both, template = " and ".join(found), "{names} both give {field}: keep one"
@@ -196,27 +277,28 @@ def match_names(fields: Iterable[Field], names: Iterable[str]) -> dict[str, str]
 
 def by_field(fields: Iterable[Field], given: Mapping[str, object]) -> dict[str, object]:
     """Values under their fields' own names. A misspelt name is an error, never a default."""
-    fields = tuple(fields)
-    names = match_names(fields, given)
+    known = {field.name: field for field in fields}
+    names = match_names(known.values(), given)
     for stranger in sorted(given.keys() - names.values()):
         template = "there is no input {name}, or it is given twice; the inputs are {known}"
-        known = settings(field.name for field in fields)
         raise FieldError(
-            stranger, because("no_such_input", template, name=repr(stranger), known=known)
+            stranger, because("no_such_input", template, name=repr(stranger), known=settings(known))
         )
     values = {field: given[name] for field, name in names.items()}
-    for field in fields:
-        if (total := field.out_of) and (parts := re.match(FRACTION, str(values.get(field.name)))):
-            if abs(total.read(values.get(total.name)) - int(parts[2])) > 0:
-                raise other_total(field, total)
-            values[field.name], values[total.name] = parts.groups()
+    for field in (known[name] for name in names):
+        parts = field.split(str(values[field.name]))
+        values[field.name] = parts.get(field.name, values[field.name])
+        for other in (other for other in field.brings if other.name in parts.keys() & known.keys()):
+            if abs(other.read(values.get(other.name)) - other.read(parts[other.name])) > 0:
+                raise disagreement(field, other)
+            values[other.name] = parts[other.name]
     return values
 
 
-def other_total(field: Field, total: Field) -> FieldError:
-    names = {"field": setting(field.name), "total": setting(total.name)}
+def disagreement(field: Field, other: Field) -> FieldError:
+    names = {"field": setting(field.name), "other": setting(other.name)}
     return FieldError(
-        field.name, because("facts_disagree", "{field} disagrees with {total}", **names)
+        field.name, because("facts_disagree", "{field} disagrees with {other}", **names)
     )
 
 

@@ -1,5 +1,6 @@
 """Every calculator's inputs. Names and codes are those of the reference implementations."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from lobule.clinical.markers import ER, HER2, HER2_ISH, KI67, PR, UNKNOWN_MARKER
 UNKNOWN = 99
 NO_BIRTH = 98
 MACRO, MICRO, ITC, MOLECULAR = range(4)
-AFTER_TREATMENT = 100  # added to the code of a T or N category that has the prefix yp
+PREFIXES = ("", "p", "yp", "c")
+PREFIX_STEP = 100  # a T or N category's code is its index, plus this times its prefix's index
 SITES = ("internal_mammary", "infraclavicular", "supraclavicular")
 
 
@@ -54,25 +56,43 @@ def _advanced(*fields: Field) -> tuple[Field, ...]:
     return tuple(replace(field, advanced=True) for field in fields)
 
 
+_SENTINEL_MARK = r"(?i)\s*(?:\(\s*sn\s*\)|(?<![a-z])sn\b)"
+_OUT_OF = r"(?i)\s*\(?(\d+)\s*(?:/|of|out of)\s*(\d+)\)?\s*(?:positive)?\s*"
+
+
 class _Category(Field):
     @property
     def expected(self) -> str:
-        words = [choice.word for choice in self.choices if choice.code < AFTER_TREATMENT]
+        words = [choice.word for choice in self.choices if choice.code < PREFIX_STEP]
         return f"{', '.join(words[:-1])} or {words[-1]}"
+
+    def split(self, value: str) -> dict[str, str]:
+        return _sentinel_mark(self, value) if self.brings else {}
+
+
+class _Nodes(Field):
+    def split(self, value: str) -> dict[str, str]:
+        parts = _sentinel_mark(self, value)
+        if counts := re.fullmatch(_OUT_OF, parts.get(self.name, value)):
+            parts |= {self.name: counts[1], NODES_EXAMINED.name: counts[2]}
+        return parts
+
+
+def _sentinel_mark(field: Field, value: str) -> dict[str, str]:
+    rest = re.sub(_SENTINEL_MARK, "", value)
+    return {field.name: rest, SENTINEL_ONLY.name: "yes"} if rest != value else {}
 
 
 def _category(name: str, words: tuple[str, ...], help: str) -> Field:
-    choices = [
-        Choice(word, code, also=(word[1:], *_ALSO_WRITTEN.get(word, ())))
-        for code, word in enumerate(words)
-    ]
-    if name != "m":
-        choices += [
-            Choice(
-                f"yp{one.word}", AFTER_TREATMENT + one.code, "", tuple(f"yp{w}" for w in one.also)
-            )
-            for one in choices
-        ]
+    choices = (
+        Choice(
+            prefix + word,
+            step * PREFIX_STEP + index,
+            also=tuple(prefix + other for other in (word[1:], *_ALSO_WRITTEN.get(word, ()))),
+        )
+        for step, prefix in enumerate(PREFIXES[:1] if name == "m" else PREFIXES)
+        for index, word in enumerate(words)
+    )
     return _Category(
         name,
         f"{name.upper()} category",
@@ -80,7 +100,8 @@ def _category(name: str, words: tuple[str, ...], help: str) -> Field:
         help=help,
         aliases=(f"p{name}", f"{name}_stage"),
         coded=False,
-        ignored=r"^[cp](?=[tn])|^y?[cp]?(?=m)|sn|(m|f|dcis|paget)$",
+        ignored=r"^y?[cp]?(?=m)|sn|(m|f|dcis|paget)$",
+        brings=(SENTINEL_ONLY,) if name == "n" else (),
     )
 
 
@@ -95,6 +116,13 @@ def _or_unknown(name: str, label: str, limits: tuple[float, float], *more: Choic
     return Field(name, label, choices, limits, "" if counts else "years", counts, default="unknown")
 
 
+SENTINEL_ONLY = Field(
+    "sentinel_only",
+    "Sentinel nodes only",
+    _YES_NO,
+    help="Yes adds (sn) to N.",
+    advanced=True,
+)
 T = _category("t", T_CATEGORIES, "Or give the size. It may start with c, p or yp.")
 N = _category("n", N_CATEGORIES, "Or give the positive nodes. It may start with c, p or yp.")
 M = _category("m", M_CATEGORIES, "M0 means no sign of distant spread. It is never assumed.")
@@ -104,7 +132,7 @@ SIZE = Field(
     limits=(ABOVE_ZERO, 500),
     unit="mm",
     help="The largest invasive focus, never the sum.",
-    aliases=("tumour_size_mm", "tumor_size_mm"),
+    aliases=("tumour_size_mm", "tumor_size_mm", "invasive_size_mm"),
     registry_codes=tuple(range(989, 1000)),
 )
 NODES_EXAMINED = Field(
@@ -114,7 +142,7 @@ NODES_EXAMINED = Field(
     (0, 94),
     whole=True,
 )
-NODES = Field(
+NODES = _Nodes(
     "nodes",
     "Positive nodes",
     (
@@ -128,7 +156,7 @@ NODES = Field(
     whole=True,
     help="Axillary nodes (levels I and II) with a deposit over 0.2 mm: 2, or 2/14.",
     aliases=("nodes_positive",),
-    out_of=NODES_EXAMINED,
+    brings=(NODES_EXAMINED, SENTINEL_ONLY),
 )
 DEPOSIT = Field(
     "deposit",
@@ -202,7 +230,7 @@ STAGE = Form(
     "Institute's Breast Cancer Treatment (PDQ), PMID 26389406, and SEER's coding notes.",
     (
         *(SIZE, NODES, NODES_EXAMINED, M, T, N, DEPOSIT, _NEOADJUVANT),
-        *_advanced(LARGEST_METASTASIS),
+        *_advanced(LARGEST_METASTASIS, SENTINEL_ONLY),
         *_OTHER_NODES,
     ),
 )
@@ -275,10 +303,10 @@ RCB = Form(
 )
 
 RISK_FACTORS = {
-    "age_menarche": "age at first period",
-    "age_first_birth": "age at first birth",
-    "n_relatives": "family history",
-    "n_biopsies": "earlier biopsies",
+    "age_menarche": "her age at her first period",
+    "age_first_birth": "her age at her first birth",
+    "n_relatives": "how many close relatives had breast cancer",
+    "n_biopsies": "how many biopsies she has had",
 }
 EXCLUSIONS = ("prior_cancer", "hereditary", "chest_radiotherapy")
 
@@ -396,7 +424,9 @@ PREDICT = Form(
             help="Version 3.1 only.",
         ),
         _yes_no("radiotherapy", "Radiotherapy", "Version 3.1 only."),
-        Field("heart_dose_gy", "Mean heart dose", (), (0, 50), "Gy", default="0"),
+        Field(
+            "heart_dose_gy", "Mean heart dose", (), (0, 50), "Gy", help="Needed with radiotherapy."
+        ),
         Field(
             "hormone_years",
             "Hormone therapy",
@@ -416,7 +446,16 @@ PREDICT = Form(
             aliases=("chemo",),
         ),
         _yes_no("trastuzumab", "Trastuzumab"),
-        _yes_no("bisphosphonate", "Bisphosphonate"),
+        _yes_no("bisphosphonate", "Bisphosphonate", "It counts only after the menopause."),
+        Field(
+            "postmenopausal",
+            "Past the menopause",
+            (
+                Choice("no", 0, also=("n", "false", "pre", "premenopausal")),
+                Choice("yes", 1, also=("y", "true", "post", "postmenopausal")),
+                Choice("unknown", UNKNOWN_MARKER, also=(*UNKNOWN_WORDS, "peri", "perimenopausal")),
+            ),
+        ),
         SEX,
         *_EARLY_CANCER,
     ),

@@ -6,11 +6,21 @@ Wolff AC, et al. J Clin Oncol 2018;36(20) (HER2). Ki-67's limit of 10% is PREDIC
 """
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from lobule.clinical.fields import UNKNOWN_WORDS, Choice, Field, FieldError, plain, setting
+from lobule.clinical.fields import (
+    UNKNOWN_WORDS,
+    Choice,
+    Column,
+    Field,
+    FieldError,
+    folded,
+    plain,
+    setting,
+)
+from lobule.clinical.scores import Score, Share, read_score
 from lobule.core.reasons import Reason, because
 
 NEGATIVE, POSITIVE, EQUIVOCAL, UNKNOWN_MARKER = 0, 1, 8, 9
@@ -20,9 +30,8 @@ STATUS_WORDS = {
     EQUIVOCAL: "equivocal",
     UNKNOWN_MARKER: "unknown",
 }
-# A value is one float: a status, or one of these plus the score or the percentage.
-_ALLRED, _STAIN = 20, 30
-_PERCENTAGES = {"": 1000, "<": 2000, ">": 3000}
+_HER2_SCORES = {"0": NEGATIVE, "0+": NEGATIVE, "1+": NEGATIVE, "2+": EQUIVOCAL, "3+": POSITIVE}
+_FIRST_SCORE = 30  # the code of HER2's 0, which the other scores follow
 
 _CODES = {0: "negative", 1: "positive", 9: "unknown"}
 _ROWS_THAT_SHOW_CODES = 10
@@ -30,10 +39,24 @@ _STATUSES = (
     Choice("positive", POSITIVE, also=("pos", "+ve", "yes", "true")),
     Choice("negative", NEGATIVE, also=("neg", "-ve", "no", "false")),
 )
+_NO_RESULT = (*UNKNOWN_WORDS, "indeterminate")
 _UNSETTLED = (
     Choice("equivocal", EQUIVOCAL, also=("borderline",)),
-    Choice("unknown", UNKNOWN_MARKER, also=UNKNOWN_WORDS),
+    Choice("unknown", UNKNOWN_MARKER, also=_NO_RESULT),
 )
+_BARE_NUMBER = r"\d+([.,]\d+)?"
+
+
+class Scored(float):
+    """A status, which is all that a calculator needs, with the score that a report shows."""
+
+    score: Score
+
+    @staticmethod
+    def of(status: int, score: Score) -> "Scored":
+        scored = Scored(status)
+        scored.score = score
+        return scored
 
 
 @dataclass(frozen=True)
@@ -42,12 +65,6 @@ class Marker(Field):
 
     coded: bool = False
     examples: str = ""
-    positive_pct: float | None = None
-    """The percentage at which it turns positive, if it is given as one."""
-
-    @property
-    def is_typed(self) -> bool:
-        return self.positive_pct is not None
 
     @property
     def expected(self) -> str:
@@ -56,78 +73,37 @@ class Marker(Field):
     def allows(self, number: Any) -> Any:
         return number != number
 
-    def word(self, number: float) -> str:
-        if measured := self.percentage(number):
-            return f"{measured[0]}{measured[1]:g}%"
-        return super().word(number)
+    def status(self, number: float) -> int:
+        return int(number)
+
+    def percentage(self, number: float) -> Share | None:
+        """The share of cells in a result, if it has one."""
+        return number.score.share if isinstance(number, Scored) else None
+
+    def describe(self, number: float) -> tuple[str, str]:
+        """Its status, and the score that this rests on, if there is one."""
+        word = self.word(number)
+        return STATUS_WORDS[self.status(number)], "" if word in STATUS_WORDS.values() else word
 
     def show(self, number: float) -> str:
-        word = self.word(number)
-        return word if number in STATUS_WORDS else f"{STATUS_WORDS[self.status(number)]}, {word}"
-
-    def percentage(self, number: float) -> tuple[str, float] | None:
-        """Its sign (< or > or none) and its size."""
-        signs = [sign for sign, start in _PERCENTAGES.items() if 0 <= number - start <= 100]
-        return (signs[0], round(number % 1000, 6)) if signs else None
-
-    def status(self, number: float) -> int:
-        if measured := self.percentage(number):
-            sign, share = measured
-            return int(self._is_positive(share + {"": 0, "<": -1e-9, ">": 1e-9}[sign]))
-        if number >= _STAIN:
-            return (NEGATIVE, NEGATIVE, EQUIVOCAL, POSITIVE)[int(number - _STAIN)]
-        return int(number - _ALLRED >= 3) if number >= _ALLRED else int(number)
-
-    def spell_column(
-        self, heading: str, numbers: Collection[float], filled: int
-    ) -> dict[float, str]:
-        name = plain(heading)
-        for ending, spelling in self._spellings_by_heading.items():
-            if name.endswith(ending):
-                if "%" in spelling and max(numbers, default=0) <= 1:
-                    return {}  # a spreadsheet stores 90% as 0.9
-                return {number: spelling.format(number) for number in numbers}
-        are_codes = name.endswith("status") or self._can_only_be_codes(numbers, filled)
-        if filled and are_codes and set(numbers) <= _CODES.keys():
-            return {number: _CODES[int(number)] for number in numbers}
-        return {}
+        return ", ".join(filter(None, self.describe(number)))
 
     @property
-    def spellings(self) -> set[str]:
-        endings = ("", "status", *self._spellings_by_heading)
-        return {name + ending for name in super().spellings for ending in endings}
+    def units(self) -> dict[str, str]:
+        return {"status": "status"}
 
-    @property
-    def _spellings_by_heading(self) -> dict[str, str]:
-        return dict.fromkeys(("%", "pct", "percent"), "{:g}%")
+    def respell(self, cell: str, column: Column) -> str:
+        are_codes = column.unit == "status" or (not column.unit and self._are_codes(column))
+        if are_codes and column.count and column.numbers <= _CODES.keys():
+            return _CODES[int(float(cell))] if re.fullmatch(r"\d(\.0*)?", cell) else cell
+        return cell
 
-    def _can_only_be_codes(self, numbers: Collection[float], filled: int) -> bool:
-        return filled >= _ROWS_THAT_SHOW_CODES
-
-    def _is_positive(self, share: float) -> bool:
-        return share >= (self.positive_pct or 0)
-
-    def _parse(self, text: str) -> float:
-        """A score may stand beside its status, as in "positive (90%)", if the two agree."""
-        said = re.search(r"\b(?:posi|nega)tive\b", text)
-        if not (said and (score := text.replace(said[0], "", 1).strip(" ,:;()"))):
-            return self._score(text)
-        if STATUS_WORDS[self.status(number := self._score(score))] != said[0]:
-            raise ValueError
-        return number
-
-    def _score(self, text: str) -> float:
-        match = re.fullmatch(r"([<>]?)\s*(\d+(?:[.,]\d+)?)\s*%", text)
-        if not (match and self.positive_pct):
-            return super()._parse(text)
-        sign, share = match[1], float(match[2].replace(",", "."))
-        spans_the_limit = {"<": share > self.positive_pct, ">": share < self.positive_pct}
-        if share > 100 or spans_the_limit.get(sign):
-            raise ValueError
-        return _PERCENTAGES[sign] + share
+    def _are_codes(self, column: Column) -> bool:
+        """Whether a column of 0, 1 and 9 can be nothing but PREDICT's codes."""
+        return column.count >= _ROWS_THAT_SHOW_CODES
 
     def complaint(self, value: str) -> Reason:
-        if not re.fullmatch(r"\d+([.,]\d+)?", value):
+        if not re.fullmatch(_BARE_NUMBER, value):
             return super().complaint(value)
         return because(
             "bare_number",
@@ -138,147 +114,266 @@ class Marker(Field):
         )
 
 
-class _Receptor(Marker):
-    @property
-    def _spellings_by_heading(self) -> dict[str, str]:
-        allred = dict.fromkeys(("allred", "allredscore"), "Allred {:g}")
-        return super()._spellings_by_heading | allred
+class NuclearMarker(Marker):
+    """It is scored by the share of nuclei that stain."""
 
-    def _can_only_be_codes(self, numbers: Collection[float], filled: int) -> bool:
+    limit: ClassVar[str]
+
+    @property
+    def is_typed(self) -> bool:
+        return True
+
+    @property
+    def is_share(self) -> bool:
+        return True
+
+    @property
+    def units(self) -> dict[str, str]:
+        return super().units | self.share_units
+
+    def word(self, number: float) -> str:
+        if not isinstance(number, Scored):
+            return super().word(number)
+        score = number.score
+        is_low = score.said == "low positive" and not (score.share and score.share.high <= 10)
+        said = score.said if is_low or self._status_by(score) is None else None
+        return ", ".join(filter(None, (said, str(score))))
+
+    def describe(self, number: float) -> tuple[str, str]:
+        status = STATUS_WORDS[self.status(number)]
+        return status, str(number.score) if isinstance(number, Scored) else ""
+
+    def respell(self, cell: str, column: Column) -> str:
+        if column.unit in ("%", "fraction") or (not column.unit and column.may_be_fractions):
+            return self.as_percentage(cell, column)
+        return super().respell(cell, column)
+
+    def _is_positive(self, pct: float) -> bool:
+        raise NotImplementedError
+
+    def _status_by(self, score: Score) -> int | None:
+        """None if its numbers leave it open."""
+        if not score.share:
+            return None
+        low, high = self._is_positive(score.share.low), self._is_positive(score.share.high)
+        return int(low) if low == high else None
+
+    def _parse(self, text: str) -> float:
+        if text == "0":
+            return NEGATIVE
+        if self._codes.get(plain(text)) is not None and "allred" not in text:
+            return super()._parse(text)
+        score = self._score(text)
+        status = self._status_by(score)
+        said = None if score.said is None else int(score.said != "negative")
+        if not score.is_possible or {status, said} == {NEGATIVE, POSITIVE}:
+            raise self._refusal("facts_disagree", text, "which no one section could give")
+        if status is None and said is not None:
+            return Scored.of(said, score)
+        if status is not None:
+            return Scored.of(status, score)
+        if score.share or score.h_score:
+            problem = f"which may lie on either side of {self.limit}: add positive or negative"
+            raise self._refusal("spans_limit", text, problem)
+        raise ValueError
+
+    def _score(self, text: str) -> Score:
+        return read_score(text)
+
+    def _refusal(self, code: str, text: str, problem: str) -> FieldError:
+        template, value = "{field} is {value}, " + problem, repr(text[:40])
+        return FieldError(self.name, because(code, template, field=setting(self.name), value=value))
+
+
+class _Receptor(NuclearMarker):
+    limit = "1%"
+
+    @property
+    def units(self) -> dict[str, str]:
+        return super().units | {"allred": "Allred", "allredscore": "Allred", "hscore": "H-score"}
+
+    def describe(self, number: float) -> tuple[str, str]:
+        status, results = super().describe(number)
+        if isinstance(number, Scored) and number == POSITIVE:
+            share = number.score.share
+            is_low = self.name == "er" and share and share.high <= 10
+            if is_low or number.score.said == "low positive":
+                status = "low positive"
+        return status, results
+
+    def respell(self, cell: str, column: Column) -> str:
+        if column.unit in ("Allred", "H-score") and re.fullmatch(r"\d+(\.0*)?", cell):
+            return f"{column.unit} {float(cell):g}"
+        return super().respell(cell, column)
+
+    def _are_codes(self, column: Column) -> bool:
         # As percentages, 0 and 1 would mean the same.
-        return set(numbers) == {0, 1} or super()._can_only_be_codes(numbers, filled)
+        return column.numbers == {0, 1} or super()._are_codes(column)
 
-    def _score(self, text: str) -> float:
-        if match := re.fullmatch(r"(?:allred\s*(?:score)?:?)?\s*(\d)\s*/\s*8|allred:\s*(\d)", text):
-            text = f"allred {match[1] or match[2]}"
-        return NEGATIVE if text == "0" else super()._score(text)
+    def _is_positive(self, pct: float) -> bool:
+        return pct >= 1
 
+    def _status_by(self, score: Score) -> int | None:
+        if (by_share := super()._status_by(score)) is not None:
+            return by_share
+        if score.allred is not None:
+            return int(score.allred >= 3)
+        # An H-score of 1 or 2 can come from under 1% of the cells, or from more.
+        return None if score.h_score in (None, 1, 2) else int(bool(score.h_score))
 
-class _Her2(Marker):
-    def spell_column(
-        self, heading: str, numbers: Collection[float], filled: int
-    ) -> dict[float, str]:
-        if {0, 3} <= set(numbers) <= {0, 1, 2, 3}:
-            return {number: f"{number:g}+" for number in numbers}
-        return super().spell_column(heading, numbers, filled)
-
-    @property
-    def _spellings_by_heading(self) -> dict[str, str]:
-        return dict.fromkeys(("ihc", "score"), "{:g}+")
-
-    def _can_only_be_codes(self, numbers: Collection[float], filled: int) -> bool:
-        # A cohort without HER2-positive cancers has the scores 0 and 1 alone, however large it is.
-        return 9 in numbers and super()._can_only_be_codes(numbers, filled)
+    def _score(self, text: str) -> Score:
+        score = read_score(text)
+        if score.said == "low positive" and score.share and score.share.low > 10:
+            raise self._refusal("facts_disagree", text, "but low positive ends at 10%")
+        return score
 
 
-class _Ki67(Marker):
-    def spell_column(
-        self, heading: str, numbers: Collection[float], filled: int
-    ) -> dict[float, str]:
-        spelt = super().spell_column(heading, numbers, filled)
-        if not spelt and any(map(self._is_no_code, numbers)):
-            return {number: f"{number:g}%" for number in numbers if number < 98}
-        return spelt
+class _Ki67(NuclearMarker):
+    limit = "10%"
+
+    def respell(self, cell: str, column: Column) -> str:
+        may_be_a_code = re.fullmatch(r"9[89](\.0*)?", cell)
+        if not (column.unit or may_be_a_code) and any(map(self._is_no_code, column.numbers)):
+            return self.as_percentage(cell, column)
+        return super().respell(cell, column)
 
     @staticmethod
     def _is_no_code(number: float) -> bool:
         return 10 <= number < 98
 
-    def _is_positive(self, share: float) -> bool:
-        return share > (self.positive_pct or 0)
+    def _is_positive(self, pct: float) -> bool:
+        return pct > 10
 
-    def _score(self, text: str) -> float:
-        if text == "0":
-            return NEGATIVE
-        is_share = text.isdecimal() and self._is_no_code(int(text))
-        return super()._score(f"{text}%" if is_share else text)
+    def _score(self, text: str) -> Score:
+        if re.fullmatch(_BARE_NUMBER, text) and self._is_no_code(float(text.replace(",", "."))):
+            text += "%"
+        score = read_score(text)
+        if score != Score(score.share, said=score.said) or score.said == "low positive":
+            raise ValueError
+        return score
 
 
-def _receptor(name: str, label: str, *more: Choice, **settings: Any) -> Marker:
-    scores = (
-        Choice(f"Allred {n}", _ALLRED + n, also=(f"Allred score {n}",)) for n in (0, *range(2, 9))
-    )
+class _Her2(Marker):
+    def status(self, number: float) -> int:
+        return _HER2_SCORES.get(self.word(number), int(number))
+
+    @property
+    def units(self) -> dict[str, str]:
+        return super().units | dict.fromkeys(("ihc", "score", "ihcscore"), "score")
+
+    def respell(self, cell: str, column: Column) -> str:
+        if column.unit == "score" or {0, 3} <= column.numbers <= {0, 1, 2, 3}:
+            return re.sub(r"^([123])(\.0*)?$", r"\1+", re.sub(r"^0\.0*$", "0", cell))
+        return super().respell(cell, column)
+
+    def split(self, value: str) -> dict[str, str]:
+        """Both tests may be written as one, as in "2+, ISH negative"."""
+        both = re.fullmatch(r"(.*?)[\s,;/(]*\b(?:[fcsd]|dd)?ish\b[\s:]*([^)]*)\)?", folded(value))
+        if not (both and both[2]):
+            return {}
+        stain, ish = both[1], {"+": "positive", "-": "negative"}.get(both[2], both[2])
+        # Before a 2+, the status is that of both tests: "negative (2+, ISH not amplified)".
+        overall = re.fullmatch(r"(positive|negative)[\s,:(]*(2\+)", stain)
+        if overall and HER2_ISH.read(overall[1]) == HER2_ISH.read(ish):
+            stain = overall[2]
+        return {self.name: stain, HER2_ISH.name: ish}
+
+    def _are_codes(self, column: Column) -> bool:
+        # A cohort without HER2-positive cancers has the scores 0 and 1 alone, however large it is.
+        return 9 in column.numbers and super()._are_codes(column)
+
+    def _parse(self, text: str) -> float:
+        """A score may stand beside its status, as in "negative (1+)", if the two agree."""
+        said = re.search(r"\b(?:positive|negative|equivocal)\b", text)
+        if not (said and (score := text.replace(said[0], "", 1).strip(" ,:;()"))):
+            return super()._parse(text)
+        if STATUS_WORDS[self.status(number := super()._parse(score))] != said[0]:
+            raise ValueError
+        return number
+
+
+def _receptor(name: str, label: str, *more: Choice, **settings: Any) -> NuclearMarker:
+    scores = (Choice(f"Allred {n}", int(n >= 3)) for n in (0, *range(2, 9)))
     return _Receptor(
         name,
         label,
         (*_STATUSES, *more, *scores),
-        aliases=(f"{name}_status",),
+        aliases=(f"{name}_status", label.replace("Oe", "E")),
         examples="positive, negative, a percentage such as 90%, or a score such as Allred 7",
-        positive_pct=1,
+        help="Such as 90%, 81-90% or Allred 7. Positive from 1%, or Allred 3.",
         **settings,
     )
 
 
-_AS_SCORED = "Such as 90% or Allred 7. Positive from 1%, or Allred 3."
-ER = _receptor("er", "Oestrogen receptor", required=True, help=_AS_SCORED)
-PR = _receptor("pr", "Progesterone receptor", *_UNSETTLED, default="unknown", help=_AS_SCORED)
-HER2 = _Her2(
-    "her2",
-    "HER2",
-    (
-        Choice("0", _STAIN, also=("0+", "IHC 0", "score 0")),
-        *(Choice(f"{n}+", _STAIN + n, also=(f"IHC {n}+", f"score {n}+")) for n in (1, 2, 3)),
-        *_STATUSES,
-        *_UNSETTLED,
-    ),
-    default="unknown",
-    help="2+ is equivocal until there is an ISH result.",
-    aliases=("her2_status",),
-    examples="0, 1+, 2+, 3+, positive, negative, equivocal or unknown",
-)
+ER = _receptor("er", "Oestrogen receptor", required=True)
+PR = _receptor("pr", "Progesterone receptor", *_UNSETTLED, default="unknown")
 HER2_ISH = Field(
     "her2_ish",
     "HER2 in situ hybridisation",
     (
         Choice("amplified", POSITIVE, also=("positive", "pos")),
         Choice("not-amplified", NEGATIVE, "not amplified", ("non-amplified", "negative", "neg")),
-        Choice("unknown", UNKNOWN_MARKER, "not done, or no result", (*UNKNOWN_WORDS, "equivocal")),
+        Choice("unknown", UNKNOWN_MARKER, "not done, or no result", (*_NO_RESULT, "equivocal")),
     ),
     aliases=("her2_fish", "ish", "fish"),
     coded=False,
+)
+HER2 = _Her2(
+    "her2",
+    "HER2",
+    (
+        *(
+            Choice(score, code, also=(f"IHC {score}", f"score {score}"))
+            for code, score in enumerate(_HER2_SCORES, _FIRST_SCORE)
+        ),
+        *_STATUSES,
+        *_UNSETTLED,
+    ),
+    default="unknown",
+    help="2+ is equivocal until there is an ISH result.",
+    aliases=("her2_status",),
+    examples="0, 0+, 1+, 2+, 3+, positive, negative, equivocal or unknown",
+    brings=(HER2_ISH,),
 )
 KI67 = _Ki67(
     "ki67",
     "Ki-67",
     (*_STATUSES, *_UNSETTLED),
     default="unknown",
-    help="Such as 25%. Positive above 10%.",
-    aliases=("ki67_status",),
+    help="Such as 25% or 20-30%. Positive above 10%.",
+    aliases=("ki67_status", "ki67_index"),
     examples="a percentage such as 25%, or positive, negative or unknown",
-    positive_pct=10,
 )
 
 
-def her2_status(stain: float | None, ish: float | None) -> int | None:
+def her2_status(stain: float | None, ish: float | None) -> tuple[int | None, bool]:
+    """The status by both tests, and whether they are discordant. Either can make it positive."""
     by_stain = None if stain is None else HER2.status(stain)
     if ish is None or ish == UNKNOWN_MARKER:
-        return by_stain
-    if by_stain in (NEGATIVE, POSITIVE) and by_stain != ish:
-        template = "{@her2} and {@her2_ish} disagree: review both, and record the one that stands"
-        raise FieldError("her2_ish", because("facts_disagree", template))
-    return int(ish)
+        return by_stain, False
+    is_discordant = {by_stain, ish} == {NEGATIVE, POSITIVE}
+    return POSITIVE if is_discordant else int(ish), is_discordant
+
+
+def her2_awaits_ish(facts: Mapping[str, str]) -> bool:
+    """Whether HER2 is 2+, or equivocal, with no ISH result to settle it."""
+    return in_words(facts).get("her2", ("",))[0] == "equivocal"
 
 
 def in_words(facts: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Each recorded marker's status and the results that it rests on, by the field's name."""
-    described = {}
-    for marker in (ER, PR, HER2, KI67):
-        if marker.name in facts:
-            number = marker.read(facts[marker.name])
-            status, share = STATUS_WORDS[marker.status(number)], marker.percentage(number)
-            if marker is ER and share and not share[0] and 1 <= share[1] <= 10:
-                status = "low positive"
-            described[marker.name] = (status, "" if number in STATUS_WORDS else marker.word(number))
+    described = {
+        marker.name: marker.describe(marker.read(facts[marker.name]))
+        for marker in (ER, PR, HER2, KI67)
+        if marker.name in facts
+    }
+    by_stain, score = described.get("her2", ("", ""))
     ish = HER2_ISH.read(facts.get("her2_ish"))
     if ish in (NEGATIVE, POSITIVE):
-        stain = HER2.read(facts.get("her2", "unknown"))
-        try:
-            status = STATUS_WORDS[her2_status(stain, ish) or NEGATIVE]
-        except FieldError:
-            status = "discordant"
-        results = (
-            facts.get("her2") if stain != UNKNOWN_MARKER else "",
-            f"ISH {HER2_ISH.show(ish)}",
-        )
-        described["her2"] = (status, ", ".join(filter(None, results)))
+        status, is_discordant = her2_status(HER2.read(facts.get("her2", "unknown")), ish)
+        stain = score or (by_stain if by_stain != "unknown" else "")
+        results = (stain, f"ISH {HER2_ISH.show(ish)}", "discordant" if is_discordant else "")
+        described["her2"] = (STATUS_WORDS[status or NEGATIVE], ", ".join(filter(None, results)))
+    elif by_stain == "equivocal":
+        described["her2"] = (by_stain, ", ".join(filter(None, (score, "no ISH result"))))
     return {name: described[name] for name in ("er", "pr", "her2", "ki67") if name in described}

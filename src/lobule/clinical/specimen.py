@@ -208,6 +208,26 @@ def is_excision(kind: str | None) -> bool:
     return kind not in (None, "other", *NEEDLE_SAMPLES)
 
 
+def staging_facts(facts: Mapping[str, str]) -> dict[str, str]:
+    """A specimen's facts as the calculators take them, with what its kind and conclusion imply.
+
+    Carcinoma in situ is Tis, unless it is LCIS alone. A T or N of an excision is pathological,
+    unless it has another prefix.
+    """
+    facts = as_meant(facts)
+    is_lcis = facts.get("lcis") == "present" and facts.get("dcis") != "present"
+    is_lcis &= not facts.keys() & {"dcis_size_mm", "dcis_grade", "other_in_situ"}
+    if facts.get("conclusion") == "in-situ" and not is_lcis:
+        facts.setdefault("t", "Tis")
+    if is_excision(facts.get("specimen")):
+        # With no node removed, an N can only be clinical.
+        has_nodes = facts.get("nodes_examined") != "0" and facts.get("nodes") != "not-examined"
+        for name in ("t", "n") if has_nodes else ("t",):
+            if facts.get(name, "").startswith(name.upper()):
+                facts[name] = f"p{facts[name]}"
+    return facts
+
+
 def as_meant(details: Mapping[str, str]) -> dict[str, str]:
     """Under an in situ conclusion, the one size that was given is that of the in situ disease."""
     facts = dict(details)

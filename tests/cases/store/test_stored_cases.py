@@ -49,7 +49,7 @@ def test_what_version_1_got_wrong_is_put_right_and_stays_in_the_history(tmp_path
         "Benign": None,
     }
     assert found["Mammary"].changes[-1].edits == {
-        "Anatomic stage": ("Stage IIA (T1c N1a M0)", "Stage IIIC (T1c N3b M0)")
+        "Anatomic stage": ("Stage IIA (T1c N1a M0)", "Stage IIIC (pT1c N3b M0)")
     }
     assert found["Registry"].details["nodes"] == "not-examined"
     assert found["Benign"].assessment.calculations == {}

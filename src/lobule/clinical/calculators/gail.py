@@ -1,6 +1,9 @@
 """The Gail model (NCI's Breast Cancer Risk Assessment Tool), as in the R package BCRA 2.1.2."""
 
+from itertools import product
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 import lobule.clinical.calculators.gail_rates as rates
 from lobule.clinical.calculation import Chart, Explanation
@@ -61,6 +64,7 @@ _TOP_SCORES = np.array([(2, 2, 2), (2, 1, 2), (1, 0, 1), (1, 2, 1), (2, 2, 1)])
 _BIRTH_SCORES = np.array(
     [(0, 1, 2, 3, 2), (0, 0, 0, 0, 0), (0, 1, 1, 2, 2), (0, 1, 1, 2, 2), (0, 1, 2, 3, 2)]
 )
+_SPANS = ("absolute", "five_year", "lifetime")
 _SCORES = ("cat_biopsies", "cat_menarche", "cat_first_birth", "cat_relatives")
 
 
@@ -124,7 +128,8 @@ def _race(given: Columns) -> np.ndarray:
     return np.nan_to_num(given["race"], nan=1).astype(int) - 1
 
 
-def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
+def _relative_risks(given: Columns) -> dict[str, np.ndarray]:
+    """The four scores and the two relative risks. Unknowns count as the model's own rules say."""
     group = _SET[_race(given)]
     top = _TOP_SCORES[group].T
     first_birth, first_period = given["age_first_birth"], given["age_menarche"]
@@ -137,29 +142,76 @@ def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
     under_50 = np.select([atypia == 0, atypia == 1], [0.93, 1.82], 1) * np.exp(
         b[0] * biopsies + b[1] * menarche + b[2] * birth + (b[3] + b[5] * birth) * relatives
     )
-    from_50 = under_50 * np.exp(b[4] * biopsies)
-    soon = np.minimum(given["age"] + 5, LIFETIME_AGE)
-    asked = np.where(np.isnan(given["age_end"]), soon, given["age_end"])
-    ends = np.array([asked, soon, np.full_like(soon, LIFETIME_AGE)])
-    hers, average = _risks(given, under_50, from_50, ends)
     return {
         **dict(zip(_SCORES, (biopsies, menarche, birth.astype(float), relatives), strict=True)),
         "rr_under_50": under_50,
-        "rr_50_plus": from_50,
-        "absolute_risk_pct": hers[0],
-        "average_risk_pct": average[0],
-        "five_year_risk_pct": hers[1],
-        "five_year_average_pct": average[1],
-        "lifetime_risk_pct": hers[2],
-        "lifetime_average_pct": average[2],
+        "rr_50_plus": under_50 * np.exp(b[4] * biopsies),
     }
 
 
-def _chart(given: Values, result: Values, whose: str) -> Chart:
+def _extremes(given: Columns) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Her lowest and highest relative risks, whatever the answers that are missing.
+
+    Each answer's ends are tried in every mix, as a late first birth lowers the risk of a woman
+    with two affected relatives, and raises that of others.
+    """
+    latest_birth = np.where(given["age"] >= 30, 30, NO_BIRTH)
+    mixes = product(((0, UNKNOWN), (1, 0), (2, 1)), (14, 11), (False, True), (0, 2))
+    tried = []
+    for (biopsies, atypia), menarche, is_late, relatives in mixes:
+        ends: dict[str, ArrayLike] = {
+            "n_biopsies": biopsies,
+            "age_menarche": menarche,
+            "age_first_birth": latest_birth if is_late else 19,
+            "n_relatives": relatives,
+        }
+        answers = {n: np.where(given[n] == UNKNOWN, end, given[n]) for n, end in ends.items()}
+        answers["atypical_hyperplasia"] = np.where(
+            given["n_biopsies"] == UNKNOWN, atypia, given["atypical_hyperplasia"]
+        )
+        risks = _relative_risks({**given, **answers})
+        tried.append((risks["rr_under_50"], risks["rr_50_plus"]))
+    under_50, from_50 = (np.array(risks) for risks in zip(*tried, strict=True))
+    now = np.where(given["age"] < 50, under_50, from_50)
+    women = np.arange(len(latest_birth))
+    return {
+        end: (under_50[mix, women], from_50[mix, women])
+        for end, mix in (("low", now.argmin(axis=0)), ("high", now.argmax(axis=0)))
+    }
+
+
+def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
+    results = _relative_risks(given)
+    soon = np.minimum(given["age"] + 5, LIFETIME_AGE)
+    asked = np.where(np.isnan(given["age_end"]), soon, given["age_end"])
+    ends = np.array([asked, soon, np.full_like(soon, LIFETIME_AGE)])
+    hers, average = _risks(given, results["rr_under_50"], results["rr_50_plus"], ends)
+    ranges = {"low": hers.copy(), "high": hers.copy()}
+    unsure = np.any([given[name] == UNKNOWN for name in RISK_FACTORS], axis=0)
+    if unsure.any():
+        some = {name: column[unsure] for name, column in given.items()}
+        for end, risks in _extremes(some).items():
+            ranges[end][:, unsure] = _risks(some, *risks, ends[:, unsure])[0]
+    for row, span in enumerate(_SPANS):
+        results[f"{span}_risk_pct"] = hers[row]
+        results[_average_of(span)] = average[row]
+    for row, span in enumerate(_SPANS):
+        results |= {f"{span}_{end}_pct": risks[row] for end, risks in ranges.items()}
+    return results
+
+
+def _average_of(span: str) -> str:
+    return "average_risk_pct" if span == "absolute" else f"{span}_average_pct"
+
+
+def _chart(given: Values, is_a_range: bool) -> Chart:
     ages = np.append(np.arange(given["age"], LIFETIME_AGE), LIFETIME_AGE)
     columns = {name: np.array([value]) for name, value in given.items()}
-    hers, average = _risks(columns, result["rr_under_50"], result["rr_50_plus"], ages[:, None])
-    curves = {whose: hers, "Average woman": average}
+    (low, average), (high, _) = (
+        _risks(columns, *risks, ages[:, None]) for risks in _extremes(columns).values()
+    )
+    curves = {"Her lowest": low, "Her highest": high} if is_a_range else {"This woman": low}
+    curves["Average woman"] = average
     return Chart(
         "Risk of invasive breast cancer (Gail)",
         "Age, years",
@@ -169,15 +221,23 @@ def _chart(given: Values, result: Values, whose: str) -> Chart:
     )
 
 
+def _her_risk(result: Values, span: str) -> str:
+    ends = dict.fromkeys(f"{result[f'{span}_{end}_pct']:.1f}%" for end in ("low", "high"))
+    return " to ".join(ends)
+
+
 def _explain(given: Values, result: Values) -> Explanation:
     age, race = given["age"], given["race"]
     spans = {
-        f"Next {min(5, LIFETIME_AGE - age):g} years": ("five_year_risk", "five_year_average"),
-        f"Lifetime, to age {LIFETIME_AGE}": ("lifetime_risk", "lifetime_average"),
+        f"Next {min(5, LIFETIME_AGE - age):g} years": "five_year",
+        f"Lifetime, to age {LIFETIME_AGE}": "lifetime",
     }
     if given["age_end"] > 0:
-        spans[f"To age {given['age_end']:g}"] = ("absolute_risk", "average_risk")
-    rows = [(span, *(f"{result[f'{n}_pct']:.1f}%" for n in names)) for span, names in spans.items()]
+        spans[f"To age {given['age_end']:g}"] = "absolute"
+    rows = [
+        (label, _her_risk(result, span), f"{result[_average_of(span)]:.1f}%")
+        for label, span in spans.items()
+    ]
     steps = {
         "Scores: biopsies {}, menarche {}, first birth {}, relatives {}.".format(
             *(result[name] for name in _SCORES)
@@ -186,21 +246,22 @@ def _explain(given: Values, result: Values) -> Explanation:
         f"as high under 50, and {result['rr_50_plus']:.2f} times from 50.": True,
         "That multiplies the incidence at each age, allowing for death from other causes.": True,
     }
-    unknown = [words for name, words in RISK_FACTORS.items() if given[name] == UNKNOWN]
-    whose = "With unknowns at their lowest" if unknown else "This woman"
+    is_a_range = not np.isclose(result["lifetime_low_pct"], result["lifetime_high_pct"])
+    steps["Those scores count an unknown answer as 0. Her range covers every answer."] = is_a_range
     headline = "Five-year risk {1} (average woman {2}); lifetime risk {4} (average {5})"
-    if unknown:
-        is_raised = result["five_year_risk_pct"] > result["five_year_average_pct"]
-        headline = "Five-year risk of the average woman {2}; her own "
-        if is_raised:
-            headline += "looks higher, and "
-        headline += f"needs {', '.join(unknown)}"
+    if is_a_range:
+        unknown = [words for name, words in RISK_FACTORS.items() if given[name] == UNKNOWN]
+        headline += f". Not recorded: {'; '.join(unknown)}"
+    mark = f"{ELEVATED_5Y_PCT}%, the customary mark of elevated risk"
     notes = {
         "This is a future risk for a woman without cancer. It does not rule out cancer now.": True,
-        f"The five-year risk reaches {ELEVATED_5Y_PCT}%, the customary mark of elevated risk.": (
-            result["five_year_risk_pct"] >= ELEVATED_5Y_PCT
+        f"The five-year risk reaches {mark}.": result["five_year_low_pct"] >= ELEVATED_5Y_PCT,
+        f"The missing answers decide whether the five-year risk reaches {mark}.": (
+            result["five_year_low_pct"] < ELEVATED_5Y_PCT <= result["five_year_high_pct"]
         ),
-        "Unknowns count as the lowest-risk class, so the risk may be higher than shown.": unknown,
+        "Whether a biopsy showed atypical hyperplasia is not recorded. If one did, her relative "
+        "risk is 1.82 times as high.": 0 < given["n_biopsies"] < UNKNOWN
+        and given["atypical_hyperplasia"] == UNKNOWN,
         "For Black women, the model does not use the age at first birth.": race == 2,
         "For Hispanic women born in the US, it does not use the age at first period.": race == 3,
         "Her age is outside 35 to 85: this is an extrapolation.": not 35 <= age < 86,
@@ -215,8 +276,8 @@ def _explain(given: Values, result: Values) -> Explanation:
         headline.format(*rows[0], *rows[1]),
         steps,
         notes,
-        table=(("", whose, "Average woman"), *rows),
-        chart=_chart(given, result, whose),
+        table=(("", "This woman", "Average woman"), *rows),
+        chart=_chart(given, is_a_range),
     )
 
 

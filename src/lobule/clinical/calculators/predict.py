@@ -56,12 +56,15 @@ class _Version:
         effects = {
             "radiotherapy": (
                 np.log(0.82) * irradiated,
-                np.log(1.02) * given["heart_dose_gy"] * irradiated,
+                np.log(1.02) * np.nan_to_num(given["heart_dose_gy"]) * irradiated,
             ),
             "hormone": (-0.3857 * hormone, 0),
             "chemo": (-0.248 * (chemo == 2) - 0.446 * (chemo == 3), np.log(1.2) * (chemo > 0)),
             "trastuzumab": (-0.3567 * given["trastuzumab"] * (given["her2"] == 1), 0),
-            "bisphosphonate": (-0.198 * given["bisphosphonate"], 0),
+            "bisphosphonate": (
+                -0.198 * given["bisphosphonate"] * (given["postmenopausal"] != 0),
+                0,
+            ),
         }
         if not self.has_harms:
             del effects["radiotherapy"]
@@ -87,6 +90,11 @@ class _Version:
                 "PREDICT 2.2 needs the grade of an ER-negative cancer: "
                 "unknown would count as grade 1",
             ),
+        )
+        refusals.add(
+            (given["radiotherapy"] == 1) & np.isnan(given["heart_dose_gy"]) & self.has_harms,
+            "heart_dose_gy",
+            because("missing", "radiotherapy needs {@heart_dose_gy}, which decides its harm"),
         )
         hazards = self.hazards(given)
         steps = list(self.steps(given, hazards, _EVERY_YEAR))
@@ -119,9 +127,9 @@ class _Version:
         gain = 100 * not_dying_otherwise * (spared[1] - spared[0])
         return np.where((given["er"] == 1) & (given["hormone_years"] > 0), gain, np.nan)
 
-    def _chart(self, given: Values, treatments: list[str]) -> Chart:
+    def _chart(self, given: Values, treatments: dict[str, str]) -> Chart:
         columns = {name: np.array([value]) for name, value in given.items()}
-        names = {"surgery": "Surgery alone"} | {t: f"+ {_TREATMENTS[t]}" for t in treatments}
+        names = {"surgery": "Surgery alone"} | {t: f"+ {label}" for t, label in treatments.items()}
         curves = {
             names[step]: (100.0, *(100 * np.exp(-breast - other))[:, 0].round(3).tolist())
             for step, breast, other in self.steps(columns, self.hazards(columns), _EVERY_YEAR)
@@ -134,14 +142,23 @@ class _Version:
         def row(label: str, name: str, style: str) -> tuple[str, ...]:
             return label, *(style.format(result[f"{name}_{year}"]) for year in HORIZONS)
 
-        treatments = [name for name in _TREATMENTS if result.get(f"gain_{name}_15")]
+        treatments = {t: label for t, label in _TREATMENTS.items() if result.get(f"gain_{t}_15")}
+        is_conditional = "bisphosphonate" in treatments and given["postmenopausal"] != 1
+        if is_conditional:
+            treatments["bisphosphonate"] += ", if past the menopause"
         table = [("", *(f"{year} years" for year in HORIZONS))]
         table.append(row("Surgery alone", "os_surgery", "{:.1f}%"))
-        table += [row(_TREATMENTS[name], f"gain_{name}", "{:+.1f}") for name in treatments]
-        headline = f"Ten-year survival {result['os_surgery_10']:.0f}% with surgery alone"
+        table += [row(label, f"gain_{name}", "{:+.1f}") for name, label in treatments.items()]
         if treatments:
             table.append(row("With these treatments", "os_treated", "{:.1f}%"))
-            headline += f", {result['os_treated_10']:.0f}% with treatment"
+        headline = f"Ten-year survival {result['os_surgery_10']:.0f}% with surgery alone"
+        treated_pct = result["os_treated_10"]
+        if is_conditional:
+            treated_pct -= result["gain_bisphosphonate_10"]
+        if treatments.keys() - ({"bisphosphonate"} if is_conditional else set()):
+            headline += f", {treated_pct:.0f}% with treatment"
+        if is_conditional:
+            headline += "; the bisphosphonate is left out, as the menopause is not recorded"
         steps = {
             f"The prognostic index is {result.get('pi', result.get('pi_year1')):.3f} for breast "
             f"cancer death, and {result['mi']:.3f} for other causes.": True,
@@ -176,10 +193,12 @@ class _Version:
                 self.has_harms or given["er"]
             )
             and given["detection"] != 2,
-            "A heart dose counts only with radiotherapy, and only in version 3.1.": given[
-                "heart_dose_gy"
-            ]
-            and not (self.has_harms and given["radiotherapy"]),
+            "HER2's two tests are discordant. Either makes it positive: review both.": given[
+                "her2_discordant"
+            ],
+            "A heart dose counts only with radiotherapy, and only in version 3.1.": (
+                given["heart_dose_gy"] > 0 and not (self.has_harms and given["radiotherapy"])
+            ),
             "Hormone therapy adds nothing in ER-negative disease.": (
                 given["hormone_years"] and not given["er"]
             ),
@@ -187,7 +206,12 @@ class _Version:
             "PREDICT's own form offers trastuzumab only with chemotherapy.": (
                 trastuzumab and not given["chemo_generation"]
             ),
-            "The bisphosphonate gain holds only after the menopause.": given["bisphosphonate"],
+            "PREDICT offers a bisphosphonate only after the menopause, so it adds nothing here.": (
+                given["bisphosphonate"] and given["postmenopausal"] == 0
+            ),
+            "The menopause plays no part without a bisphosphonate.": (
+                given["postmenopausal"] in (0, 1) and not given["bisphosphonate"]
+            ),
             "With a heart dose of 0 Gy, no harm from radiotherapy is counted.": (
                 self.has_harms and given["radiotherapy"] and not given["heart_dose_gy"]
             ),

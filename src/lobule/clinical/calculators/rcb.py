@@ -50,6 +50,9 @@ def _explain(given: Values, result: Values) -> Explanation:
     notes = {
         "The index lies at the limit of two classes. Sources differ on where the limit itself "
         "falls.": round(index, 2) in _UPPER_LIMITS[1:],
+        f"The cellularity is read as {given['cellularity']:g}%, and not as a fraction.": (
+            0 < given["cellularity"] < 1
+        ),
         "In situ disease alone does not count as residual cancer.": given["in_situ"] == 100,
         "For a resection after chemotherapy, and not for a cancer treated first by surgery.": True,
     }

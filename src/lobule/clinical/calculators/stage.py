@@ -11,6 +11,7 @@ from lobule.clinical.inputs import (
     MICRO,
     N_CATEGORIES,
     NODE_CODES,
+    PREFIXES,
     SITES,
     STAGE,
     T_CATEGORIES,
@@ -69,6 +70,8 @@ _WORDS = {
     "m_category": M_CATEGORIES,
     "stage": _STAGE_NAMES,
     "prefix": ("", "yp"),
+    "t_prefix": PREFIXES,
+    "n_prefix": PREFIXES,
 }
 _NOT_A_COUNT = {
     NODE_CODES.aspirate: "a needle sample of a node is positive (registry code 95)",
@@ -80,13 +83,17 @@ _NOT_A_COUNT = {
 
 def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
     t, n, m = (np.nan_to_num(given[name]).astype(int) for name in "tnm")
-    stage, yp = _STAGES[t, n, m], (given["neoadjuvant"] == 1).astype(int)
+    prefixes = {name: given[name].astype(int) for name in ("t_prefix", "n_prefix")}
+    yp, yp_n = ((prefix == PREFIXES.index("yp")).astype(int) for prefix in prefixes.values())
+    template = "a clinical {@t} is from before treatment, and N is from after it: give both as one"
+    refusals.add(yp < yp_n, "t", because("facts_disagree", template))
+    stage = _STAGES[t, n, m]
     nothing_left = (t == T_CATEGORIES.index("T0")) & (n == N_CATEGORIES.index("N0")) & (m == 1)
-    stage[nothing_left & (yp == 1)] = _STAGE_NAMES.index(COMPLETE_RESPONSE)
+    stage[nothing_left & (yp_n == 1)] = _STAGE_NAMES.index(COMPLETE_RESPONSE)
     for code, meaning in _NOT_A_COUNT.items():
         reason = because("no_stage", "N is missing, as {why}: give {@n}", why=meaning)
         refusals.add((stage == 0) & (n == 0) & (given["node_code"] == code), "n", reason)
-    t, n = t + yp * len(T_CATEGORIES), n + yp * len(N_CATEGORIES)
+    t, n = t + yp * len(T_CATEGORIES), n + yp_n * len(N_CATEGORIES)
     results = {"t_category": t, "n_category": n, "m_category": m}
     shape = [len(_WORDS[name]) for name in results]
     combination = np.ravel_multi_index((t, n, m), shape)
@@ -94,12 +101,13 @@ def _compute(given: Columns, refusals: Refusals) -> dict[str, np.ndarray]:
         indices = np.unravel_index(unstaged, shape)
         categories = (_WORDS[name][index] for name, index in zip(results, indices, strict=True))
         refusals.add(combination == unstaged, *_why_unstaged(*categories))
-    return {**results, "stage": stage, "prefix": yp}
+    return {**results, "stage": stage, "prefix": yp, **prefixes}
 
 
 def _explain(given: Values, result: Values) -> Explanation:
-    tnm = f"{result['t_category']} {result['n_category']} {result['m_category']}"
-    t, n, m = tnm.replace("yp", "").split()
+    t, n, m = (result[f"{name}_category"].removeprefix("yp") for name in "tnm")
+    sentinel = "(sn)" if given["sentinel_only"] == 1 else ""
+    tnm = f"{result['t_prefix'] or ''}{t} {result['n_prefix'] or ''}{n}{sentinel} {m}"
     size, nodes, stage = given["size_mm"], given["nodes"], result["stage"]
     stated_n = N_CATEGORIES[int(np.nan_to_num(given["stated_n"]))]
     rounded = f", recorded as {recorded_mm(size):g} mm," if recorded_mm(size) != size else ""
@@ -131,6 +139,9 @@ def _explain(given: Values, result: Values) -> Explanation:
         and (given["deposit"] == MICRO or given["infraclavicular"] == 1),
         "T and N are taken as found at surgery after treatment (yp). This is not the stage before "
         "treatment.": result["prefix"],
+        "The p means that the size was measured in the specimen, and not by imaging.": (
+            result["t_prefix"] == "p" and size > 0
+        ),
         "This is the anatomic stage, not the prognostic stage.": True,
     }
     named = f"Stage {result['prefix'] or ''}{stage}"
