@@ -168,6 +168,7 @@ def test_survival_only_falls_and_gains_add_up(age, size, nodes, er):
         ("predict", PATIENT | {"size_mm": "inf"}, "size_mm", "above 0"),
         ("predict", PATIENT | {"age": 86}, "age", "25 to 85"),
         ("predict", PATIENT | {"er": "unknown"}, "er", "needs --er"),
+        ("predict", PATIENT | {"her2": "," * 100_000}, "her2", "must be"),
         ("predict", PATIENT | {"her2": "4+"}, "her2", "must be"),
         ("predict", PATIENT | {"neoadjuvant": "yes"}, "neoadjuvant", "before surgery"),
         ("predict", PATIENT | {"version": "3.2"}, "version", "3.1 or 2.2"),

@@ -226,6 +226,7 @@ def test_a_letter_is_not_a_table(letter):
         "id\tremark\na\tseen again in the spring by the same team\n",
         "path\nscans of the breast clinic/first slide of the day.svs\n",
         "clump size shape bare\n1 2 3 4\n",
+        "id, er, pr, her2, side, kind\na, low positive, negative, negative, left, core\n",
     ],
 )
 def test_a_table_with_sentences_in_it_is_one(text):

@@ -141,12 +141,20 @@ def test_a_calculator_answers_as_it_is_filled_in(visit):
     page.locator("[name=age]").fill("50")
     page.reload()
     expect(page.locator(".headline")).to_contain_text("Five-year risk")
-    expect(page.locator(".chart polyline")).to_have_count(2)
+    expect(page.locator(".chart polyline")).to_have_count(3)  # her range, and the average
     follow(page, "NPI")
     page.get_by_label("Invasive tumour size").fill("24")
     page.get_by_label("Positive nodes").fill("1")
     page.get_by_label("Histological grade").select_option("2")
     expect(page.locator(".ladder [aria-current]")).to_have_text("moderate II")
+    expect(page.locator("[name=t] [value=pT2]")).to_have_text("pT2")
+    follow(page, "RCB")
+    bed = {"bed_1_mm": 32, "bed_2_mm": 12, "cellularity": 40, "in_situ": 10, "nodes": 6}
+    for name, value in bed.items():
+        page.locator(f"[name={name}]").fill(str(value))
+    expect(page.locator(".result")).to_contain_text("Next: Largest nodal metastasis")
+    page.get_by_label("Largest nodal metastasis").fill("8")
+    expect(page.locator(".ladder [aria-current]")).to_have_text("RCB-III")
 
 
 def test_a_case_from_intake_to_report_to_deletion(visit, api):

@@ -12,6 +12,7 @@ from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
 
 ABOVE_ZERO = 1e-9
+MAX_CHARACTERS = 200
 UNKNOWN_WORDS = (
     *("not known", "unk", "?", "missing", "pending", "ND", "test not done"),
     *("not done", "not tested", "not performed", "not evaluated", "not assessed"),
@@ -177,6 +178,8 @@ class Field:
         if not self.is_stated(value):
             return math.nan
         try:
+            if len(str(value)) > MAX_CHARACTERS:
+                raise ValueError
             return self._parse(folded(value))
         except FieldError:
             raise
@@ -185,6 +188,9 @@ class Field:
 
     def split(self, value: str) -> dict[str, str]:
         """Its own value and those of `brings`, by their names, if it holds more than its own."""
+        return self._parts(value) if self.brings and len(value) <= MAX_CHARACTERS else {}
+
+    def _parts(self, value: str) -> dict[str, str]:
         return {}
 
     def respell(self, cell: str, column: Column) -> str:

@@ -66,12 +66,12 @@ class _Category(Field):
         words = [choice.word for choice in self.choices if choice.code < PREFIX_STEP]
         return f"{', '.join(words[:-1])} or {words[-1]}"
 
-    def split(self, value: str) -> dict[str, str]:
-        return _sentinel_mark(self, value) if self.brings else {}
+    def _parts(self, value: str) -> dict[str, str]:
+        return _sentinel_mark(self, value)
 
 
 class _Nodes(Field):
-    def split(self, value: str) -> dict[str, str]:
+    def _parts(self, value: str) -> dict[str, str]:
         parts = _sentinel_mark(self, value)
         if counts := re.fullmatch(_OUT_OF, parts.get(self.name, value)):
             parts |= {self.name: counts[1], NODES_EXAMINED.name: counts[2]}

@@ -266,7 +266,7 @@ class _Her2(Marker):
             return re.sub(r"^([123])(\.0*)?$", r"\1+", re.sub(r"^0\.0*$", "0", cell))
         return super().respell(cell, column)
 
-    def split(self, value: str) -> dict[str, str]:
+    def _parts(self, value: str) -> dict[str, str]:
         """Both tests may be written as one, as in "2+, ISH negative"."""
         both = re.fullmatch(r"(.*?)[\s,;/(]*\b(?:[fcsd]|dd)?ish\b[\s:]*([^)]*)\)?", folded(value))
         if not (both and both[2]):

@@ -8,8 +8,8 @@ from lobule.clinical.inputs import ITC, RCB
 from lobule.clinical.refusals import Columns, Refusals
 from lobule.core.reasons import because
 
-_CLASSES = ("pCR", "RCB-I", "RCB-II", "RCB-III")
-_MEANINGS = ("complete pathological response", "minimal", "moderate", "extensive")
+_EXTENTS = {"RCB-I": "minimal", "RCB-II": "moderate", "RCB-III": "extensive"}
+_CLASSES = ("pCR", *_EXTENTS)
 _UPPER_LIMITS = (0, 1.36, 3.28)
 _EXPONENT = 0.17
 
@@ -56,9 +56,10 @@ def _explain(given: Values, result: Values) -> Explanation:
         "In situ disease alone does not count as residual cancer.": given["in_situ"] == 100,
         "For a resection after chemotherapy, and not for a cancer treated first by surgery.": True,
     }
-    meaning = _MEANINGS[_CLASSES.index(name)]
-    headline = f"{name}: {meaning} residual disease" if index else f"{name}: {meaning}"
-    return Explanation.of(f"{headline} (index {index:.3f})", steps, notes)
+    headline = "Complete pathological response (pCR, index 0)"
+    if index:
+        headline = f"{name}: {_EXTENTS[name]} residual disease (index {index:.3f})"
+    return Explanation.of(headline, steps, notes)
 
 
 CALCULATORS = {"": Calculator(RCB, _compute, _explain, words={"rcb_class": _CLASSES})}

@@ -190,7 +190,9 @@ def _could_be_rows(upper: str, lower: str) -> bool:
 
 def _is_row(line: str) -> bool:
     pieces = _pieces(line)
-    return bool(_NO_PROSE.search(line)) or 2 * sum(map(looks_numeric, pieces)) >= len(pieces)
+    is_listed = line.count(", ") >= 5 and len(line.split()) <= 2 * len(pieces) and line[-1] != "."
+    is_numeric = 2 * sum(map(looks_numeric, pieces)) >= len(pieces)
+    return bool(_NO_PROSE.search(line)) or is_numeric or is_listed
 
 
 def _pieces(line: str) -> list[str]:

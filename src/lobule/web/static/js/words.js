@@ -17,7 +17,8 @@ export function size(bytes) {
 }
 
 export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const PREFIXED = /^(c|y?p)[A-Z]/; // such as pT2, whose small letter has a meaning
+export const sentence = (text) => (PREFIXED.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const named = (code) => sentence(code.replaceAll("_", " "));
 const LIKELY = { likely_negative: "Indeterminate, likely benign", likely_positive: "Indeterminate, likely malignant" };
 export const called = (call) => LIKELY[call.reason_code] ?? named(call.decision);
