@@ -111,6 +111,8 @@ def test_her2_keeps_its_own_states():
         (ER, "positive (<10%)", "low positive, <10%"),
         (ER, "23.4%", "positive, 23.4%"),
         (KI67, "23,4", "positive, 23.4%"),
+        (KI67, "positive (25)", "positive, 25%"),
+        (ER, "Negative: 0", "negative"),
         (KI67, "≤10%", "negative, ≤10%"),
         (KI67, "about 20-30%", "positive, 20-30%"),
         (KI67, "less than 5%", "negative, <5%"),

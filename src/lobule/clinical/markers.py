@@ -151,6 +151,10 @@ class NuclearMarker(Marker):
     def _is_positive(self, pct: float) -> bool:
         raise NotImplementedError
 
+    def _is_no_code(self, number: float) -> bool:
+        """Whether a bare number can only be a percentage."""
+        return False
+
     def _status_by(self, score: Score) -> int | None:
         """None if its numbers leave it open."""
         if not score.share:
@@ -159,10 +163,13 @@ class NuclearMarker(Marker):
         return int(low) if low == high else None
 
     def _parse(self, text: str) -> float:
-        if text == "0":
-            return NEGATIVE
         if self._codes.get(plain(text)) is not None and "allred" not in text:
             return super()._parse(text)
+        bare = re.sub("positive|negative", "", text).strip(" ,:;()")
+        if bare == "0" and "positive" not in text:
+            return NEGATIVE
+        if re.fullmatch(_BARE_NUMBER, bare) and self._is_no_code(float(bare.replace(",", "."))):
+            text = text.replace(bare, f"{bare}%")
         score = self._score(text)
         status = self._status_by(score)
         said = None if score.said is None else int(score.said != "negative")
@@ -237,16 +244,13 @@ class _Ki67(NuclearMarker):
             return self.as_percentage(cell, column)
         return super().respell(cell, column)
 
-    @staticmethod
-    def _is_no_code(number: float) -> bool:
+    def _is_no_code(self, number: float) -> bool:
         return 10 <= number < 98
 
     def _is_positive(self, pct: float) -> bool:
         return pct > 10
 
     def _score(self, text: str) -> Score:
-        if re.fullmatch(_BARE_NUMBER, text) and self._is_no_code(float(text.replace(",", "."))):
-            text += "%"
         score = read_score(text)
         if score != Score(score.share, said=score.said) or score.said == "low positive":
             raise ValueError

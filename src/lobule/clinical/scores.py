@@ -15,7 +15,7 @@ _SIGNS = {
 }
 _SIGN_OF = {spelling: sign for sign, spellings in _SIGNS.items() for spelling in spellings}
 _SIGN = f"({'|'.join(map(re.escape, _SIGN_OF))})"
-_ALLRED = r"\ballred(?: score)?\s*[:=]?\s*"
+_ALLRED = r"\ballred(?:\W?score)?[\s:=(_-]*"
 # In the order in which they are taken out of the text.
 _PARTS = {
     "range": rf"(?:(?:~|about)\s*)?{_NUMBER}\s*%?\s*(?:[-–—−]|to)\s*{_NUMBER}\s*%",
