@@ -23,7 +23,7 @@ from benchmarks.peers.contenders import LOBULE_ENV, OUT, PEERS_ENV, SCRIPTS, fre
 from benchmarks.peers.networks import MPP, TILE_PX
 from benchmarks.pyramid import BLOCK_PX, NO_TISSUE, has_tissue, patchwork
 from benchmarks.timing import LOBULE, Row, Run, chosen, duration, faster, measure, setting
-from lobule.inference.encoder_precision import cosines
+from lobule.inference.encoder import cosines
 
 ENCODERS = {"resnet50": "timm/resnet50.a1_in1k", "dinov2-small": "facebook/dinov2-small"}
 _PEER = "TIAToolbox (float32)"

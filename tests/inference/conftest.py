@@ -7,6 +7,20 @@ import torch
 from PIL import Image
 from torch import nn
 
+from lobule.inference import precision
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
+    return folder / "lobule"
+
+
+@pytest.fixture
+def any_size_is_quantised(monkeypatch):
+    monkeypatch.setattr(precision, "_MIN_WEIGHT_BYTES", 0)
+
 
 class Residual(nn.Module):
     def __init__(self, width):
@@ -60,12 +74,13 @@ def small_resnet(tiles):
 def export(tmp_path):
     """Write a network and a card into a folder, and return the folder."""
 
-    def write(network, example=None, fixed=False, opset=18, **entries):
+    def write(network, example=None, fixed=False, opset=18, outputs=None, **entries):
         example = torch.zeros(1, 3, 32, 32) if example is None else example
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 network, (example,), tmp_path / "model.onnx", dynamo=False, opset_version=opset,
-                input_names=["x"], dynamic_axes=None if fixed else {"x": {0: "n"}},
+                input_names=["x"], output_names=outputs,
+                dynamic_axes=None if fixed else {"x": {0: "n"}},
             )  # fmt: skip
         card = {"mpp": 0.5, "tile_px": 32, "classes": ["other", "tumour"]} | entries
         (tmp_path / "card.json").write_text(json.dumps(card))

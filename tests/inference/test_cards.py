@@ -131,7 +131,7 @@ STORED = Path(__file__).parents[1] / "stored" / "cards"
 def stored(name, task):
     if task == "embed":
         known = {"fixed_px": None, "takes_uint8": False, "normalise": None}
-        return read_encoder_card(STORED / "a.onnx", STORED / name, **known)
+        return read_encoder_card(STORED / "a.onnx", STORED / name, called="a", **known)
     return read_card(STORED / name, "", task)
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import numpy as np
@@ -7,16 +8,15 @@ import pytest
 import torch
 from torch import nn
 
-from lobule import InputError, cut_tiles
-from lobule.inference import encoder_precision
-from lobule.inference.encoder import load_encoder
-from lobule.inference.encoder_precision import cosines, try_int8
-from lobule.inference.quantisation import encoders as quantise_encoder
+from lobule import InputError, cut_tiles, tile_slides
+from lobule.inference import precision
+from lobule.inference.encoder import cosines, load_encoder
+from lobule.inference.encoder_card import OUTPUTS
+from lobule.inference.quantisation import copies
 from lobule.inference.quantisation.convolutions import integer_tensors
+from lobule.inference.quantisation.copies import int8_copies
 from lobule.inference.quantisation.equalise import equalise
 from lobule.inference.quantisation.graphs import measure, simplified
-from lobule.inference.quantisation.transformers import keep_first_token
-from lobule.inference.quantisation.weight_range import EIGHT_BITS_A_PAIR, exact_weight_range
 from tests.inference.conftest import Residual
 from tests.slide_kit import scene, write_svs
 
@@ -143,35 +143,21 @@ def test_equalising_changes_no_embedding(opened, tiles):
     assert sum(not np.allclose(before[name].high, promised[name].high) for name in names) > 10
 
 
-def test_the_last_layers_compute_only_the_class_token(opened, tiles):
-    network = opened(Transformer())
-    keep_first_token((model := simplified(network)).graph)
-    narrowed = network.with_graph(model.SerializeToString())
-    np.testing.assert_allclose(narrowed.embed(tiles(3)), network.embed(tiles(3)), atol=1e-5)
-    last = [node.input[0] for node in model.graph.node if node.op_type == "MatMul"][-1]
-    assert measure(model, [last], network, tiles(1), channel_axis=-1)[last].places == 1
-
-
-@pytest.mark.parametrize("weights", [EIGHT_BITS_A_PAIR, exact_weight_range()])
 @pytest.mark.parametrize(
     ("make", "operator", "count"),
     [(Transformer, "MatMulIntegerToFloat", 8), (uneven_resnet, "DequantizeLinear", 20)],
 )
-def test_int8_is_faithful_on_other_tiles(
-    opened, tiles, monkeypatch, make, operator, count, weights
-):
-    monkeypatch.setattr(quantise_encoder, "exact_weight_range", lambda: weights)
-    network, others = opened(make()), tiles(100, seed=1)
-    graph, _ = next(quantise_encoder.int8_copies(network, tiles(8)))
-    nodes = onnx.load_model_from_string(graph).graph.node
-    assert Counter(node.op_type for node in nodes)[operator] >= count
-    reduced, exact = network.with_graph(graph).embed(others), network.embed(others)
+def test_int8_is_faithful_on_other_tiles(opened, tiles, tmp_path, make, operator, count):
+    network, others, copy = opened(make()), tiles(100, seed=1), tmp_path / "copy"
+    next(int8_copies(network, tiles(8), copy))
+    assert Counter(node.op_type for node in onnx.load(copy).graph.node)[operator] >= count
+    reduced, exact = network.with_graph(copy).embed(others), network.embed(others)
     assert cosines(reduced, exact).min() > 0.999
     # What sets the tiles apart survives too, and not only what they share.
     assert np.median(cosines(reduced - exact.mean(0), exact - exact.mean(0))) > 0.95
 
 
-def test_the_last_layers_have_room_for_a_tile_unlike_any_seen(opened, tiles):
+def test_the_last_layers_have_room_for_a_tile_unlike_any_seen(opened, tiles, tmp_path):
     """Its one rare feature passes the first layers unnoticed, and the last amplifies it."""
     layers = [nn.Conv2d(size, 4, 1) for size in (3, 4, 4, 4, 4, 4)]
     with torch.no_grad():
@@ -183,44 +169,74 @@ def test_the_last_layers_have_room_for_a_tile_unlike_any_seen(opened, tiles):
     network = opened(nn.Sequential(*stack, nn.AdaptiveAvgPool2d(1), nn.Flatten()))
     seen = tiles(8)
     seen[..., 1] = np.maximum(255 - seen[..., 0], 50) - 1
-    graph, _ = next(quantise_encoder.int8_copies(network, seen))
+    next(int8_copies(network, seen, graph := tmp_path / "copy"))
     rare = np.full((1, 32, 32, 3), (190, 190, 100), np.uint8)
     np.testing.assert_allclose(network.with_graph(graph).embed(rare), network.embed(rare), atol=0.3)
 
 
-def test_the_check_keeps_int8_from_tiles_that_it_fails_on(opened, tiles):
-    network, sample = opened(Transformer()), tiles(32)
-    sample[:3] = sample[:3] // 16 + 200
-    exact = network.embed(sample)
-    exact[:3] *= -1
-    int8, record = try_int8(network, sample, exact)
-    assert [int8.suits(tile) for tile in sample] == [False] * 3 + [True] * 29
-    assert record.precision == "int8" and record.least_cosine > 0.995
-    exact[3:] *= -1
-    int8, record = try_int8(network, sample, exact)
-    assert int8 is None and record.precision == "float32" and "failed" in record.note
+@pytest.fixture
+def slide(tmp_path_factory):
+    return write_svs(tmp_path_factory.mktemp("slides") / "a.svs", [scene()], 8)
 
 
-def test_a_tile_that_is_partly_blank_never_goes_through_int8(opened, tiles):
-    network, sample = opened(Transformer()), tiles(32)
-    sample[:2, :8] = sample[2:4, :, -10:] = 243
-    int8, record = try_int8(network, sample, network.embed(sample))
-    assert [int8.suits(tile) for tile in sample] == [False] * 4 + [True] * 28
-    assert record.checked_tiles == 28
-    sample[:20, :8] = 243
-    int8, record = try_int8(network, sample, network.embed(sample))
-    assert int8 is None and "partly blank" in record.note
-
-
-def test_a_slide_in_int8(exported, tmp_path, monkeypatch):
-    slide, folder = write_svs(tmp_path / "a.svs", [scene()], 8), exported(Transformer())
-    options = {"model": folder, "normalise": "half", "tile_mpp": 8, "overlap": 0.5}
-    assert cut_tiles(slide, **options).record()["precision"] == "float32"
-    monkeypatch.setattr(encoder_precision, "_MIN_WORK", 0)
-    one, two = (cut_tiles(slide, **options, threads=threads) for threads in (1, 2))
-    full = cut_tiles(slide, **options, precision="full")
+def test_every_tile_of_a_slide_goes_through_int8(exported, slide, any_size_is_quantised):
+    options = {"model": exported(Transformer()), "normalise": "half", "tile_mpp": 8}
+    one, two = (cut_tiles(slide, **options, min_tissue=0, threads=n) for n in (1, 2))
+    full = cut_tiles(slide, **options, min_tissue=0, precision="full")
     assert [tiles.record()["precision"] for tiles in (one, full)] == ["int8", "float32"]
     np.testing.assert_array_equal(one.features, two.features)
     assert cosines(one.features, full.features).min() > 0.99
-    is_exact = (one.features == full.features).all(axis=1)
-    assert is_exact.sum() == one.provenance.runtime["full_precision_tiles"] < len(one) / 3
+    assert not (one.features == full.features).all(axis=1).any()
+
+
+def test_the_arithmetic_is_decided_once(exported, any_size_is_quantised, monkeypatch):
+    folder = exported(Transformer())
+    first = load_encoder(folder, "half").open(32, 1)
+    monkeypatch.setattr(copies, "int8_copies", lambda *_: pytest.fail("it was decided again"))
+    again = load_encoder(folder, "half").open(48, 2)
+    assert again.runtime == first.runtime and first.runtime.checked_tiles == 32
+    assert first.runtime.precision == "int8" and first.runtime.largest_error < 0.005
+
+
+class Fragile(Transformer):
+    """Its embedding is sound. Its layers are little but the rounding errors of that."""
+
+    def forward(self, x):
+        embedding = super().forward(x)
+        return embedding, torch.sin(300 * embedding)
+
+
+def test_one_unfaithful_output_keeps_both_at_full_precision(exported, any_size_is_quantised, tiles):
+    folder = exported(Fragile(), outputs=["embedding", "layers"])
+    embedding, layers = (
+        load_encoder(folder, "half", output=output).open(32, 1) for output in OUTPUTS
+    )
+    assert embedding.runtime == layers.runtime
+    assert layers.runtime.precision == "float32" and "failed" in layers.runtime.note
+    expected = np.sin(300 * embedding.embed(tiles(2)))
+    np.testing.assert_allclose(layers.embed(tiles(2)), expected, atol=1e-3)
+
+
+def test_layers_fall_back_on_the_embedding(exported, tiles):
+    folder = exported(Transformer())
+    embedding, layers = (load_encoder(folder, "half", output=one).open(32, 1) for one in OUTPUTS)
+    np.testing.assert_array_equal(layers.embed(tiles(2)), embedding.embed(tiles(2)))
+
+
+def test_a_rerun_never_mixes_two_arithmetics(exported, slide, tmp_path, monkeypatch):
+    other = write_svs(slide.with_name("b.svs"), [scene()[::-1]], 8)
+    options = {"model": exported(Transformer()), "normalise": "half", "tile_mpp": 8}
+    tile_slides(slide, out := tmp_path / "out", **options)
+    monkeypatch.setattr(precision, "_MIN_WEIGHT_BYTES", 0)  # as if it ran on another machine
+    with pytest.raises(InputError, match="must not be mixed"):
+        tile_slides(other, out, **options)
+    (outcome,) = tile_slides(slide, out, **options).outcomes
+    assert outcome.record["precision"] == "int8"
+
+
+def test_a_moved_encoder_is_the_same_one(exported, slide, tmp_path_factory):
+    folder, elsewhere = exported(Transformer()), tmp_path_factory.mktemp("elsewhere")
+    moved = shutil.copytree(folder, elsewhere / folder.name)
+    options = {"out": elsewhere / "out", "normalise": "half", "tile_mpp": 8}
+    runs = [tile_slides(slide, model=model, **options) for model in (folder, moved)]
+    assert [run.outcomes[0].skipped for run in runs] == [False, True]

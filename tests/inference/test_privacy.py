@@ -8,13 +8,16 @@ import pytest
 RUN = """
 import sys
 import numpy as np
+from lobule.inference import precision
 from lobule.inference.model import load_model
+precision._MIN_WEIGHT_BYTES = 0
 tiles = np.random.default_rng(0).integers(256, size=(224, 32, 32, 3), dtype=np.uint8)
-model = load_model(sys.argv[1]).tuned(20_000, lambda indices: tiles)
+model = load_model(sys.argv[1]).at_precision("auto")
 model.predict(tiles)
 assert "onnxruntime" in sys.modules and "torch" not in sys.modules
 """
 FOLDERS = ("HOME", "USERPROFILE", "LOCALAPPDATA", "XDG_CACHE_HOME", "TMPDIR", "TEMP")
+KEPT = ("PATH", "PYTHONPATH", "SYSTEMROOT")
 
 
 @pytest.fixture
@@ -22,7 +25,7 @@ def run_at_home(tmp_path_factory):
     """Run in an empty home, without the variables by which the runtime recognises a CI job."""
     home = tmp_path_factory.mktemp("home")
     environment = dict.fromkeys(FOLDERS, str(home)) | {"ORT_DISABLE_TELEMETRY": "0"}
-    environment |= {name: os.environ[name] for name in ("PATH", "SYSTEMROOT") if name in os.environ}
+    environment |= {name: os.environ[name] for name in KEPT if name in os.environ}
 
     def run(*words):
         subprocess.run(words, env=environment, cwd=home, check=True)
@@ -32,7 +35,8 @@ def run_at_home(tmp_path_factory):
 
 
 def test_a_run_stores_no_device_id_and_no_events(run_at_home, export, small_resnet):
-    assert run_at_home(sys.executable, "-c", RUN, export(small_resnet())) == []
+    left = run_at_home(sys.executable, "-c", RUN, export(small_resnet()))
+    assert [path for path in left if path.name != "lobule" and "arithmetic" not in path.parts] == []
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

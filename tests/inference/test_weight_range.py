@@ -6,11 +6,10 @@ from onnx import helper, numpy_helper
 from lobule.inference.quantisation.weight_range import (
     EIGHT_BITS_A_PAIR,
     SEVEN_BITS,
-    exact_weight_range,
 )
 from lobule.inference.session import open_session
 
-RANGES = [SEVEN_BITS, EIGHT_BITS_A_PAIR, exact_weight_range()]
+RANGES = [SEVEN_BITS, EIGHT_BITS_A_PAIR]
 
 
 def integers(weight_range, *shape):

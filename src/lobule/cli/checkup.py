@@ -14,6 +14,7 @@ from lobule.core.errors import describe
 
 _USES = {
     "train": "lobule train",
+    "encoders": "the first use of an encoder for timm or Transformers",
     "mongodb": "a MongoDB store",
     "cluster": "lobule map --scheduler",
     "datasets": "the packaged WBC and WPBC tables",

@@ -105,7 +105,7 @@ def _workers_analysis(shared: SharedWork) -> Analysis:
     try:
         analysis = analysis_named(shared.analysis)(shared.options, shared.threads)
         if msgspec.json.encode(analysis.identity()) != shared.identity:
-            raise InputError("its files differ from those with which the run began")
+            raise InputError("its files differ from those of the run, or its precision does")
     except (LobuleError, OSError) as error:
         raise RunStoppedError(f"a worker cannot use the model: {describe(error)}") from None
     return analysis

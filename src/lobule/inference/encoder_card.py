@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -18,7 +18,10 @@ NORMALISATIONS: dict[str, tuple[Colour, Colour]] = {
     "half": ((0.5, 0.5, 0.5), (0.5, 0.5, 0.5)),
     "none": ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
 }
+EncoderOutput = Literal["embedding", "layers"]
+OUTPUTS = get_args(EncoderOutput)
 _USUAL_MPP, _USUAL_TILE_PX = 0.5, 224
+_PUBLISHED = ("preprocessor_config.json", "config.json")
 
 
 class _Published(msgspec.Struct):
@@ -36,6 +39,7 @@ def read_encoder_card(
     network: Path,
     named: Path | None,
     *,
+    called: str,
     fixed_px: int | None,
     takes_uint8: bool,
     normalise: Normalisation | None,
@@ -55,7 +59,7 @@ def read_encoder_card(
         return as_model_card(usual | {"tile_px": side or _USUAL_TILE_PX, "input_px": side} | stated)
 
     own = (named, network.with_suffix(".json"), network.with_name("card.json"))
-    published = [network.with_name(name) for name in ("preprocessor_config.json", "config.json")]
+    published = [network.with_name(name) for name in _PUBLISHED]
     if path := next((one for one in (*own, *published) if one and one.is_file()), None):
         with reading(path) as entries:
             stated = _as_published(entries) if path in published else up_to_date(entries, "embed")
@@ -69,10 +73,16 @@ def read_encoder_card(
         template = (
             "{path} does not say how its pixels are scaled, and a guess would give wrong "
             "embeddings: give {@normalise} (most encoders take imagenet), or a card with its mean "
-            "and std (see docs/tiles.md)"
+            "and std (see docs/encoders.md)"
         )
-        raise refusal("normalisation_needed", template, path=str(network))
+        raise refusal("normalisation_needed", template, path=called)
     return card
+
+
+def published_scaling(folder: Path) -> Entries:
+    """The mean and std in the files of timm or Transformers, if they state them."""
+    with reading(next(path for name in _PUBLISHED if (path := folder / name).is_file())) as entries:
+        return _as_published(entries)
 
 
 def _as_published(entries: Entries) -> Entries:

@@ -1,6 +1,5 @@
 """A patch classifier: an ONNX network and its card."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,14 +19,7 @@ from lobule.inference.model_files import (
     model_name,
 )
 from lobule.inference.network import Network, Probabilities, Tiles, tiles_per_run
-from lobule.inference.precision import (
-    Int8,
-    Precision,
-    RuntimeRecord,
-    pays_for_its_check,
-    sample_indices,
-    try_int8,
-)
+from lobule.inference.precision import Precision, RuntimeRecord
 from lobule.inference.threads import usable_cores
 
 SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "first-look"
@@ -82,8 +74,8 @@ class PatchModel:
         return name if name in (None, SHIPPED) else str((self.path.parent / str(name)).resolve())
 
     def at_precision(self, precision: Precision) -> "PatchModel":
-        """The model's stored int8 copy, if it has one and may use it; or else the model."""
-        return self._stored_int8 if precision == "auto" and self.card.int8 else self
+        """The model in its one faster arithmetic, if it has one and may use it."""
+        return self._reduced if precision == "auto" else self
 
     @property
     def runtime(self) -> RuntimeRecord:
@@ -104,7 +96,8 @@ class PatchModel:
         side = self.card.tile_px
         if tiles.dtype != np.uint8 or tiles.shape[1:] != (side, side, 3):
             raise InputError(f"this model takes uint8 RGB tiles of {side} x {side} pixels")
-        return self._score(tiles, views)
+        each = [self._network.probabilities(augmented_view(tiles, view)) for view in range(views)]
+        return np.mean(each, axis=0)
 
     def cell_logits(self, picture: NDArray[np.uint8], views: int = 1) -> NDArray[np.float32]:
         """A dense model's logits by row, column and class, computed on the calling thread."""
@@ -119,25 +112,6 @@ class PatchModel:
     def tumour_probability(self, probabilities: Probabilities) -> Probabilities:
         return self.card.tumour_probability(probabilities)
 
-    def tuned(
-        self,
-        tile_count: int,
-        read_tiles: Callable[[NDArray[np.intp]], Tiles],
-        threshold: float | None = None,
-    ) -> "PatchModel":
-        """The fastest model that decides as this one does on a slide of `tile_count` tiles.
-
-        `read_tiles` gives the tiles with these indices. `threshold` replaces the card's.
-        """
-        if not self.card.has_decision:  # the check of int8 is of that decision
-            return self
-        weight_bytes = sum(file.stat().st_size for file in self._files)
-        if not pays_for_its_check(tile_count, self._network, weight_bytes):
-            return self
-        sample = read_tiles(sample_indices(tile_count))
-        int8, record = try_int8(self._network, sample, threshold or self.card.threshold)
-        return _TunedModel(self.path, self.card, self.threads, full=self, int8=int8, record=record)
-
     def int8_copy(self, tiles: Tiles) -> tuple[bytes, float] | None:
         """The network in int8, scaled on some of `tiles`, and its worst error on the others."""
         from lobule.inference.quantisation.convolutions import int8_graph
@@ -148,12 +122,16 @@ class PatchModel:
             return graph, float(np.abs(reduced - self.predict(tiles[1::2])).max(initial=0))
         return None
 
-    def _score(self, tiles: Tiles, views: int) -> Probabilities:
-        return _averaged(self._network, tiles, views)
-
     @cached_property
-    def _stored_int8(self) -> "PatchModel":
-        return _StoredInt8(self.path, self.card, self.threads, full=self)
+    def _reduced(self) -> "PatchModel":
+        copy: Path | None
+        if self.card.int8:  # it was checked when the model was trained
+            copy = existing(int8_file(self.path))
+            record = RuntimeRecord(precision="int8", note="the model's own int8 copy")
+        else:
+            weight_bytes = sum(file.stat().st_size for file in self._files)
+            copy, record = self._network.arithmetic(self.sha256, weight_bytes)
+        return _Reduced(self.path, self.card, self.threads, full=self, copy=copy, record=record)
 
     @cached_property
     def _files(self) -> list[Path]:
@@ -167,60 +145,26 @@ class PatchModel:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Variant(PatchModel):
-    """Another way to run `full`, which is known by the same checksum."""
+class _Reduced(PatchModel):
+    """`full` in its one arithmetic, known by the same checksum. With no `copy`, that is float32."""
 
     full: PatchModel
+    copy: Path | None
+    record: RuntimeRecord
 
     @cached_property
     def sha256(self) -> str:
         return self.full.sha256
 
-
-class _StoredInt8(_Variant):
-    """The copy that was checked against full precision when the model was trained."""
-
-    @property
-    def runtime(self) -> RuntimeRecord:
-        return RuntimeRecord(precision="int8", note="the model's own int8 copy")
-
-    def tuned(self, *_: object, **__: object) -> PatchModel:
-        return self
-
-    @cached_property
-    def _network(self) -> Network:
-        threads = min(self.threads, _RUNS_PER_BATCH)
-        return Network(existing(int8_file(self.path)), self.card, threads)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _TunedModel(_Variant):
-    """A model for one slide: in int8 if that passed its check there."""
-
-    int8: Int8 | None
-    record: RuntimeRecord
-
     @property
     def runtime(self) -> RuntimeRecord:
         return self.record
 
-    def _score(self, tiles: Tiles, views: int) -> Probabilities:
-        if self.int8 is None:
-            return self.full.predict(tiles, views)
-        probabilities = _averaged(self.int8.network, tiles, views)
-        doubtful = self.int8.doubts(self.tumour_probability(probabilities))
-        probabilities[doubtful] = self.full.predict(tiles[doubtful], views)
-        return probabilities
-
     @cached_property
     def _network(self) -> Network:
-        return self.full._network
-
-
-def _averaged(network: Network, tiles: Tiles, views: int) -> Probabilities:
-    return np.mean(
-        [network.probabilities(augmented_view(tiles, view)) for view in range(views)], axis=0
-    )
+        if self.copy is None:
+            return self.full._network
+        return Network(self.path, self.card, min(self.threads, _RUNS_PER_BATCH), self.copy)
 
 
 def load_model(path: Path | str | None = None, threads: int | None = None) -> PatchModel:

@@ -1,16 +1,20 @@
 """An open classifier: tiles in, class probabilities out, held to what its card says."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from lobule.inference.card import ModelCard
 from lobule.inference.model_files import parse_network
+from lobule.inference.precision import RuntimeRecord, stored_arithmetic
 from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.threads import map_on_threads
 
 Probabilities = NDArray[np.float32]
 
+MAX_PROBABILITY_ERROR = 0.1
 _PIXELS_PER_RUN = 4 * 224 * 224  # more would not stay in the processor's cache
 _MAX_TILES_PER_RUN = 32
 _MIN_RUNS = 8
@@ -25,11 +29,25 @@ class Network(TileNetwork[ModelCard]):
     def probabilities(self, tiles: Tiles) -> Probabilities:
         if not len(tiles):
             return np.empty((0, len(self.card.classes)), np.float32)
-        # A few tiles, such as those that are scored again, go singly and so use every thread.
+        # A few tiles go singly, and so use every thread.
         usual = tiles_per_run(self.card)
         step = self.fixed_batch or max(1, min(usual, len(tiles) // _MIN_RUNS))
         runs = np.split(tiles, range(step, len(tiles), step))
         return np.concatenate(map_on_threads(self._probabilities, runs, self.threads))
+
+    def arithmetic(self, sha256: str, weight_bytes: int) -> tuple[Path | None, RuntimeRecord]:
+        """The int8 copy that stands in for it on every slide, if one does, and why."""
+        card = self.card
+        if card.cell_px:
+            return None, RuntimeRecord()
+        return stored_arithmetic(
+            (sha256, card.tile_px, card.network_px, card.mean, card.std, card.output),
+            weight_bytes,
+            lambda: self,
+            Network.probabilities,
+            _errors_at_even_odds,
+            MAX_PROBABILITY_ERROR,
+        )
 
     def cell_logits(self, pictures: Tiles) -> NDArray[np.float32]:
         """A dense network's logits by picture, row, column and class. Sides are whole cells."""
@@ -91,6 +109,12 @@ class Network(TileNetwork[ModelCard]):
                 if node.op_type in _RESHAPING:
                     wanted.add(node.input[0])
         return False
+
+
+def _errors_at_even_odds(reduced: Probabilities, exact: Probabilities) -> NDArray[np.float32]:
+    """What each tile's error would do to one at 0.5, as drawn tiles may all lie near 0 or 1."""
+    shifts = np.log(np.maximum(reduced, 1e-30) / np.maximum(exact, 1e-30))
+    return expit(np.ptp(shifts, axis=1)) - 0.5
 
 
 def _are_probabilities(scores: NDArray[np.float32], tolerance: float) -> bool:

@@ -1,130 +1,91 @@
-"""When 8-bit integers may stand in for full precision, and the record of that choice."""
+"""The one arithmetic of a user's network: decided on drawn tiles, stored, and never by a slide."""
 
+import hashlib
+import platform
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from lobule.core.errors import InputError
-from lobule.inference.network import Network, Probabilities, Tiles
-from lobule.inference.odds import log_odds
+from lobule.inference.cache import cached
+from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.session import runtime_version
 
 Precision = Literal["auto", "full"]
+_Network = TypeVar("_Network", bound=TileNetwork)
 
-CALIBRATION_TILES = 24
-CHECKED_TILES = 200
-MIN_AGREEMENT = 0.995
-MAX_MEAN_ERROR = 0.03
-MAX_RESCORED = 1 / 3
-_MARGIN_IN_ERRORS = 2.0
-_MIN_MARGIN = 0.1  # in log-odds
-_MIN_TILES = 800
-_MIN_PIXELS = 15_000_000
-_MAX_TILE_PX = 512  # the sample is held in memory
-_MAX_WEIGHT_BYTES = 200 * 2**20  # calibration holds several copies of the weights
+_VERSION = 1  # raise it when the same network would get another copy or verdict
+_CALIBRATION_TILES, _CHECKED_TILES = 16, 32
+_MIN_WEIGHT_BYTES = 10 * 2**20  # a smaller network is quick as it is
+_COPY, _RECORD = "int8.onnx", "runtime.json"
 
 
 @dataclass(frozen=True, kw_only=True)
 class RuntimeRecord:
-    """How a slide's tiles were computed, and how a check of int8 came out, if one was made."""
+    """How a network's tiles are computed, and how its check of int8 came out, if it had one."""
 
     name: str = "onnxruntime"
     version: str = field(default_factory=runtime_version)
+    device: Literal["cpu", "gpu"] = "cpu"
     precision: Literal["float32", "int8"] = "float32"
+    float_share: float | None = None
+    """Of the arithmetic, the first layers that the int8 copy leaves in floating point."""
     checked_tiles: int = 0
-    agreement: float | None = None
-    """The share of the checked tiles on which int8 and full precision decided alike."""
-    mean_error: float | None = None
     largest_error: float | None = None
-    """Both are differences in tumour probability on the checked tiles."""
-    rescored_within: tuple[float, float] | None = None
-    """A tile whose int8 tumour probability lies in this range is scored at full precision."""
+    """On those tiles: 1 less the cosine for an encoder, and in probability for a classifier."""
     note: str = ""
 
 
-@dataclass(frozen=True)
-class Int8:
-    network: Network
-    rescored_within: tuple[float, float]
+def stored_arithmetic(
+    identity: object,
+    weight_bytes: int,
+    open_full: Callable[[], _Network],
+    answers: Callable[[_Network, Tiles], Any],
+    errors: Callable[[Any, Any], NDArray],
+    allowed: float,
+) -> tuple[Path | None, RuntimeRecord]:
+    """The int8 copy to use, if any: the fastest whose `errors` in its `answers` are all `allowed`.
 
-    def doubts(self, tumour: Probabilities) -> NDArray[np.bool_]:
-        low, high = self.rescored_within
-        return (tumour >= low) & (tumour <= high)
-
-
-def pays_for_its_check(tile_count: int, network: Network, weight_bytes: int) -> bool:
-    """Whether int8 is worth trying. Counts decide, so that a busy machine gives the same."""
-    return (
-        tile_count >= _MIN_TILES
-        and tile_count * network.card.network_px**2 >= _MIN_PIXELS
-        and network.card.tile_px <= _MAX_TILE_PX
-        and weight_bytes <= _MAX_WEIGHT_BYTES
-        and network.fixed_batch in (None, 1)  # one doubtful tile would cost a whole batch
-    )
-
-
-def sample_indices(tile_count: int) -> NDArray[np.intp]:
-    size = CALIBRATION_TILES + CHECKED_TILES
-    return np.sort(np.random.default_rng(0).choice(tile_count, size, replace=False))
-
-
-def try_int8(full: Network, sample: Tiles, threshold: float) -> tuple[Int8 | None, RuntimeRecord]:
-    """Make an int8 network from some of the sample, and keep it if it passes on the rest."""
-    from lobule.inference.quantisation.convolutions import quantised
-
-    def tumour(network: Network, tiles: Tiles) -> Probabilities:
-        return network.card.tumour_probability(network.probabilities(tiles))
-
-    if len(sample) < CALIBRATION_TILES + CHECKED_TILES:
-        return None, RuntimeRecord(note="too few tiles could be read to check int8")
-    calibration, checked = _split(sample)
-    expected = tumour(full, calibration)
-    try:
-        with full.explaining("it cannot be quantised"):
-            network = quantised(full, calibration)
-        if network is None:
-            return None, RuntimeRecord(note="int8 is for plain convolutional networks")
-        int8 = Int8(network, _doubtful_range(tumour(network, calibration), expected, threshold))
-        reduced = tumour(network, checked)
-    except InputError:
-        return None, RuntimeRecord(note="this network does not run in int8")
-    doubtful = int8.doubts(reduced)
-    if doubtful.mean() > MAX_RESCORED:
-        return None, RuntimeRecord(note="too many tiles lie too near the threshold for int8")
-
-    exact = tumour(full, checked)
-    final = np.where(doubtful, exact, reduced)
-    agreement = float(np.mean((final >= threshold) == (exact >= threshold)))
-    errors = np.abs(final - exact)
-    record = RuntimeRecord(
-        checked_tiles=len(checked),
-        agreement=agreement,
-        mean_error=round(float(errors.mean()), 4),
-        largest_error=round(float(errors.max()), 4),
-    )
-    if agreement < MIN_AGREEMENT or errors.mean() > MAX_MEAN_ERROR:
-        return None, replace(record, note="int8 failed its check on this slide")
-    return int8, replace(record, precision="int8", rescored_within=int8.rescored_within)
-
-
-def _split(tiles: Tiles) -> tuple[Tiles, Tiles]:
-    """Tiles to calibrate on, from the darkest to the lightest, and the others to check on."""
-    by_brightness = np.argsort(tiles[:, ::4, ::4].mean(axis=(1, 2, 3)), kind="stable")
-    chosen = by_brightness[np.linspace(0, len(tiles) - 1, CALIBRATION_TILES).astype(int)]
-    return tiles[chosen], np.delete(tiles, chosen, axis=0)
-
-
-def _doubtful_range(
-    reduced: Probabilities, full: Probabilities, threshold: float
-) -> tuple[float, float]:
-    """The tumour probabilities that errors like these could carry across the threshold.
-
-    Log-odds show the error even on tiles that are far from the threshold, as most are.
+    `identity` is all that those answers depend on.
     """
-    error = np.sqrt(np.mean((log_odds(reduced) - log_odds(full)) ** 2))
-    margin = max(_MARGIN_IN_ERRORS * error, _MIN_MARGIN)
-    low, high = expit(log_odds(threshold) + np.array([-margin, margin]))
-    return round(float(low), 4), round(float(high), 4)
+    if weight_bytes < _MIN_WEIGHT_BYTES:
+        return None, RuntimeRecord()
+
+    def decide(folder: Path) -> None:
+        from lobule.inference.probes import probe_tiles
+        from lobule.inference.quantisation.copies import int8_copies
+
+        full = open_full()
+        calibration = probe_tiles(_CALIBRATION_TILES, full.card.tile_px, seed=0)
+        checked = probe_tiles(_CHECKED_TILES, full.card.tile_px, seed=1)
+        record = RuntimeRecord(note="int8 is for plain convolutional networks and transformers")
+        exact = None
+        try:
+            with full.explaining("it cannot be quantised"):
+                for float_share in int8_copies(full, calibration, folder / _COPY):
+                    exact = answers(full, checked) if exact is None else exact
+                    error = np.max(errors(answers(full.with_graph(folder / _COPY), checked), exact))
+                    record = RuntimeRecord(
+                        checked_tiles=len(checked), largest_error=round(float(error), 4)
+                    )
+                    if error <= allowed:
+                        record = replace(record, precision="int8", float_share=float_share)
+                        break
+                    record = replace(record, note="int8 failed its check")
+        except InputError:
+            record = RuntimeRecord(note="this network does not run in int8")
+        if record.precision != "int8":
+            for file in folder.iterdir():
+                file.unlink()
+        (folder / _RECORD).write_bytes(msgspec.json.encode(record))
+
+    key = hashlib.sha256(msgspec.json.encode((_VERSION, platform.machine(), identity)))
+    folder = cached("arithmetic", key.hexdigest(), decide)
+    record = msgspec.json.decode((folder / _RECORD).read_bytes(), type=RuntimeRecord)
+    copy = folder / _COPY if record.precision == "int8" else None
+    return copy, replace(record, version=runtime_version())

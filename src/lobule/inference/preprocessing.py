@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.core.errors import InputError, LobuleError
-from lobule.inference.session import open_session
+from lobule.inference.session import is_on_gpu, open_session
 
 Tiles = NDArray[np.uint8]
 
@@ -49,12 +49,16 @@ class TileNetwork(Generic[Card]):
         path: Path,
         card: Card,
         threads: int,
-        graph: bytes | None = None,
+        graph: Path | bytes | None = None,
         sizes: Mapping[str, int] | None = None,
+        on_gpu: bool = False,
     ) -> None:
         self.path, self.card, self.threads, self.sizes = path, card, threads, sizes
         with self.explaining("ONNX Runtime cannot open it"):
-            self._session = open_session(graph or path, sizes=sizes)
+            weights_in = path.parent if isinstance(graph, bytes) else None
+            self._session = open_session(graph or path, None, sizes, weights_in, on_gpu)
+        self.is_on_gpu = is_on_gpu(self._session)
+        self.output_names = [output.name for output in self._session.get_outputs()]
         inputs = self._session.get_inputs()
         if len(inputs) != 1 or inputs[0].type not in _INPUT_TYPES:
             raise self._misfit(
@@ -72,7 +76,7 @@ class TileNetwork(Generic[Card]):
             raise self._misfit(f"it takes {taken}, and its card gives RGB tiles of {side} x {side}")
         self.fixed_batch = shape[0]
 
-    def with_graph(self, graph: bytes) -> Self:
+    def with_graph(self, graph: Path | bytes) -> Self:
         return type(self)(self.path, self.card, self.threads, graph, self.sizes)
 
     def run(self, tiles: Tiles, outputs: list[str] | None = None) -> list[Any]:

@@ -8,7 +8,6 @@ import msgspec
 import numpy as np
 
 from lobule.core.progress import Progress, silent
-from lobule.inference.encoder import load_encoder
 from lobule.results.analysis import Analysis
 from lobule.results.options import Location
 from lobule.results.provenance import slide_record
@@ -16,7 +15,6 @@ from lobule.results.region import RegionOfInterest
 from lobule.slides.slide import Slide
 from lobule.tiles import listing
 from lobule.tiles.choosing import choose, corners, lay_grid
-from lobule.tiles.embedding import embed
 from lobule.tiles.options import TileKeywords, TileOptions
 from lobule.tiles.storage import EncoderRecord
 from lobule.tiles.tile_set import TileSet
@@ -37,22 +35,33 @@ class Tiling(Analysis[TileOptions, TileSet]):
 
     def __init__(self, options: TileOptions, threads: int | None = None) -> None:
         super().__init__(options, threads)
-        encoder = None if options.model is None else load_encoder(options.model, options.normalise)
+        encoder = options.encoder()
         self._encoder, self._tiles = encoder, options.tile_settings(encoder)
-        self._network = encoder.open(self._tiles.tile_px, self.threads) if encoder else None
+        self._network = encoder and encoder.open(
+            self._tiles.tile_px, self.threads, options.precision
+        )
 
     @property
     def model_record(self) -> EncoderRecord | None:
         if not (self._encoder and self._network):
             return None
-        output, pooling = self._network.source
+        output, pooling = self._network.reading
         return EncoderRecord(
             name=self._encoder.card.name or "",
             sha256=self._encoder.sha256,
             feed=self._network.card,
             output=output,
             pooling=pooling,
+            precision=self._network.runtime.precision,
+            source=self._encoder.source,
         )
+
+    def is_current(self, stored: Any) -> bool:
+        """An encoder that was moved is still the same one."""
+        made, now = stored.provenance, self.model_record
+        if made.model == now:
+            stored = replace(stored, provenance=replace(made, model=now))
+        return super().is_current(stored)
 
     def settings(self) -> dict[str, Any]:
         return super().settings() | asdict(self._tiles)
@@ -65,9 +74,8 @@ class Tiling(Analysis[TileOptions, TileSet]):
         tiles = TileSet(corners(choice.windows), None, made, choice, self.threads)
         if not (self._encoder and self._network):
             return tiles
-        may_round = self.options.precision == "auto"
-        features, runtime = embed(choice.windows, self._encoder, self._network, may_round, progress)
-        made = replace(made, runtime=msgspec.to_builtins(runtime))
+        features = choice.windows.embed(self._network, progress)
+        made = replace(made, runtime=msgspec.to_builtins(self._network.runtime))
         embedded = replace(tiles, features=features, provenance=made)
         return embedded.without_damaged(np.isnan(features[:, 0]))
 
@@ -89,9 +97,10 @@ def cut_tiles(
     progress: Progress = silent,
     **options: Unpack[TileKeywords],
 ) -> TileSet:
-    """A slide's tiles of tissue and, with an ONNX encoder as `model`, their embeddings.
+    """A slide's tiles of tissue and, with an encoder as `model`, their embeddings.
 
     The options are those of `lobule tiles`. `tumour_model`, `threshold` and `look` go with
-    `within="tumour"`, and `normalise` with `model`. The result does not depend on `threads`.
+    `within="tumour"`, and `normalise`, `output` and `trust` with `model`. The result
+    does not depend on `threads`.
     """
     return Tiling(TileOptions(**options), threads).run(Path(path).absolute(), progress)

@@ -6,8 +6,8 @@ from typing import Literal
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
 from lobule.inference.card import MAX_TILE_PX
-from lobule.inference.encoder import Encoder
-from lobule.inference.encoder_card import Normalisation
+from lobule.inference.encoder import Encoder, encoder_source, load_encoder
+from lobule.inference.encoder_card import EncoderOutput, Normalisation
 from lobule.results.options import UNRECORDED, Location
 from lobule.slides.scale import COARSEST_MPP, FINEST_MPP
 from lobule.tumour.options import MAX_OVERLAP
@@ -58,6 +58,8 @@ class TileKeywords(WithinKeywords, total=False):
     format: PictureFormat | None
     model: Location | None
     normalise: Normalisation | None
+    output: EncoderOutput
+    trust: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,17 +73,31 @@ class TileOptions(WithinOptions):
     format: PictureFormat | None = None
     normalise: Normalisation | None = field(default=None, metadata=UNRECORDED)
     """The encoder's record holds the mean and std that it stands for."""
+    output: EncoderOutput = field(default="embedding", metadata=UNRECORDED)
+    """The encoder's record holds this too."""
+    trust: bool = field(default=False, metadata=UNRECORDED)
 
     def __post_init__(self) -> None:
+        model = self.model
         super().__post_init__()
-        if self.normalise and self.model is None:
-            raise InputError(because("bad_input", "{@normalise} is for an encoder: give {@model}"))
+        if model is not None:
+            object.__setattr__(self, "model", encoder_source(model))
+        elif self.normalise or self.trust or self.output != "embedding":
+            name = "normalise" if self.normalise else "trust" if self.trust else "output"
+            raise InputError(
+                because("bad_input", f"{{@{name}}} is for an encoder: give {{@model}}")
+            )
         if self.format and self.model is not None:
             template = "{@format} is for pictures, and {@model} gives embeddings in their place"
             raise InputError(because("bad_input", template))
         if self.shapes_the_map and self.within != "tumour":
             template = "{@tumour_model}, {@threshold} and {@look} are for {@within} tumour"
             raise InputError(because("bad_input", template))
+
+    def encoder(self) -> Encoder | None:
+        if self.model is None:
+            return None
+        return load_encoder(self.model, self.normalise, output=self.output, trust=self.trust)
 
     def tile_settings(self, encoder: Encoder | None) -> TileSettings:
         usual = TileSettings()

@@ -1,7 +1,7 @@
 """The record of a set of tiles, and `tiles.h5`, in the layout that CLAM and Trident read."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,10 @@ class EncoderRecord:
     feed: EncoderFeed
     output: str
     pooling: str
+    precision: str | None = None
+    """None in a result of 0.2.0, whose arithmetic went by the slide and the tile."""
+    source: str | None = field(default=None, compare=False)
+    """What `load_encoder` opens it by. The same weights may lie elsewhere on another machine."""
 
 
 @dataclass(frozen=True)

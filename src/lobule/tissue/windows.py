@@ -1,12 +1,14 @@
 """Square windows on a slide's tissue, cut in blocks of neighbours."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from lobule.core.progress import Progress
+from lobule.inference.encoder import Embeddings, EncoderNetwork
 from lobule.slides.reader import Box
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.grid import Grid
@@ -15,6 +17,7 @@ from lobule.tissue.tissue import Tissue
 _BLOCK_PX = 2048
 _BLOCK_WINDOWS = 24
 _MAX_SPANNED = 3  # windows' areas read for each one wanted, beyond which they are read singly
+_THREADS_PER_READER = 4
 
 Tiles = NDArray[np.uint8]
 
@@ -72,10 +75,49 @@ class Windows:
             rgb = np.pad(rgb, (*short, (0, 0)), mode="symmetric")
         return sliding_window_view(rgb, (side, side, 3))[y - top, x - left, 0], is_read
 
-    def sample(self, indices: NDArray, threads: int) -> Tiles:
-        """Tiles from all over the slide, less those that cannot be read."""
-        cuts = read_ahead(self.cut, indices[:, None], threads)
-        return np.concatenate([tiles[is_read] for tiles, is_read in cuts])
+    def map(
+        self,
+        work: Callable[[NDArray, Tiles], NDArray],
+        width: int,
+        *,
+        batch: int,
+        readers: int,
+        workers: int = 1,
+        progress: Progress,
+        stage: str,
+    ) -> NDArray[np.float32]:
+        """A row of `width` values for each window, which is NaN if it cannot be read.
+
+        `work` gets the indices and tiles of up to `batch` windows, and gives their rows. It runs on
+        `workers` threads while `readers` others decode. Neither number changes a batch.
+        """
+        values = np.full((len(self), width), np.nan, np.float32)
+
+        def readable(indices: NDArray) -> tuple[NDArray, Tiles]:
+            tiles, is_read = self.cut(indices)
+            return (indices, tiles) if is_read.all() else (indices[is_read], tiles[is_read])
+
+        def fill(part: tuple[NDArray, Tiles]) -> int:
+            values[part[0]] = work(*part)
+            return len(part[0])
+
+        progress(stage, done := 0, len(self))
+        parts = read_ahead(readable, self.by_block() if len(self) else [], readers)
+        for count in read_ahead(fill, batches(parts, batch), workers):
+            progress(stage, done := done + count, len(self))
+        return values
+
+    def embed(self, network: EncoderNetwork, progress: Progress) -> Embeddings:
+        """An embedding for each window, on the network's threads; NaN if it cannot be read."""
+        return self.map(
+            lambda _, tiles: network.embed_run(tiles),
+            network.width,
+            batch=network.fixed_batch or 1,
+            readers=1 + network.threads // _THREADS_PER_READER,
+            workers=network.threads,
+            progress=progress,
+            stage="Embedding tiles",
+        )
 
 
 def batches(parts: Iterable[tuple[NDArray, Tiles]], size: int) -> Iterator[tuple[NDArray, Tiles]]:

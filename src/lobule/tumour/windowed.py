@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 
 from lobule.inference.card import ModelCard
 from lobule.inference.model import PatchModel, augmented_view
-from lobule.tissue.canvas import read_ahead
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
-from lobule.tissue.windows import Tiles, Windows, batches
+from lobule.tissue.windows import Tiles, Windows
 from lobule.tumour.layout import MapLayout
 from lobule.tumour.options import MapOptions
 from lobule.tumour.passes import Effort, Pass
@@ -32,9 +31,6 @@ def look_through_windows(
     has_room = len(windows) * card.views <= ALL_VIEWS_UP_TO_RUNS
     views = settings.views or (card.views if has_room else 1)
     stagger = views == 1 < card.views and grid.steps > 1 and settings.views is None
-    if settings.precision == "auto":
-        sample = partial(windows.sample, threads=effort.threads)
-        model = model.tuned(len(windows), sample, settings.threshold)
     score = partial(_score, model=model, views=views, stagger=stagger, effort=effort)
     if stagger and settings.overlap is None and card.has_decision:
         clear_below = _CLEAR_SHARE * min(card.threshold, settings.threshold or 1)
@@ -69,20 +65,20 @@ def _score(
     turns = windows.rows % grid.steps * grid.steps + windows.columns % grid.steps
     turns %= model.card.views if stagger else 1
 
-    def prepare(indices: NDArray) -> tuple[NDArray, Tiles]:
-        tiles, is_read = windows.cut(indices)
+    def predict(indices: NDArray, tiles: Tiles) -> NDArray:
         for view in range(1, turns[indices].max() + 1):
             chosen = turns[indices] == view
             tiles[chosen] = augmented_view(tiles[chosen], view)
-        return (indices, tiles) if is_read.all() else (indices[is_read], tiles[is_read])
+        return model.predict(tiles, views)
 
-    done = 0
-    effort.progress("Scoring tissue", done, len(windows))
-    prepared = read_ahead(prepare, windows.by_block(), effort.threads)
-    for indices, tiles in batches(prepared, model.batch_tiles):
-        scores[windows.rows[indices], windows.columns[indices]] = model.predict(tiles, views)
-        done += len(indices)
-        effort.progress("Scoring tissue", done, len(windows))
+    scores[windows.rows, windows.columns] = windows.map(
+        predict,
+        len(model.card.classes),
+        batch=model.batch_tiles,
+        readers=effort.threads,
+        progress=effort.progress,
+        stage="Scoring tissue",
+    )
     return scores
 
 

@@ -31,8 +31,16 @@ def tiles(
         Literal["png", "jpeg"] | None, Option(help="Of the pictures. By default, png.")
     ] = None,
     model: Annotated[
-        Path | None, Option(help="An ONNX encoder, for embeddings in place of pictures.")
+        str | None,
+        Option(help="An encoder, for embeddings: a Hugging Face name, its folder, or ONNX."),
     ] = None,
+    output: Annotated[
+        Literal["embedding", "layers"],
+        Option(help="'layers' joins three depths of the encoder, to learn from."),
+    ] = "embedding",
+    trust: Annotated[
+        bool, Option("--trust", help="Let the encoder's conversion open pickles and run its code.")
+    ] = False,
     normalise: Annotated[
         Literal["imagenet", "half", "none"] | None,
         Option(help="How the encoder's pixels are scaled, in place of its card's mean and std."),
@@ -59,7 +67,8 @@ def tiles(
         cohort = tile_slides(
             inputs, out, tile_px=tile_px, tile_mpp=tile_mpp, overlap=overlap,
             min_tissue=min_tissue, within=within, mask=mask, format=format, model=model,
-            normalise=normalise, precision=precision, tumour_model=tumour_model, look=look,
+            output=output, trust=trust, normalise=normalise, precision=precision,
+            tumour_model=tumour_model, look=look,
             threshold=threshold, mpp=mpp, field_width=field_width, objective=objective,
             field_number=field_number, workers=workers, scheduler=scheduler, timeout=timeout,
             again=again, progress=progress,

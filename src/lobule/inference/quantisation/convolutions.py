@@ -13,16 +13,16 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from lobule.inference.network import Network
 from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.quantisation.graphs import (
     Channels,
     GraphEditor,
+    load_weights,
     measure,
     readers_of,
     simplified,
 )
-from lobule.inference.quantisation.weight_range import SEVEN_BITS, WeightRange, exact_weight_range
+from lobule.inference.quantisation.weight_range import SEVEN_BITS, WeightRange
 
 _HEADROOM = 1.1  # for tiles that excite a layer more than the calibration tiles do
 _COMBINING = {"Add", "Concat", "AveragePool"}
@@ -37,29 +37,24 @@ class _Activation:
     channel_means: _Floats
 
 
-def quantised(network: Network, tiles: Tiles) -> Network | None:
-    """The network in int8 for this processor, or None unless it is mostly plain convolutions."""
-    graph = int8_graph(network, tiles, exact_weight_range())
-    return network.with_graph(graph) if graph else None
-
-
 def int8_graph(
     network: TileNetwork, tiles: Tiles, weight_range: WeightRange = SEVEN_BITS
 ) -> bytes | None:
     """The graph in int8, calibrated on `tiles`. By default it overflows on no processor."""
     model = simplified(network)
-    if model is None or not (tensors := integer_tensors(model.graph)):
+    if not (tensors := integer_tensors(model.graph)):
         return None
-    return in_integers(model, measure(model, list(tensors), network, tiles), weight_range)
+    load_weights(model, network)
+    in_integers(model, measure(model, list(tensors), network, tiles), weight_range)
+    return model.SerializeToString()
 
 
 def in_integers(
     model: Any, measured: dict[str, Channels], weight_range: WeightRange, kept: Collection[str] = ()
-) -> bytes:
+) -> None:
     """Rewrites `model`. The convolutions whose results are named in `kept` stay as they are."""
     activations = _activations(model.graph, integer_tensors(model.graph, kept), measured)
     _Rewriter(model.graph, activations, weight_range).rewrite(kept)
-    return model.SerializeToString()
 
 
 def integer_tensors(graph: Any, kept: Collection[str] = ()) -> dict[str, str]:

@@ -2,19 +2,21 @@
 
 import tempfile
 from collections import defaultdict
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
 from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.session import open_session
 from lobule.inference.threads import map_on_threads
 
 _PER_CHANNEL_OPSET = 13
+_APART_BYTES = 1024
 
 
 class Channels(NamedTuple):
@@ -27,18 +29,32 @@ class Channels(NamedTuple):
     """How many values a channel has for one tile."""
 
 
-def simplified(network: TileNetwork) -> Any | None:
-    """The graph with constants and batch normalisations folded; None if its weights lie apart."""
+def simplified(network: TileNetwork) -> Any:
+    """The graph with constants and batch normalisations folded. Weights that lie apart stay so."""
     with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder) / "simplified.onnx"
-        open_session(network.path, simplified_copy=copy, sizes=network.sizes)
-        model = onnx.load_model_from_string(copy.read_bytes())
-    if any(tensor.external_data for tensor in model.graph.initializer):
-        return None
+        path = Path(folder) / "simplified.onnx"
+        open_session(network.path, simplified_copy=path)
+        model = onnx.load_model_from_string(path.read_bytes())
     opset = max(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
     if opset < _PER_CHANNEL_OPSET:
         return onnx.version_converter.convert_version(model, _PER_CHANNEL_OPSET)
     return model
+
+
+def load_weights(model: Any, network: TileNetwork) -> None:
+    """Take in those that lie apart."""
+    onnx.load_external_data_for_model(model, str(network.path.parent))
+
+
+def save_apart(model: Any, path: Path) -> None:
+    """With its weights beside it, as one file holds no more than 2 GB."""
+    weights = path.with_suffix(".data")
+    weights.unlink(missing_ok=True)
+    # Left to itself, onnx makes up a name for them, for which it reads the network card's address.
+    for tensor in model.graph.initializer:
+        if len(tensor.raw_data) >= _APART_BYTES:
+            external_data_helper.set_external_data(tensor, weights.name)
+    onnx.save(model, path)
 
 
 def readers_of(graph: Any) -> defaultdict[str, list[Any]]:
@@ -77,14 +93,15 @@ def measure(
 class GraphEditor:
     """Collects the graph's new nodes, in order, in `nodes`. `finish` puts them in place."""
 
-    def __init__(self, graph: Any) -> None:
-        self.graph = graph
+    def __init__(self, graph: Any, weights_in: Path = Path()) -> None:
+        self.graph, self.weights_in = graph, weights_in
         self.constants = {tensor.name: tensor for tensor in graph.initializer}
         self.nodes: list[Any] = []
         self._names = {*self.constants, *(name for node in graph.node for name in node.output)}
 
     def value(self, name: str) -> NDArray[Any]:
-        return numpy_helper.to_array(self.constants[name])
+        # Of a copy, or weights that lie apart would be left in the graph.
+        return numpy_helper.to_array(copy(self.constants[name]), str(self.weights_in))
 
     def constant(self, value: Any) -> str:
         name = self._new_name("constant")

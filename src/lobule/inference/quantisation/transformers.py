@@ -1,9 +1,11 @@
 """A transformer's linear layers in 8-bit integers. Attention itself stays in floating point.
 
-Each tile's activations get a scale of their own as it runs, so none is ever clipped.
+Each token's activations get a scale of their own as it runs, so none is ever clipped, and a few
+loud tokens cost the others nothing.
 """
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from lobule.inference.quantisation.graphs import Channels, GraphEditor, readers_
 from lobule.inference.quantisation.weight_range import WeightRange
 
 _INTO_WEIGHTS = 0.7
-_BY_TOKEN = {"Add", "Mul", "Div", "Gelu", "Erf", "Sigmoid", "LayerNormalization", "MatMul"}
+_RUNTIMES = "com.microsoft"  # the domain of ONNX Runtime's own operators
+_AXES_AS_INPUT = 18
 
 
 def is_linear(node: Any, constants: dict[str, Any]) -> bool:
@@ -29,23 +32,36 @@ def is_linear(node: Any, constants: dict[str, Any]) -> bool:
 
 
 def linear_in_integers(
-    model: Any, measured: dict[str, Channels], weight_range: WeightRange, kept: Collection[str] = ()
-) -> bytes:
+    model: Any,
+    measured: dict[str, Channels],
+    weight_range: WeightRange,
+    kept: Collection[str],
+    weights_in: Path,
+) -> None:
     """Rewrites `model`. The layers whose results are named in `kept` stay as they are."""
-    editor, readers = GraphEditor(model.graph), readers_of(model.graph)
+    editor, readers = GraphEditor(model.graph, weights_in), readers_of(model.graph)
     outputs = {one.name for one in model.graph.output}
     balanced: dict[str, tuple[NDArray, list[str]]] = {}
     folded: set[str] = set()
 
+    def largest(name: str) -> str:
+        opset = next(one.version for one in model.opset_import if one.domain in ("", "ai.onnx"))
+        if opset < _AXES_AS_INPUT:
+            return editor.node("ReduceMax", name, axes=[-1])
+        return editor.node("ReduceMax", name, editor.constant(np.array([-1], np.int64)))
+
     def in_bytes(name: str) -> tuple[NDArray, list[str]]:
-        """Each channel's factor, and the names of the integers, their scale and their zero."""
+        """Each channel's factor, and the names of each token's size and its integers' parts."""
         layers = [one for one in readers[name] if is_linear(one, editor.constants)]
         uses = np.max([np.abs(editor.value(one.input[1])).max(axis=1) for one in layers], axis=0)
         factors = balance(np.maximum(measured[name].high, -measured[name].low), uses, _INTO_WEIGHTS)
         even = editor.node("Mul", name, editor.constant(1 / factors))
+        size = largest(editor.node("Abs", even))
+        size = editor.node("Max", size, editor.constant(np.float32(1e-12)))
+        even = editor.node("Div", even, size)
         parts = [f"{even}/{part}" for part in ("integers", "scale", "zero")]
         editor.nodes.append(helper.make_node("DynamicQuantizeLinear", [even], parts))
-        return factors, parts
+        return factors, [size, *parts]
 
     def fold(result: str, scale: NDArray, bias: NDArray) -> tuple[str, NDArray, NDArray]:
         """Constants that are added to a layer's result, or multiply it, join the layer."""
@@ -70,61 +86,17 @@ def linear_in_integers(
         source = node.input[0]
         if source not in balanced:
             balanced[source] = in_bytes(source)
-        factors, (integers, their_scale, their_zero) = balanced[source]
+        factors, (size, integers, their_scale, their_zero) = balanced[source]
         weights = editor.value(node.input[1]) * factors[:, None]
         scale = weight_range.scales(weights.T) + np.float32(1e-12)
         rounded = np.rint(weights / scale)
         # What the rounding adds to a channel on average is taken out of its bias.
         bias = (measured[source].mean / factors) @ (weights - rounded * scale)
         result, scale, bias = fold(node.output[0], scale, bias)
-        inputs = [
-            *(integers, editor.constant(rounded.astype(np.int8))),
-            *(their_scale, editor.constant(scale), their_zero, "", editor.constant(bias)),
-        ]
-        editor.nodes.append(
-            helper.make_node("MatMulIntegerToFloat", inputs, [result], domain="com.microsoft")
+        inputs = integers, editor.constant(rounded.astype(np.int8)), their_scale
+        product = editor.node(
+            "MatMulIntegerToFloat", *inputs, editor.constant(scale), their_zero, domain=_RUNTIMES
         )
-    editor.finish()
-    return model.SerializeToString()
-
-
-def keep_first_token(graph: Any) -> None:
-    """Where only the class token is read, the last layers need not compute the other tokens."""
-    editor, readers = GraphEditor(graph), readers_of(graph)
-    outputs = {one.name for one in graph.output}
-    narrowed: set[str] = set()
-
-    def attribute(node: Any, name: str, default: int) -> int:
-        return next((one.i for one in node.attribute if one.name == name), default)
-
-    def takes_first(node: Any) -> bool:
-        return (
-            node.op_type == "Gather"
-            and attribute(node, "axis", 0) == 1
-            and node.input[1] in editor.constants
-            and editor.value(node.input[1]).tolist() == 0
-        )
-
-    def is_by_token(node: Any) -> bool:
-        if node.op_type == "MatMul":
-            return is_linear(node, editor.constants)
-        ranks = [len(editor.constants[n].dims) for n in node.input if n in editor.constants]
-        is_along_channels = attribute(node, "axis", -1) == -1 and max(ranks, default=0) <= 1
-        return node.op_type in _BY_TOKEN and is_along_channels
-
-    for node in reversed(graph.node):
-        result = node.output[0]
-        needs_one = all(takes_first(one) or one.output[0] in narrowed for one in readers[result])
-        if is_by_token(node) and needs_one and result not in outputs:
-            narrowed.add(result)
-    first = editor.constant(np.zeros(1, np.int64))
-    for node in list(graph.node):
-        if node.output[0] in narrowed:
-            node.input[:] = [
-                name
-                if name in narrowed or name in editor.constants
-                else editor.node("Gather", name, first, axis=1)
-                for name in node.input
-            ]
-        editor.nodes.append(node)
+        terms = [editor.node("Mul", product, size), editor.constant(bias)]
+        editor.nodes.append(helper.make_node("Add", terms, [result]))
     editor.finish()

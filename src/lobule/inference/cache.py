@@ -1,0 +1,32 @@
+"""What is worked out once for a network, and kept for the user."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+
+def entry(kind: str, key: str) -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("lobule", appauthor=False) / kind / key
+
+
+def cached(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
+    """A folder that `fill` has filled. One process makes it, and any others wait for that."""
+    folder = entry(kind, key)
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            scratch = folder.with_suffix(".partial")
+            shutil.rmtree(scratch, ignore_errors=True)  # what a killed run left
+            scratch.mkdir(0o700)
+            try:
+                fill(scratch)
+                scratch.rename(folder)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
+    return folder

@@ -1,0 +1,1 @@
+"""Encoders as their makers publish them, for timm or Transformers, and their one conversion."""
