@@ -21,7 +21,7 @@ import polars as pl
 
 from benchmarks.mongod import MONGOD, running_mongod
 from benchmarks.timing import LOBULE, WORK, Row, command, costs, side_by_side
-from lobule.cases.case import new_id
+from lobule.cases.ids import new_id
 from lobule.cases.service import open_cases
 from lobule.clinical import calculate, calculate_table
 from lobule.tables.writing import write_table

@@ -3,7 +3,14 @@ from datetime import UTC, datetime
 import pytest
 
 from lobule.cases.assessment import assess
-from lobule.cases.case import Aspirate, Attachment, AttachmentKind, Bundle, Finding, SlideMeasures
+from lobule.cases.attachment import (
+    Aspirate,
+    Attachment,
+    AttachmentKind,
+    Bundle,
+    Finding,
+    SlideMeasures,
+)
 from lobule.cases.details import read_details
 from lobule.clinical.fields import FieldError
 from lobule.core.answers import Answer
@@ -129,7 +136,7 @@ def test_prognosis_keeps_to_its_scope_and_to_facts_that_agree():
     assert given(m="M1") == ["stage"]
     assert given(supraclavicular="yes") == ["stage"]
     assert given(t="T1") == []
-    assert given(**scores) == ["stage", "grade"]
+    assert given(**scores) == ["grade"]
     assert given(**scores, grade=3) == ["stage", "grade", "npi", "predict"]
     assert given(neoadjuvant="yes") == ["stage"]
     in_situ = assessed(conclusion="in situ", nodes=0, m="M0", age=50, grade=2, er="positive")

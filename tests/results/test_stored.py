@@ -5,10 +5,10 @@ from pathlib import Path
 
 import lobule
 from lobule.cases.reporting import render_report
+from lobule.cases.store.jobs import StoredJobs
 from lobule.cells.result import read_cells
 from lobule.results.registry import analysis_named
 from lobule.tumour.result import SlideResult
-from lobule.web.queue.jobs import StoredJobs
 
 SAMPLE = Path(__file__).parents[1] / "stored" / "analyses-1.zip"
 

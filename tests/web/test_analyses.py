@@ -13,10 +13,10 @@ from benchmarks.served import Client, serving
 from lobule import InputError, open_cases
 from lobule.cases.case import now
 from lobule.cases.store.address import place_beside
+from lobule.cases.store.jobs import Job, StoredJobs
 from lobule.core.reasons import because
 from lobule.core.worker import Worker
 from lobule.web.queue.job_queue import JobQueue
-from lobule.web.queue.jobs import Job, StoredJobs
 from lobule.web.viewer.decoders import Decoders
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="it needs a named pipe")

@@ -10,7 +10,7 @@ microscopes.json             the kept scales
 import shutil
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,8 +18,10 @@ from typing import IO
 
 import msgspec
 
-from lobule.cases.case import Attachment, Case, Change, ConflictError
+from lobule.cases.attachment import Attachment
+from lobule.cases.case import Case, Change, ConflictError
 from lobule.cases.details import read_details
+from lobule.cases.differences import Version
 from lobule.cases.renewal import RENEWED
 from lobule.cases.store import microscopes
 from lobule.cases.store.base import CHUNK_BYTES, Store, chunks_of
@@ -32,7 +34,7 @@ from lobule.core.errors import InputError
 from lobule.core.files import existing
 from lobule.core.outputs import Output
 from lobule.core.progress import Progress
-from lobule.core.reasons import Reason
+from lobule.core.reasons import Reason, because
 from lobule.core.versioned import Format
 
 MAX_INFLATION = 200
@@ -63,8 +65,36 @@ class Imported:
     """The names of those that were added."""
 
 
+def write_archive(
+    store: Store,
+    tables: KeptTables,
+    scales: Microscopes,
+    path: Path,
+    ids: Sequence[str] | None,
+    progress: Progress,
+    left_out: Callable[[Reason], None],
+) -> int:
+    """Without `ids`, it holds every case, kept table and microscope. Returns how many cases."""
+    if path.suffix.lower() != ".zip":
+        raise InputError(f"{path.name}: an export's name must end in .zip")
+    kept, known = (tables.list(), scales.list()) if ids is None else ((), ())
+    ids = [*store.ids()] if ids is None else ids
+    if not (ids or kept or known):
+        template = "there is nothing to export from {store}"
+        raise InputError(because("empty_store", template, store=store.where))
+    with _writing(path) as archive:
+        for done, case_id in enumerate(ids):
+            progress("Exporting cases", done, len(ids))
+            _write_case(archive, store, store.get(case_id), left_out)
+        for table in kept:
+            _write_table(archive, tables, table)
+        if known:
+            archive.writestr(_MICROSCOPES, microscopes.encode(known))
+    return len(ids)
+
+
 @contextmanager
-def writing(path: Path) -> Iterator[zipfile.ZipFile]:
+def _writing(path: Path) -> Iterator[zipfile.ZipFile]:
     output = Output(path, "export of cases")
     with output.writing() as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(_MANIFEST, msgspec.json.encode(_Manifest("lobule-cases", _FORMAT.version)))
@@ -76,7 +106,7 @@ def _add(archive: zipfile.ZipFile, name: str, file: IO[bytes]) -> None:
         shutil.copyfileobj(file, entry, CHUNK_BYTES)
 
 
-def write_case(
+def _write_case(
     archive: zipfile.ZipFile, store: Store, case: Case, left_out: Callable[[Reason], None]
 ) -> None:
     def with_its_files(one: Attachment) -> Attachment:
@@ -102,14 +132,10 @@ def write_case(
     )
 
 
-def write_table(archive: zipfile.ZipFile, tables: KeptTables, table: KeptTable) -> None:
+def _write_table(archive: zipfile.ZipFile, tables: KeptTables, table: KeptTable) -> None:
     with tables.content(table.id).open("rb") as file:
         _add(archive, f"tables/{table.id}/{CONTENT}", file)
     archive.writestr(f"tables/{table.id}/{RECORD}", msgspec.json.encode(table))
-
-
-def write_microscopes(archive: zipfile.ZipFile, kept: tuple[Microscope, ...]) -> None:
-    archive.writestr(_MICROSCOPES, microscopes.encode(kept))
 
 
 def _unlinked(case: Case) -> Case:
@@ -165,10 +191,15 @@ def _small(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _check(archive: zipfile.ZipFile, case: Case) -> None:
-    signed = ((one.details, one.assessment) for one in case.signatures)
-    for details, assessment in ((case.details, case.assessment), *signed):
+    signed = (signature for one in case.specimens for signature in one.signatures)
+    versions: list[Version] = [*case.parts, *signed]
+    for version in versions:
+        details, assessment = version.details, version.assessment
         results = assessment.calculations.values()
         calculators = {*assessment.withheld, *(one.calculator for one in results)}
+        offers = (*assessment.offers, *assessment.origins.values())
+        if any(read_details({one.name: one.value}) != {one.name: one.value} for one in offers):
+            raise zipfile.BadZipFile
         if read_details(details) != details or not calculators <= FORMS.keys():
             raise zipfile.BadZipFile
     for bundle in _unlinked(case).bundles:

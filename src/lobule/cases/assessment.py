@@ -1,12 +1,18 @@
 """From findings and facts to an outcome, and what to do next."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
-from lobule.cases.case import Assessment, Attachment, AttachmentKind
-from lobule.cases.details import TEXTS, shown
-from lobule.cases.follow_on import FollowOn, disagreement, records_a_tumour
+from lobule.cases.attachment import H_AND_E, Attachment
+from lobule.cases.case import Case
+from lobule.cases.details import TEXTS, facts_for, shown
+from lobule.cases.follow_on import FollowOn, disagreement, has_had_cancer
+from lobule.cases.offers import offered_to
+from lobule.cases.specimen import Assessment, Specimen
+from lobule.cases.wording import CANCER, describe_finding
+from lobule.clinical.conclusion import evidence_of_carcinoma
+from lobule.clinical.specimen import NEEDLE_SAMPLES
 from lobule.core.answers import Answer
-from lobule.core.rounding import two_places
 
 _CONCLUDED = {
     "benign": Answer.NOT_SUSPICIOUS,
@@ -22,28 +28,57 @@ _HEADLINES = {
     Answer.DISAGREE: "The findings disagree",
     Answer.CANNOT_ASSESS: "Cannot assess",
 }
-_CANCER = (Answer.SUSPICIOUS, Answer.MALIGNANT)
 
 
-def assess(details: Mapping[str, str], attachments: Sequence[Attachment]) -> Assessment:
-    tumour = records_a_tumour(details)
+def reassessed(case: Case) -> Case:
+    """The whole case with each specimen assessed anew, in order, as one may draw on another."""
+    done: list[Specimen] = []
+    for part in case.parts:
+        specimen, details = part.only, part.details
+        others = (one.details for one in case.specimens if one is not specimen)
+        offers = offered_to(details, part.attachments, done)
+        origins = {
+            name: one for name, one in specimen.accepted.items() if details.get(name) == one.value
+        }
+        outdated = tuple(name for name, one in origins.items() if one not in offers)
+        assessment = replace(
+            assess(details, part.attachments, any(map(has_had_cancer, others))),
+            offers=tuple(
+                one for one in offers if one.name in outdated or details.get(one.name) != one.value
+            ),
+            origins=origins,
+            outdated=outdated,
+        )
+        done.append(replace(specimen, assessment=assessment))
+    return replace(case, specimens=tuple(done))
+
+
+def assess(
+    details: Mapping[str, str],
+    attachments: Sequence[Attachment],
+    has_cancer_elsewhere: bool = False,
+) -> Assessment:
+    """One specimen, from its own and its patient's details."""
+    tumour = bool(evidence_of_carcinoma(details))
     found = _weigh(attachments, tumour)
     conclusion = details.get("conclusion")
     outcome = _CONCLUDED[conclusion] if conclusion else found
     basis = [_as_basis(one) for one in attachments]
     if tumour and outcome is not Answer.MALIGNANT:
         basis.append("A tumour's size, grade or spread is recorded.")
-    opposite = Answer.NOT_SUSPICIOUS if outcome in _CANCER else Answer.SUSPICIOUS
+    opposite = Answer.NOT_SUSPICIOUS if outcome in CANCER else Answer.SUSPICIOUS
     if conclusion and found in (opposite, Answer.DISAGREE):
         basis.append("The pathologist's conclusion outranks the findings that differ from it.")
     follow_on, extent = FollowOn(details), None
     at_odds = disagreement(details) if details.keys() - TEXTS.keys() else None
-    if outcome in _CANCER:
+    if outcome in CANCER:
         follow_on.stage_and_prognosis(at_odds)
-        if "size_mm" not in details and conclusion != "in-situ":
+        is_sized = "size_mm" in facts_for(details.get("specimen")) and conclusion != "in-situ"
+        if is_sized and "size_mm" not in details:
             extent = _largest_extent_mm(attachments)
     elif outcome == Answer.NOT_SUSPICIOUS:
-        follow_on.future_risk()
+        follow_on.response(at_odds)
+        follow_on.future_risk(has_cancer_elsewhere)
     return Assessment(
         outcome,
         shown("conclusion", conclusion) if conclusion else _headline(outcome, attachments),
@@ -67,87 +102,38 @@ def _headline(outcome: Answer, attachments: Sequence[Attachment]) -> str:
 
 def _as_basis(one: Attachment) -> str:
     tissue = one.finding and one.finding.tissue
-    source = f", {source_of(one)}" * one.is_analysed
+    source = ", by the model" if one.is_analysed else ""
     return (
         f"{one.label}{source}: {describe_finding(one)}. {(tissue and tissue.unseen) or ''}".strip()
     )
 
 
-def source_of(one: Attachment) -> str:
-    if one.is_flagged_on_review:
-        return "on review, and not by the model"
-    return "by the model" + " and on review" * bool(one.drawn)
+def _bears_on_outcome(one: Attachment) -> bool:
+    """An immunostain is scored, and says nothing of whether there is a cancer."""
+    return one.stain == H_AND_E
 
 
-def is_overruled(attachment: Attachment, assessment: Assessment) -> bool:
-    """Whether a model's finding says other than the pathologist's conclusion."""
-    agreeing = Answer.SUSPICIOUS if assessment.outcome in _CANCER else assessment.outcome
-    signal = attachment.finding and attachment.finding.signal
-    is_an_answer = signal in (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS)
-    return assessment.by_pathologist and is_an_answer and signal is not agreeing
-
-
-def _signals(attachments: Sequence[Attachment]) -> set[Answer | None]:
-    return {one.finding.signal if one.finding else None for one in attachments}
+def _signal(one: Attachment) -> Answer | None:
+    if one.is_read_by_eye:
+        return Answer.CANNOT_ASSESS
+    return one.finding.signal if one.finding else None
 
 
 def _weigh(attachments: Sequence[Attachment], tumour_recorded: bool) -> Answer:
-    """A clear slide beside a suspicious one is usual, as blocks differ. Other clashes are not."""
-    tissue = _signals([one for one in attachments if one.kind != AttachmentKind.CYTOLOGY])
-    calls = {call.decision for one in attachments if one.finding for call in one.finding.aspirates}
-    suspicious = tumour_recorded or Answer.SUSPICIOUS in tissue or Answer.MALIGNANT in calls
-    clear = Answer.BENIGN in calls or (
-        Answer.NOT_SUSPICIOUS in tissue and Answer.SUSPICIOUS not in tissue
+    """A clear margin, or a clear slide beside a suspicious one, is usual. Other clashes are not."""
+    weighed = [one for one in attachments if _bears_on_outcome(one)]
+    slides = [one for one in weighed if one.is_tissue]
+    calls = {call.decision for one in weighed if one.finding for call in one.finding.aspirates}
+    is_flagged = Answer.SUSPICIOUS in map(_signal, slides)
+    is_missed = not is_flagged and any(
+        _signal(one) is Answer.NOT_SUSPICIOUS and one.role != "margin" for one in slides
     )
-    if suspicious:
-        return Answer.DISAGREE if clear else Answer.SUSPICIOUS
-    signals = _signals(attachments)
+    if tumour_recorded or is_flagged or Answer.MALIGNANT in calls:
+        return Answer.DISAGREE if is_missed or Answer.BENIGN in calls else Answer.SUSPICIOUS
+    signals = set(map(_signal, weighed))
     if not signals or None in signals:
         return Answer.NOT_ASSESSED
     return Answer.NOT_SUSPICIOUS if signals == {Answer.NOT_SUSPICIOUS} else Answer.CANNOT_ASSESS
-
-
-def describe_finding(attachment: Attachment) -> str:
-    finding = attachment.finding
-    if finding is None:
-        return "not analysed yet"
-    if finding.aspirates:
-        return "; ".join(
-            call.words
-            + (
-                ""
-                if call.probability is None
-                else f", probability of malignancy {percent(call.probability)}"
-            )
-            for call in finding.aspirates
-        )
-    text, tissue = finding.signal.replace("_", " "), finding.tissue
-    if tissue and tissue.tumour_area_mm2 and finding.signal == Answer.SUSPICIOUS:
-        how = "mapped or drawn" if tissue.drawn else "mapped"
-        text += f", {figure(tissue.tumour_area_mm2)} mm² {how} as {tissue.finds}"
-    if tissue and tissue.score is not None:
-        whose = "the model's " * attachment.is_flagged_on_review
-        text += f", {whose}score {two_places(tissue.score)}"
-    if attachment.is_flagged_on_review and (
-        count := [*attachment.verdicts.values()].count("accept")
-    ):
-        text += f" ({count} accepted by the pathologist)"
-    if tissue and (rejected := list(tissue.verdicts.values()).count("reject")):
-        text += f" ({rejected} rejected by the pathologist)"
-    if tissue and tissue.drawn:
-        text += f" ({len(tissue.drawn)} drawn by the pathologist)"
-    return text
-
-
-def figure(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
-def percent(probability: float) -> str:
-    """Never 0% or 100%, which no model can claim."""
-    if not 0.001 <= probability <= 0.999:
-        return "under 0.1%" if probability < 0.5 else "over 99.9%"
-    return f"{probability:.1%}"
 
 
 def _largest_extent_mm(attachments: Sequence[Attachment]) -> float | None:
@@ -170,16 +156,21 @@ def _next_steps(
         "Attach a slide, a picture or cytology, or record the pathologist's conclusion.": (
             outcome == Answer.NOT_ASSESSED and not attachments
         ),
-        "Assess the case, to analyse what is attached.": None in _signals(attachments),
+        "Assess the case, to analyse what is attached.": any(one.is_waiting for one in attachments),
         "No stage or risk is given until a pathologist has reviewed every finding and recorded a "
         "conclusion. A sample may have missed the lesion.": outcome == Answer.DISAGREE,
         "This is not a benign result. A pathologist should review the material, and decide "
         "whether a new sample is needed.": outcome == Answer.CANNOT_ASSESS,
-        "The conclusion is benign, yet a tumour's size, grade or spread is recorded: check both.": (
-            details.get("conclusion") == "benign" and records_a_tumour(details)
+        "A needle sample is not staged: the size and the nodes belong to the excision.": (
+            details.get("specimen") in NEEDLE_SAMPLES and details.keys() & {"size_mm", "t", "nodes"}
         ),
         "A pathologist should review the findings and record a conclusion.": (
             not concluded and outcome in (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS)
+        ),
+        "Nothing that is attached is searched for carcinoma: record a conclusion.": (
+            outcome == Answer.NOT_ASSESSED
+            and attachments
+            and not any(map(_bears_on_outcome, attachments))
         ),
         f"The largest region on a slide spans {extent_mm} mm. One section can understate or "
         "overstate a tumour: measure it, and record its size.": extent_mm,
@@ -189,6 +180,8 @@ def _next_steps(
     for one in attachments:
         if one.finding and one.finding.needs_scale:
             steps[f"{one.label} has no scale: assess again with its microns per pixel."] = True
+        elif one.finding and one.finding.why and one.finding.why.code == "immunostain":
+            steps[f"{one.label} looks like an immunostain: set its stain."] = True
         elif one.finding and one.finding.signal in (Answer.CANNOT_ASSESS, Answer.INDETERMINATE):
             steps[f"{one.label} gave no answer: review it by eye, or replace it."] = not concluded
     return tuple(text for text, applies in steps.items() if applies)

@@ -2,12 +2,14 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from lobule.cases.assessment import assess
-from lobule.cases.case import Attachment, Case, Change, ConflictError, now
-from lobule.cases.details import FACTS, TEXTS, label_of, shown_as_edited
+from lobule.cases.assessment import reassessed
+from lobule.cases.attachment import Attachment
+from lobule.cases.case import Case, Change, ConflictError, now
+from lobule.cases.details import FACTS, OF_THE_PATIENT, TEXTS, label_of, shown_as_edited
+from lobule.cases.specimen import Specimen
 from lobule.cases.store.base import Store
 from lobule.cases.store.files import kept_if_recorded
 from lobule.clinical.fields import setting
@@ -62,47 +64,81 @@ class Edit:
     edits: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
 
-def applied(edit: Edit, author: str) -> Case:
-    """The assessment is made anew with each edit, so it never lags behind the facts."""
-    case = edit.case
-    return replace(
-        case,
-        assessment=assess(case.details, case.attachments),
-        changes=(*case.changes, Change(now(), author, edit.action, edit.edits)),
-    )
+def applied(before: Case, edit: Edit, author: str) -> Case:
+    """The assessments are made anew with each edit, so they never lag behind the facts."""
+    old, new = (_by_specimen(case) for case in (before, edit.case))
+    touched = [number for number in old | new if old.get(number) != new.get(number)]
+    specimen = touched[0] if len(touched) == 1 else None
+    change = Change(now(), author, edit.action, edit.edits, specimen)
+    return reassessed(replace(edit.case, changes=(*before.changes, change)))
 
 
-def change(store: Store, case_id: str, author: str, edit: Callable[[Case], Edit | None]) -> Case:
-    """Apply `edit` to the latest revision, again if a writer came first. None is no change."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while time.monotonic() < deadline:
-        before = store.get(case_id)
-        edited = edit(before)
-        if edited is None:
-            return before
-        after = applied(edited, author)
-        unused = [bundle for bundle in before.bundles if bundle not in after.bundles]
-        with kept_if_recorded(store, case_id, unused):
-            if store.replace(after, before.revision):
-                return after
-        time.sleep(random.uniform(0, 0.02))
-    raise ConflictError(f"case {case_id} is being changed too often to save this: try again")
+def _by_specimen(case: Case) -> dict[int, object]:
+    return {part.only.number: (part.only, part.attachments) for part in case.parts}
 
 
-def check_untouched(case: Case, revision: int | None, edits: Edits, *also: str) -> None:
+@dataclass(frozen=True)
+class Editor:
+    """Someone who changes the cases of a store."""
+
+    store: Store
+    author: str
+    warn: Callable[[Reason], None]
+    """It is called before a signed specimen changes, and stops the change by raising."""
+
+    def change(self, case_id: str, edit: Callable[[Case], Edit | None]) -> Case:
+        """Apply `edit` to the latest revision, again if a writer came first. None is no change."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            before = self.store.get(case_id)
+            edited = edit(before)
+            if edited is None:
+                return before
+            after = applied(before, edited, self.author)
+            signed = [part.only.number for part in before.parts if part.is_signed]
+            self.warn_of([n for n in signed if not after.specimen(n).is_signed], before)
+            unused = [bundle for bundle in before.bundles if bundle not in after.bundles]
+            with kept_if_recorded(self.store, case_id, unused):
+                if self.store.replace(after, before.revision):
+                    return after
+            time.sleep(random.uniform(0, 0.02))
+        raise ConflictError(f"case {case_id} is being changed too often to save this: try again")
+
+    def warn_of(self, numbers: Iterable[int], case: Case) -> None:
+        """Warn if any of these specimens, which are about to change, is signed."""
+        parts = [part for part in map(case.specimen, numbers) if part.is_signed]
+        if parts:
+            template = (
+                "this changes the signed report of the {which}. Its signed version is kept, and it "
+                "is preliminary until the change is put back or an amendment is signed"
+            )
+            which = " and the ".join(part.only.description for part in parts)
+            self.warn(because("changes_signed", template, which=which))
+
+
+def check_untouched(
+    case: Case, revision: int | None, edits: Edits, *also: str, specimen: int | None = None
+) -> None:
     """Refuse to overwrite what somebody changed after the revision that the writer saw.
 
-    `also` names what the edits rest on, which must not have changed either.
+    `also` names what the edits rest on, which must not have changed either. With `specimen`,
+    a fact of the same name in another specimen is no clash.
     """
     if revision is None:
         return
     if not 1 <= revision <= case.revision:
         raise ConflictError(f"case {case.id} has no revision {revision}")
-    last_to_edit = {name: later for later in case.changes[revision:] for name in later.edits}
+    last_to_edit = {
+        name: later
+        for later in case.changes[revision:]
+        for name in later.edits
+        if not (specimen and later.specimen) or later.specimen == specimen or name in OF_THE_PATIENT
+    }
+    details = case.specimen(specimen).details if specimen else case.patient
     clashes = [
         Clash(
             name,
-            label_of(name, case.details),
+            label_of(name, details),
             later.author,
             shown_as_edited(name, later.edits[name][1]),
             shown_as_edited(name, edits[name][1]) if name in edits else None,
@@ -122,6 +158,11 @@ def _refusal(clashes: list[Clash], seen: int, latest: int) -> Reason:
         + ": nothing was saved; look at revision {latest}, then try again"
     )
     return because("changed", template, seen=seen, latest=latest, **each)
+
+
+def with_specimen(case: Case, changed: Specimen) -> Case:
+    kept = (changed if one.number == changed.number else one for one in case.specimens)
+    return replace(case, specimens=tuple(kept))
 
 
 def with_attachment(case: Case, changed: Attachment) -> Case:

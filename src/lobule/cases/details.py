@@ -5,10 +5,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from lobule.cases.dates import read_date
 from lobule.clinical.fields import Choice, Field, FieldError, by_field, setting
 from lobule.clinical.inputs import AGE, FIELDS, FORMS, PREDICT, SEX
-from lobule.clinical.markers import ER, HER2, HER2_ISH, KI67, PR
-from lobule.clinical.specimen import SPECIMEN_FIELDS
+from lobule.clinical.specimen import GROUPS, NEEDLE_SAMPLES, as_meant, fields_for
 from lobule.core.reasons import because
 
 
@@ -27,26 +27,12 @@ TEXTS = {
         TextField("patient_id", "Patient or accession number", 100),
         TextField("symptoms", "Symptoms", 20_000, multiline=True),
         TextField("history", "History", 20_000, multiline=True),
+        TextField("date", "Date taken", 40),
         TextField("notes", "Notes", 20_000, multiline=True),
         TextField("diagnosis", "Pathologist's diagnosis, in words", 20_000, multiline=True),
     )
 }
 
-_CONCLUSIONS = (
-    ("benign", "Benign"),
-    ("atypical", "Atypical"),
-    ("suspicious", "Suspicious of malignancy"),
-    ("in-situ", "Carcinoma in situ"),
-    ("malignant", "Malignant"),
-    ("insufficient", "Insufficient for diagnosis"),
-)
-CONCLUSION = Field(
-    "conclusion",
-    "Pathologist's conclusion",
-    tuple(Choice(word, code, label) for code, (word, label) in enumerate(_CONCLUSIONS)),
-    help="It outranks every model.",
-    coded=False,
-)
 _VERSION = Field(
     "predict_version",
     "PREDICT version",
@@ -56,17 +42,10 @@ _VERSION = Field(
 
 
 def _grouped() -> dict[str, tuple[Field, ...]]:
-    groups = {
-        "Patient": [AGE, replace(SEX, advanced=False)],
-        "Conclusion": [CONCLUSION],
-        "Specimen": list(SPECIMEN_FIELDS),
-        "Stage": [],
-        "Grade": [FIELDS["grade"]],
-        "Receptors": [ER, PR, HER2, HER2_ISH, KI67],
-    }
+    groups = {"Patient": [AGE, replace(SEX, advanced=False)]}
+    groups |= {title: list(fields) for title, fields in GROUPS.items()}
     seen = {"age_end", "any_age", *(field.name for fields in groups.values() for field in fields)}
-    titles = {"stage": "Stage", "grade": "Grade", "npi": "Prognosis", "predict": "Prognosis"}
-    for name, title in (titles | {"gail": "Future risk"}).items():
+    for name, title in {"npi": "Prognosis", "predict": "Prognosis", "gail": "Future risk"}.items():
         fresh = [field for field in FORMS[name].fields if field.name not in seen]
         groups.setdefault(title, []).extend(fresh)
         seen |= {field.name for field in fresh}
@@ -80,13 +59,24 @@ def _grouped() -> dict[str, tuple[Field, ...]]:
 
 FACT_GROUPS = _grouped()
 FACTS = {field.name: field for fields in FACT_GROUPS.values() for field in fields}
-
+OF_THE_PATIENT = frozenset({
+    *("name", "patient_id", "symptoms", "history"),
+    *(field.name for title in ("Patient", "Future risk") for field in FACT_GROUPS[title]),
+})  # fmt: skip
+"""The details that a case's specimens share. Each has its own of all the others."""
 
 _LABELS = {name: field.label for name, field in (FIELDS | FACTS | TEXTS).items()} | {
     "mpp": "Microns per pixel",
     "row": "This patient's id or name",
     "author": "Your name",
 }
+
+
+def facts_for(kind: str | None) -> dict[str, Field]:
+    """The facts that a specimen of this kind is asked for, with its patient's."""
+    titles = ["Patient", "Future risk"] + ([] if kind in NEEDLE_SAMPLES else ["Prognosis"])
+    fields = (*fields_for(kind), *(field for title in titles for field in FACT_GROUPS[title]))
+    return {field.name: field for field in fields}
 
 
 def clean_text(text: str) -> str:
@@ -111,20 +101,13 @@ def read_details(given: Mapping[str, object]) -> dict[str, str | None]:
                     name, because("too_long", template, field=setting(name), most=field.max_length)
                 )
             details[name] = (text if field.multiline else re.sub(r"[\n\t]+", " ", text)) or None
+    if written := details.get("date"):
+        details["date"] = read_date(written)
     facts = by_field(FACTS.values(), {k: v for k, v in given.items() if k not in TEXTS})
     for name, value in facts.items():
         number = FACTS[name].read(value)
         details[name] = None if math.isnan(number) else FACTS[name].word(number)
     return details
-
-
-def as_meant(details: Mapping[str, str]) -> dict[str, str]:
-    """Under an in situ conclusion, the one size that was given is that of the in situ disease."""
-    facts = dict(details)
-    size = facts.get("size_mm")
-    if facts.get("conclusion") == "in-situ" and size and facts.get("dcis_size_mm", size) == size:
-        facts["dcis_size_mm"] = facts.pop("size_mm")
-    return facts
 
 
 def shown(name: str, value: str) -> str:

@@ -2,46 +2,41 @@
 
 from collections.abc import Mapping
 
-from lobule.cases.details import as_meant
 from lobule.clinical import FORMS, calculate
 from lobule.clinical.calculation import Calculation
+from lobule.clinical.conclusion import evidence_of_carcinoma
 from lobule.clinical.fields import FieldError, settings
-from lobule.clinical.inputs import EXCLUSIONS, SITES
+from lobule.clinical.inputs import EXCLUSIONS, TUMOUR_BED
+from lobule.clinical.specimen import NEEDLE_SAMPLES, as_meant
 from lobule.core.reasons import Reason, because
-
-_ONLY_OF_A_TUMOUR = (
-    *("size_mm", "deposit", "histological_type", "focality", "dcis_size_mm", "dcis_grade"),
-    *("tubule_score", "nuclear_score", "mitotic_score", "tubule_pct", "mitotic_count"),
-)
-
-
-def records_a_tumour(details: Mapping[str, str]) -> bool:
-    return (
-        any(name in details for name in _ONLY_OF_A_TUMOUR)
-        or details.get("grade", "unknown") != "unknown"
-        or details.get("t", "TX") not in ("TX", "T0")
-        or details.get("n", "NX")[:2] not in ("NX", "N0")
-        or details.get("nodes", "0") not in ("0", "unknown", "not-examined")
-        or details.get("m") == "M1"
-        or "present" in (details.get("dcis"), details.get("lvi"))
-        or any(details.get(site, "no") != "no" for site in SITES)
-    )
 
 
 def disagreement(details: Mapping[str, str]) -> Reason | None:
-    """Why a case's facts cannot all be true, if they cannot."""
-    from lobule.clinical.facts import contradiction
+    """Why a specimen's conclusion and facts cannot all be true, if they cannot."""
+    from lobule.clinical.facts import check_conclusion
 
-    facts = as_meant(details)
-    if facts.get("conclusion") == "in-situ":
-        invasive: list[str] = [name for name in ("size_mm", "histological_type") if name in facts]
-        if not facts.get("t", "Tis").endswith("Tis"):
-            invasive.append("t")
-        if invasive:
-            template = "the conclusion is in situ, which disagrees with {fields}"
-            return because("facts_disagree", template, fields=settings(invasive))
-    error = contradiction(facts)
+    error = check_conclusion(details)
     return error.reason if error else None
+
+
+def has_had_cancer(details: Mapping[str, str]) -> bool:
+    """Whether the facts of a specimen tell of a carcinoma, in it or before it."""
+    return (
+        details.get("conclusion") in ("in-situ", "malignant")
+        or details.get("recurrent") == "yes"
+        or is_treated(details)
+        or bool(evidence_of_carcinoma(details))
+    )
+
+
+def is_treated(details: Mapping[str, str]) -> bool:
+    """Whether the specimen was taken after chemotherapy or other treatment."""
+    has_prefix = any(details.get(name, "").startswith("y") for name in ("t", "n"))
+    return details.get("neoadjuvant") == "yes" or has_prefix or _has_tumour_bed(details)
+
+
+def _has_tumour_bed(details: Mapping[str, str]) -> bool:
+    return any(field.name in details for field in TUMOUR_BED)
 
 
 class FollowOn:
@@ -49,33 +44,40 @@ class FollowOn:
 
     def __init__(self, details: Mapping[str, str]) -> None:
         self._facts = as_meant(details)
+        if _has_tumour_bed(details):
+            self._facts.setdefault("neoadjuvant", "yes")
         self.calculations: dict[str, Calculation] = {}
         self.withheld: dict[str, Reason] = {}
 
     def stage_and_prognosis(self, at_odds: Reason | None) -> None:
+        """A needle sample has only a grade."""
         facts = self._facts
-        if facts.get("conclusion") == "in-situ":
-            if at_odds:
-                self.withheld["stage"] = at_odds
-            else:
-                facts.setdefault("t", "Tis")
-                self._run("stage")
-            return
-        self._run("stage")
-        if any(field.name in facts for field in FORMS["grade"].fields):
+        is_in_situ = facts.get("conclusion") == "in-situ"
+        is_staged = facts.get("specimen") not in NEEDLE_SAMPLES
+        if is_staged and is_in_situ:
+            facts.setdefault("t", "Tis")
+        if is_staged:
+            self._run("stage", unless=at_odds)
+        if not is_in_situ and any(field.name in facts for field in FORMS["grade"].fields):
             self._run("grade")
-        if at_odds:
-            self.withheld |= dict.fromkeys(("npi", "predict"), at_odds)
-            return
-        if scored := self.calculations.get("grade"):
-            facts["grade"] = str(scored["grade"])
-        self._run("npi")
-        self._run("predict", facts.get("predict_version"))
+        if is_staged and is_treated(facts):
+            self._run("rcb", unless=at_odds)
+        if is_staged and not is_in_situ:
+            if scored := self.calculations.get("grade"):
+                facts["grade"] = str(scored["grade"])
+            self._run("npi", unless=at_odds)
+            self._run("predict", facts.get("predict_version"), unless=at_odds)
 
-    def future_risk(self) -> None:
+    def response(self, at_odds: Reason | None) -> None:
+        """A specimen that treatment has cleared has no cancer, and yet a stage and a burden."""
+        if is_treated(self._facts) and self._facts.get("specimen") not in NEEDLE_SAMPLES:
+            self._run("stage", unless=at_odds)
+            self._run("rcb", unless=at_odds)
+
+    def future_risk(self, has_cancer_elsewhere: bool) -> None:
         facts = self._facts
         unasked = [name for name in EXCLUSIONS if name not in facts]
-        if records_a_tumour(facts) or "yes" in (facts.get("recurrent"), facts.get("neoadjuvant")):
+        if has_cancer_elsewhere or has_had_cancer(facts):
             template = "a tumour is recorded, and the model is for women without one"
             self.withheld["gail"] = because("out_of_scope", template)
         elif unasked and "yes" not in map(facts.get, EXCLUSIONS) and facts.get("sex") != "male":
@@ -84,7 +86,10 @@ class FollowOn:
         else:
             self._run("gail")
 
-    def _run(self, name: str, version: str | None = None) -> None:
+    def _run(self, name: str, version: str | None = None, unless: Reason | None = None) -> None:
+        if unless:
+            self.withheld[name] = unless
+            return
         inputs = {field.name: self._facts.get(field.name) for field in FORMS[name].fields}
         try:
             self.calculations[name] = calculate(name, version, **inputs)

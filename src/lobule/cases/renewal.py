@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lobule.cases.analysis import findings
-from lobule.cases.assessment import assess
-from lobule.cases.case import RULES, Attachment, Case, Change, now
+from lobule.cases.assessment import reassessed
+from lobule.cases.attachment import Attachment
+from lobule.cases.case import Case, Change, now
+from lobule.cases.differences import changed_results
+from lobule.cases.specimen import RULES
 from lobule.cases.store.base import Store
-from lobule.clinical import FORMS
 from lobule.core.errors import InputError
 
 RENEWED = "assessed again by a newer release's rules"
@@ -30,23 +32,26 @@ def _each_renewed(store: Store, ids: list[str]) -> Iterator[tuple[Case, int]]:
 
 def _renewed(store: Store, case: Case) -> Case:
     """The history keeps each result that today's rules give differently."""
-    attachments = tuple(_measured_again(store, case.id, one) for one in case.attachments)
-    renewed = replace(case, attachments=attachments, assessment=assess(case.details, attachments))
-    edits = {}
-    for name, form in FORMS.items():
-        old, new = (one.assessment.calculations.get(name) for one in (case, renewed))
-        headlines = (old.headline if old else None, new.headline if new else None)
-        if headlines[0] != headlines[1] and not (old and new and old.gives_the_same(new)):
-            edits[form.title] = headlines
-    if not edits:
-        return renewed
-    return replace(renewed, changes=(*case.changes, Change(now(), "Lobule", RENEWED, edits)))
+    rules = min(one.assessment.rules for one in case.specimens)
+    attachments = tuple(_from_its_map(store, case.id, one, rules) for one in case.attachments)
+    renewed = reassessed(replace(case, attachments=attachments))
+    changes = [
+        Change(now(), "Lobule", RENEWED, edits, new.number)
+        for old, new in zip(case.specimens, renewed.specimens, strict=True)
+        if (edits := changed_results(old.assessment, new.assessment))
+    ]
+    return replace(renewed, changes=(*case.changes, *changes))
 
 
-def _measured_again(store: Store, case_id: str, one: Attachment) -> Attachment:
-    """From its stored map, which knows what its model finds."""
+def _from_its_map(store: Store, case_id: str, one: Attachment, rules: int) -> Attachment:
+    """With what earlier releases did not record of a slide, and its stored map still knows."""
     with suppress(InputError, OSError):
-        if one.finding and one.finding.tissue:
+        if one.finding and one.finding.tissue and not one.finding.unreviewed:
+            unreviewed = findings.answer_of(findings.stored_map(store, case_id, one))
             result = findings.stored_result(store, case_id, one)
-            return replace(one, finding=findings.measured(one.finding, result, one.verdicts))
+            extent_mm = findings.reviewed_extent_mm(result)
+            tissue = replace(one.finding.tissue, reviewed_extent_mm=extent_mm)
+            one = replace(one, finding=replace(one.finding, unreviewed=unreviewed, tissue=tissue))
+            if rules == 1:  # its findings misnamed what their model finds
+                return findings.measured(one, result, one.verdicts)
     return one

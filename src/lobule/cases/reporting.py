@@ -6,9 +6,12 @@ from pathlib import Path
 
 from lobule.cases.analysis.findings import renamed
 from lobule.cases.analysis.measuring import picture_of
-from lobule.cases.case import Case, new_id
+from lobule.cases.case import Case
+from lobule.cases.ids import new_id
 from lobule.cases.reports.anonymous import anonymised
-from lobule.cases.reports.document import Picture, compose
+from lobule.cases.reports.blocks import Picture
+from lobule.cases.reports.document import compose
+from lobule.cases.reports.slides import slides_that_matter
 from lobule.cases.service import Cases
 from lobule.cases.signing import Standing, as_signed
 from lobule.core.errors import InputError
@@ -27,14 +30,14 @@ def render_report(
     anonymous: bool = False,
     signed: int | None = None,
 ) -> bytes:
-    """A case's report as PDF, HTML or FHIR.
+    """A specimen's report as PDF, HTML or FHIR.
 
     `signed` counts from 1, and gives the report as it was at that signature.
     """
     if format not in SUFFIXES:
         raise InputError(f"a report's format is pdf, html or fhir, not {format!r}")
     stored = latest = cases.get(case)
-    if signed is None and latest.sign_off in ("signed", "amended"):
+    if signed is None and latest.is_signed:
         signed = len(latest.signatures)
     if signed is not None:
         stored = as_signed(latest, signed)
@@ -64,7 +67,7 @@ def write_report(
     anonymous: bool = False,
     signed: int | None = None,
 ) -> Path:
-    """Write a case's report, which only its owner can read.
+    """Write the report of a case's only specimen, or of the one that is named, for its owner alone.
 
     The format defaults to that of the path's suffix, and then to PDF.
     """
@@ -74,7 +77,7 @@ def write_report(
     content = render_report(cases, case, format, anonymous=anonymous, signed=signed)
     if path is None or Path(path).is_dir():
         # An anonymous report's name must not lead back to the case, nor replace another's.
-        stem = f"anonymous-{new_id()}" if anonymous else cases.get(case).id
+        stem = f"anonymous-{new_id()}" if anonymous else cases.get(case).reference
         path = Path(
             path or "", f"report-{stem}{f'-signed-{signed}' if signed else ''}{SUFFIXES[format]}"
         )
@@ -88,7 +91,7 @@ def write_report(
 
 def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
     pictures = {}
-    for one in case.attachments:
+    for one in slides_that_matter(case):
         if one.finding and one.finding.results:
             jpeg = io.BytesIO()
             overlay = renamed(cases.slide_result(case, one.number), one.label).overlay()

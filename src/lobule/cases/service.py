@@ -2,47 +2,35 @@
 
 import getpass
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from lobule.cases import archive, signing
-from lobule.cases.analysis import findings, measuring, running
-from lobule.cases.assessment import assess, describe_finding
-from lobule.cases.attachments.attaching import brought_in, found_again
+from lobule.cases import archive, recording, signing
+from lobule.cases.analysis import assessing, findings, measuring
+from lobule.cases.attachment import Attachment, Verdict, Within
+from lobule.cases.attachments import attaching
 from lobule.cases.attachments.intake import Source, examined
-from lobule.cases.case import (
-    ID_PATTERN,
-    Attachment,
-    AttachmentKind,
-    Case,
-    Change,
-    ConflictError,
-    NotFoundError,
-    OpenAnalysis,
-    Verdict,
-    Within,
-    new_id,
-    now,
-)
-from lobule.cases.changes import Edit, applied, change, check_untouched, with_attachment
+from lobule.cases.attachments.labels import labels_in_name, read_labels, relabelled
+from lobule.cases.case import Case, named_by
+from lobule.cases.changes import Edit, Editor, applied
 from lobule.cases.details import clean_text, one_line, read_details
 from lobule.cases.renewal import renew_all
+from lobule.cases.specimen import Offer
 from lobule.cases.store import files
 from lobule.cases.store.address import open_store, place_beside
 from lobule.cases.store.base import Page, Store
 from lobule.cases.store.kept_tables import KeptTables
 from lobule.cases.store.locks import clear_scratch
 from lobule.cases.store.microscopes import Microscopes
-from lobule.clinical.fields import FieldError
-from lobule.core.errors import InputError, LobuleError
+from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
-from lobule.core.reasons import Reason, because
+from lobule.core.reasons import Reason
 
 if TYPE_CHECKING:
     from lobule.results.layers import Detections
@@ -81,10 +69,16 @@ def _login() -> str:
 
 
 def _id(case: Case | str) -> str:
-    text = case.id if isinstance(case, Case) else case.strip().upper()
-    if not re.match(ID_PATTERN, text):
-        raise NotFoundError("that is not a case's id, which looks like 7K3M9-QXA2B: list the cases")
-    return text
+    return named_by(case)[0]
+
+
+def _number(case: Case | str) -> int | None:
+    return named_by(case)[1]
+
+
+def _as_named(case: Case | str, whole: Case) -> Case:
+    """The specimen that `case` names, or else the whole case."""
+    return whole if (number := _number(case)) is None else whole.specimen(number)
 
 
 def _as_name(author: str) -> str:
@@ -98,13 +92,44 @@ def _seen(case: Case | str, revision: int | None) -> int | None:
 class Cases:
     """The cases of one store, and all that can be done to them.
 
-    Safe to share between threads. A case is named by its id, or by a `Case` read earlier.
+    Safe to share between threads. A case is named by its id, or by a `Case` read earlier. One of
+    its specimens is named as in "7K3M9-QXA2B-2", or by `case.specimen(2)`, and is then what comes
+    back. A case with only one specimen stands for that one.
     """
 
     def __init__(self, store: Store, author: str) -> None:
         self.store, self.author = store, _as_name(author)
         self.tables = KeptTables(place_beside(store, "tables"))
         self.microscopes = Microscopes(place_beside(store, "microscopes.json"))
+        self._warn: Callable[[Reason], None] = _warn
+
+    def warning(self, warn: Callable[[Reason], None]) -> Self:
+        """The same cases, where `warn` is told before a signed specimen changes.
+
+        It stops the change by raising. Without it, Python's own warning is given.
+        """
+        same = copy(self)
+        same._warn = warn
+        return same
+
+    def warn_if_signed(self, case: Case | str) -> None:
+        """Give the warning now, ahead of a change to this specimen that takes long."""
+        latest = self.get(case)
+        self._editor.warn_of([latest.only.number], latest)
+
+    @property
+    def _editor(self) -> Editor:
+        return Editor(self.store, self.author, self._warn)
+
+    def _change(self, case: Case | str, edit: Callable[[Case], Edit | None]) -> Case:
+        return _as_named(case, self._editor.change(_id(case), edit))
+
+    def _change_attachment(
+        self, case: Case | str, number: int, edit: Callable[[Case], Edit | None]
+    ) -> Case:
+        """A specimen that is named must be the attachment's own."""
+        self.get(case).attachment(number)
+        return self._change(case, edit)
 
     def __enter__(self) -> Self:
         return self
@@ -113,7 +138,8 @@ class Cases:
         self.store.close()
 
     def add(self, /, **details: object) -> Case:
-        case = self._new(details)
+        """Start a case, with its first specimen."""
+        case = recording.new_case(details, self.author)
         self.store.insert([case])
         return case
 
@@ -127,23 +153,26 @@ class Cases:
         link: bool = False,
     ) -> Case:
         """Add a case and attach a file in one step, so that a failure leaves no empty case."""
-        case = self._new(details)
+        case = recording.new_case(details, self.author)
         with (
             examined(source, name, mpp) as material,
-            brought_in(self.store, case.id, material, link, silent) as edit,
+            attaching.brought_in(self.store, case, material, {}, link, silent) as edit,
         ):
-            case = applied(edit(case), self.author)
+            case = applied(case, edit(case), self.author)
             self.store.insert([case])
         return case
 
-    def _new(self, details: Mapping[str, object]) -> Case:
-        stated = {name: value for name, value in read_details(details).items() if value is not None}
-        _require_identity(stated)
-        added = Change(now(), self.author, "added", {k: (None, v) for k, v in stated.items()})
-        return Case(new_id(), stated, assess(stated, ()), (added,))
+    def add_specimen(self, case: Case | str, /, **details: object) -> Case:
+        """Add a specimen to a case, such as the excision after a core. Returns that specimen."""
+        edit = partial(recording.with_new_specimen, read_details(details))
+        return self._editor.change(_id(case), edit).parts[-1]
+
+    def remove_specimen(self, case: Case | str) -> Case:
+        """Remove a specimen that has no attachment, and was never signed. Returns the case."""
+        return self._editor.change(_id(case), partial(recording.without_specimen, _number(case)))
 
     def get(self, case: Case | str) -> Case:
-        return self.store.get(_id(case))
+        return _as_named(case, self.store.get(_id(case)))
 
     def list(
         self, search: str = "", *, limit: int = 25, after: str | None = None, page: int = 1
@@ -164,19 +193,12 @@ class Cases:
         Given a `Case` or a `revision`, it raises `ConflictError` if one of those that it would
         change was changed since. Either way, the history keeps the value that was replaced.
         """
-        wanted = read_details(details)
+        wanted, seen = read_details(details), _seen(case, revision)
+        return self._change(case, partial(recording.updated, _number(case), wanted, seen))
 
-        def edit(latest: Case) -> Edit | None:
-            old = latest.details
-            edits = {
-                name: (old.get(name), new) for name, new in wanted.items() if old.get(name) != new
-            }
-            check_untouched(latest, _seen(case, revision), edits)
-            merged = {name: value for name, value in (old | wanted).items() if value is not None}
-            _require_identity(merged)
-            return Edit(replace(latest, details=merged), "updated", edits) if edits else None
-
-        return change(self.store, _id(case), self.author, edit)
+    def accept(self, case: Case | str, *offers: Offer | str) -> Case:
+        """Make facts of these of `assessment.offers`, each given itself or by name, as "ki67"."""
+        return self._change(case, partial(recording.with_accepted, _number(case), offers))
 
     def attach(
         self,
@@ -184,6 +206,9 @@ class Cases:
         source: Source,
         *,
         name: str | None = None,
+        block: str | None = None,
+        stain: str | None = None,
+        role: str | None = None,
         mpp: float | None = None,
         row: str | None = None,
         sheet: str | None = None,
@@ -193,28 +218,43 @@ class Cases:
     ) -> Case:
         """Copy a slide, picture or cytology table into the case, as its last attachment.
 
-        `source` may also be one aspirate's scores. `row` and `sheet` pick this patient from a table
-        of many, and `columns` is as for `read_table`. With `link`, a slide stays where it is, and
-        deleting the case leaves it there.
+        `source` may also be one aspirate's scores, or a folder of slides. A slide's `block`,
+        `stain` and `role` are read from its name, unless they are given. `row` and `sheet` pick
+        this patient from a table of many, and `columns` is as for `read_table`. With `link`, a
+        slide stays where it is, and deleting the case leaves it there.
         """
-        case_id = self.get(case).id
-        with (
-            examined(source, name, mpp, row, sheet, columns) as material,
-            brought_in(self.store, case_id, material, link, progress) as edit,
-        ):
-            return change(self.store, case_id, self.author, edit)
+        part, given = recording.chosen(self.get(case), None), read_labels(block, stain, role)
+        self.warn_if_signed(part)
+        quiet = self.warning(lambda _: None) if part.is_signed else self
+        for one, own_name, own_mpp in attaching.each_in(source, name, mpp, self.get(part.id)):
+            with examined(one, own_name, own_mpp, row, sheet, columns) as material:
+                labels = {**(labels_in_name(material.name) if material.is_tissue else {}), **given}
+                with attaching.brought_in(
+                    self.store, part, material, labels, link, progress
+                ) as edit:
+                    quiet._change(case, edit)
+        return self.get(case)
+
+    def label(
+        self,
+        case: Case | str,
+        number: int,
+        *,
+        block: str | None = None,
+        stain: str | None = None,
+        role: str | None = None,
+        specimen: int | None = None,
+    ) -> Case:
+        """Set a slide's block, stain or role, or move an attachment to another `specimen`.
+
+        Its results and verdicts go if it now gets another analysis, or none.
+        """
+        edit = partial(relabelled, number, read_labels(block, stain, role), specimen)
+        return self._change_attachment(case, number, edit)
 
     def detach(self, case: Case | str, number: int) -> Case:
         """Remove an attachment, with its copy and its finding."""
-
-        def edit(latest: Case) -> Edit:
-            gone = latest.attachment(number)
-            kept = tuple(one for one in latest.attachments if one is not gone)
-            return Edit(
-                replace(latest, attachments=kept), "detached", {gone.label: (gone.name, None)}
-            )
-
-        return change(self.store, _id(case), self.author, edit)
+        return self._change_attachment(case, number, partial(attaching.detached, number))
 
     def relink(
         self, case: Case | str, number: int, path: str | os.PathLike[str], *, link: bool = True
@@ -224,10 +264,10 @@ class Cases:
         Its content must be the same. Its results and verdicts stay.
         """
         latest = self.get(case)
-        with found_again(
+        with attaching.found_again(
             self.store, latest.id, latest.attachment(number), Path(path), link
         ) as edit:
-            return change(self.store, latest.id, self.author, edit)
+            return self._change(case, edit)
 
     @contextmanager
     def local_path(self, case: Case | str, number: int) -> Iterator[Path]:
@@ -246,38 +286,15 @@ class Cases:
         ready: "SlideResult | None" = None,
         progress: Progress = silent,
     ) -> Case:
-        """Analyse the attachments that have no result yet. Each finding is saved as it is made.
+        """Give each attachment that has no result yet the analysis that fits its stain.
 
-        `mpp` is for those whose files state no scale, and `model` for slides and pictures.
+        Of several specimens it takes all that are not signed, unless one is named.
+        `mpp` is for files that state no scale, and `model` is for the map of tumour on H&E.
         `again` repeats earlier analyses too, except those that a review or a count rests on.
         `ready` is a result that is kept, and not made again, for the file and scale that it is of.
         """
-        if ready:
-            ready.provenance.model.require_decision("a case")
-        latest = self.get(case)
-        waiting = [one for one in latest.attachments if _is_due(one, again)]
-        if not waiting and latest.run is None:
-            return latest
-        if any(one.kind != AttachmentKind.CYTOLOGY for one in waiting):
-            model = findings.checked_model(model, mpp)
-        record = partial(change, self.store, latest.id, self.author)
-        with running.started() as run:
-            record(partial(_start, run))
-            try:
-                for one in waiting:
-                    progress(one.label, 0, 1)
-                    with findings.analysed(
-                        self.store, latest.id, one, mpp, model, progress, ready
-                    ) as done:
-                        kept = record(partial(_keep_finding, one, done))
-                    for name, old in done.measures.items() if done in kept.attachments else ():
-                        options: dict[str, Any] = old.options
-                        self.measure(kept, one.number, name, progress=progress, **options)
-            except BaseException:
-                with suppress(LobuleError):
-                    record(partial(_end, run, "analysis stopped"))
-                raise
-            return record(partial(_end, run, "assessed"))
+        request = assessing.Request(mpp, again, model, ready, progress)
+        return _as_named(case, assessing.assess(self._editor, self.get(case), request))
 
     def slide_result(
         self, case: Case | str, number: int, *, reviewed: bool = True
@@ -300,17 +317,14 @@ class Cases:
 
         The `options` are that analysis's own. Tumour is the slide's, as it was reviewed.
         """
-        latest = self.get(case)
-        one = latest.attachment(number)
-        return measuring.measure(
-            self.store, latest.id, one, self.author, analysis, within, options, progress
-        )
+        one = self.get(case).attachment(number)
+        whole = measuring.measure(self._editor, _id(case), one, analysis, within, options, progress)
+        return _as_named(case, whole)
 
     def detections(self, case: Case | str, number: int, analysis: str) -> "Detections":
         """Each object that `measure` found with that analysis."""
         case = case if isinstance(case, Case) else self.get(case)
-        one, mapped = case.attachment(number), self.slide_result(case, number, reviewed=False)
-        return measuring.stored_layers(self.store, case.id, one, analysis, mapped)[0]
+        return measuring.stored_layers(self.store, case.id, case.attachment(number), analysis)[0]
 
     def measure_cells(
         self,
@@ -347,20 +361,20 @@ class Cases:
 
         seen = _seen(case, revision)
         edit = partial(reviewed, self.store, number, verdicts, threshold, draw, seen)
-        return change(self.store, _id(case), self.author, edit)
+        return self._change_attachment(case, number, edit)
 
     def rescale(self, case: Case | str, number: int, mpp: float) -> Case:
         """Set a slide's microns per pixel, and drop what was found and judged at another scale."""
         from lobule.cases.analysis.review import rescaled
 
-        return change(self.store, _id(case), self.author, partial(rescaled, number, mpp))
+        return self._change_attachment(case, number, partial(rescaled, number, mpp))
 
     def scale_the_unscaled(self, case: Case | str, mpp_of: Callable[[Path], float | None]) -> None:
         """Give its own scale to each slide or picture that is not analysed, and states none."""
         from lobule.slides.opening import usable_scale
 
-        for one in self.get(case).attachments:
-            if one.kind != AttachmentKind.CYTOLOGY and not one.is_analysed:
+        for one in assessing.due(self.get(case), again=False):
+            if one.is_tissue:
                 with self.local_path(case, one.number) as path:
                     mpp = None if usable_scale(path) else mpp_of(path)
                 if mpp:
@@ -374,16 +388,19 @@ class Cases:
         revision: int | None = None,
         author: str | None = None,
     ) -> Case:
-        """Freeze what the case says now, with who and when. A later signature is an amendment.
+        """Freeze what a specimen says now. A later signature is an amendment, with its `reason`.
 
         Given a `Case` or a `revision`, it raises `ConflictError` if anything has changed since.
         """
         signer = self.author if author is None else _as_name(author)
-        edit = partial(signing.signed, author=signer, reason=reason, seen=_seen(case, revision))
-        return change(self.store, _id(case), signer, edit)
+        seen = _seen(case, revision)
+        edit = partial(signing.signed, self.store, _number(case), signer, reason, seen)
+        return _as_named(case, replace(self._editor, author=signer).change(_id(case), edit))
 
     def delete(self, case: Case | str) -> tuple[Path, ...]:
         """Remove the case, its history and its copies. Returns the linked files, which stay."""
+        if _number(case) is not None:
+            raise InputError(f"that names one specimen: the whole case is {_id(case)}")
         attachments: tuple[Attachment, ...] = ()
         with suppress(InputError):  # a damaged case can still be deleted
             attachments = self.get(case).attachments
@@ -402,24 +419,9 @@ class Cases:
         Without `cases` it holds all, with the kept tables and microscopes.
         `left_out` is told of each linked slide that has moved. Its case is exported without it.
         """
-        if Path(path).suffix.lower() != ".zip":
-            raise InputError(f"{Path(path).name}: an export's name must end in .zip")
-        ids = [*(self.store.ids() if cases is None else dict.fromkeys(map(_id, cases)))]
-        tables, scales = (
-            (self.tables.list(), self.microscopes.list()) if cases is None else ((), ())
-        )
-        if not (ids or tables or scales):
-            template = "there is nothing to export from {store}"
-            raise InputError(because("empty_store", template, store=self.store.where))
-        with archive.writing(Path(path)) as export:
-            for done, case_id in enumerate(ids):
-                progress("Exporting cases", done, len(ids))
-                archive.write_case(export, self.store, self.store.get(case_id), left_out)
-            for table in tables:
-                archive.write_table(export, self.tables, table)
-            if scales:
-                archive.write_microscopes(export, scales)
-        return len(ids)
+        ids = None if cases is None else [*dict.fromkeys(map(_id, cases))]
+        kept = (self.store, self.tables, self.microscopes)
+        return archive.write_archive(*kept, Path(path), ids, progress, left_out)
 
     def import_(
         self, path: str | os.PathLike[str], progress: Progress = silent
@@ -429,34 +431,3 @@ class Cases:
         )
         renew_all(self.store)
         return imported
-
-
-def _is_due(one: Attachment, again: bool) -> bool:
-    is_built_on = one.is_reviewed or any(m.within == "tumour" for m in one.measures.values())
-    return not one.is_analysed or (again and not is_built_on)
-
-
-def _require_identity(details: Mapping[str, str]) -> None:
-    if "name" not in details and "patient_id" not in details:
-        raise FieldError("name", "a case needs a name or a patient number")
-
-
-def _start(run: OpenAnalysis, case: Case) -> Edit:
-    if running.state(case) == "running":
-        raise ConflictError(f"case {case.id} is already being analysed")
-    action = "analysis started again after an interruption" if case.run else "analysis started"
-    return Edit(replace(case, run=run), action)
-
-
-def _keep_finding(before: Attachment, after: Attachment, case: Case) -> Edit | None:
-    """Unless the attachment was removed, or reviewed, while it was being analysed."""
-    if before not in case.attachments:
-        return None
-    edits = {
-        after.label: (describe_finding(before) if before.finding else None, describe_finding(after))
-    }
-    return Edit(with_attachment(case, after), "analysed", dict(edits))
-
-
-def _end(run: OpenAnalysis, action: str, case: Case) -> Edit | None:
-    return Edit(replace(case, run=None), action) if case.run == run else None

@@ -9,7 +9,9 @@ import typer
 from lobule.cases.details import FACTS, TEXTS
 from lobule.cli.calculations import field_option, option, set_options
 
-CaseId = Annotated[str, typer.Argument(metavar="CASE", help="The case's id.")]
+CaseId = Annotated[
+    str, typer.Argument(metavar="CASE", help="The case's id. For its second specimen, add -2.")
+]
 StoreOption = Annotated[
     str | None,
     typer.Option(

@@ -16,7 +16,17 @@ from xstatic.pkg import leaflet
 from lobule import __version__
 from lobule.cases.case import NotFoundError
 from lobule.core.notice import RESEARCH_USE
-from lobule.web.api import calculators, cases, cytology, measures, review, slides, start, tables
+from lobule.web.api import (
+    attachments,
+    calculators,
+    cases,
+    cytology,
+    measures,
+    review,
+    slides,
+    start,
+    tables,
+)
 from lobule.web.failures import Failure, handle_failures
 from lobule.web.transfers import MAX_JSON_BYTES
 from lobule.web.workbench import Workbench
@@ -62,7 +72,8 @@ def build_app(workbench: Workbench) -> FastAPI:
     handle_failures(app)
     app.add_middleware(_taking_bodies_for_json)
     # `measures` comes after `slides` and `review`, as it takes any other name below a slide.
-    for routes in (cytology, start, slides, review, measures, tables, calculators, cases):
+    parts = (cytology, start, slides, review, measures, tables, calculators, attachments, cases)
+    for routes in parts:
         app.include_router(routes.router, prefix="/api")
     add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and stop the page
     app.mount("/static/leaflet", StaticFiles(directory=leaflet.BASE_DIR))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import openslide
 
-from lobule.cases.attachments.intake import names_a_table
+from lobule.cases.attachments.intake import names_a_table, slides_in
 from lobule.cases.case import Case, NotFoundError
 from lobule.cases.service import MAX_PAGE, MAX_SEARCH, Cases
 from lobule.cases.store.files import broken_links
@@ -51,6 +51,14 @@ class SlideFolder:
             )
             for path in (*(one for one in found if one.is_dir() and one not in data), *slides)
         ]
+
+    def slides_below(self, name: str) -> list[str]:
+        """The slides in and below a folder, by the names that `slide` takes."""
+        folder = self._located(name)
+        if not folder.is_dir():
+            raise NotFoundError("that is not a folder")
+        inside = filter(self._holds, slides_in(folder))
+        return [path.relative_to(self.root).as_posix() for path in inside]
 
     def slide(self, name: str) -> Path:
         """A file to open, once it is certain that all its parts lie inside too."""

@@ -5,11 +5,13 @@ from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 
-from lobule.cases.analysis.measuring import stored_layers
-from lobule.cases.case import Case, NotFoundError
-from lobule.cases.service import open_cases
+from lobule.cases.analysis.findings import stored_map
+from lobule.cases.analysis.measuring import frame_of, stored_layers
+from lobule.cases.case import Case, ConflictError, NotFoundError
+from lobule.cases.service import Cases, open_cases
+from lobule.core.reasons import Reason
 from lobule.inference.model import load_model
 from lobule.web.queue.job_queue import JobQueue
 from lobule.web.slide_folder import SlideFolder, tried
@@ -48,16 +50,17 @@ class Workbench:
         from lobule.web.viewer.detections import ViewedDetections
 
         one = case.attachment(number)
-        slide = (case.id, one.finding and one.finding.results)
+        slide = (case.id, number, one.finding and one.finding.results)
         made = (slide, analysis in one.measures and one.measures[analysis].results)
         with self._loading:
             self._viewed = {
                 name: held for name, held in self._viewed.items() if held[0][0] == slide
             }
             if analysis not in self._viewed or self._viewed[analysis][0] != made:
-                mapped = self.cases.slide_result(case, number, reviewed=False)
-                layers = stored_layers(self.cases.store, case.id, one, analysis, mapped)
-                self._viewed[analysis] = (made, ViewedDetections(*layers, mapped))
+                held = (self.cases.store, case.id, one)
+                layers, frame = stored_layers(*held, analysis), frame_of(*held, analysis)
+                mapped = stored_map(*held).map if one.is_mapped else None
+                self._viewed[analysis] = (made, ViewedDetections(*layers, frame, mapped))
             return self._viewed[analysis][1]
 
     async def let_go_of(self, case_id: str) -> None:
@@ -91,3 +94,17 @@ async def _workbench(request: Request) -> Workbench:
 
 
 Bench = Annotated[Workbench, Depends(_workbench)]
+
+
+async def _editing(bench: Bench, request: Request, response: Response) -> Cases:
+    """Before a signed specimen changes, the page must ask its user. A program is only told."""
+
+    def warn(reason: Reason) -> None:
+        if "lobule-page" in request.headers and "amend" not in request.query_params:
+            raise ConflictError(reason)
+        response.headers["Lobule-Warning"] = reason.code
+
+    return bench.cases.warning(warn)
+
+
+Editing = Annotated[Cases, Depends(_editing)]

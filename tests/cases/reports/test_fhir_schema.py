@@ -9,8 +9,8 @@ import pytest
 from jsonschema import Draft6Validator
 
 from lobule import open_cases
-from lobule.cases.case import Measures
-from lobule.cases.changes import Edit, change, with_attachment
+from lobule.cases.attachment import Measures
+from lobule.cases.changes import Edit, Editor, with_attachment
 from lobule.cases.reporting import render_report
 from lobule.cytology.columns.wisconsin import WBC
 from tests import slide_kit
@@ -72,7 +72,7 @@ def case(cases, tmp_path_factory):
 
     def with_cells(latest):
         one = latest.attachment(1)
-        counted = replace(one, finding=replace(one.finding, measures={"cells": CELLS}))
+        counted = replace(one, measures={"cells": CELLS})
         return Edit(with_attachment(latest, counted), "cells measured")
 
     folder = tmp_path_factory.mktemp("files")
@@ -83,7 +83,7 @@ def case(cases, tmp_path_factory):
     cases.attach(case, dict.fromkeys(WBC.features, 11))
     cases.assess(case, model=slide_kit.darkness_model(folder / "model"))
     cases.review(case.id, 1, {1: "accept"})
-    cases.sign(change(cases.store, case.id, "ada", with_cells))
+    cases.sign(Editor(cases.store, "ada", print).change(case.id, with_cells))
     return cases.sign(cases.update(case.id, size_mm=24), reason="Further blocks")
 
 

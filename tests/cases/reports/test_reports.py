@@ -14,9 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from lobule.cases.assessment import assess
-from lobule.cases.case import Case, Change, now
 from lobule.cases.details import FACTS, read_details
+from lobule.cases.recording import new_case
 from lobule.cases.reporting import render_report
 from lobule.cases.reports import pdf
 from lobule.cases.reports.document import compose
@@ -141,8 +140,7 @@ def test_any_facts_make_a_report_in_words(data, fields):
     for field in fields:
         with suppress(FieldError):
             details |= read_details({field.name: data.draw(values_of(field))})
-    added = Change(now(), "ada", "added")
-    case = decode(encode(Case("00000-00000", details, assess(details, ()), (added,))))
+    case = decode(encode(new_case(details | {"name": "A"}, "ada")))
     document = compose(case, Standing.of(case))
     Bundle.model_validate_json(to_fhir(case, Standing.of(case), document))
     shown = html.unescape(to_html(document, {}).decode().partition("<main>")[2])

@@ -89,7 +89,10 @@ def test_of_a_cleared_slide_only_what_the_pathologist_marked_is_measured(cases, 
     assert len(weak) == 2 and case.assessment.outcome == "not_suspicious"
     case = cases.review(case, 1, {1: "accept"})
     assert tissue_of(case).tumour_area_mm2 == pytest.approx(weak[0].area_mm2)
-    assert "on review, and not by the model" in case.assessment.basis[0]
+    assert (
+        "by the model: not suspicious, score 0.14; on review, suspicious"
+        in case.assessment.basis[0]
+    )
     assert tissue_of(cases.review(case, 1, {1: None}, draw=SQUARE)).tumour_area_mm2 == 1
     with pytest.raises(InputError, match="reviewed=False"):
         cases.slide_result(case.id, 1).save(tmp_path / "out")

@@ -8,7 +8,7 @@ import pytest
 
 from lobule.cases.reporting import render_report
 from lobule.cases.service import open_cases
-from lobule.web.queue.jobs import StoredJobs
+from lobule.cases.store.jobs import StoredJobs
 
 STORED = Path(__file__).parents[2] / "stored" / "cases-1"
 

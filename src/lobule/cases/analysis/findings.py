@@ -1,33 +1,32 @@
-"""Running a model on an attachment, and keeping what it found."""
+"""A model's answer on carcinoma, for a slide or a table, and how a review changes it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from lobule import __version__
-from lobule.cases.case import (
+from lobule.cases.attachment import (
     Aspirate,
     Attachment,
-    AttachmentKind,
     DrawnRegion,
     Finding,
     Measures,
+    ModelAnswer,
     RegionSummary,
     SlideMeasures,
     Verdict,
-    now,
     worst_of,
 )
+from lobule.cases.case import now
 from lobule.cases.details import clean_text
 from lobule.cases.store.base import Store
-from lobule.cases.store.files import copied_in, folder_of
+from lobule.cases.store.files import copied_in
 from lobule.cases.store.locks import scratch_folder
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress
-from lobule.core.reasons import Reason
 
 if TYPE_CHECKING:
     from lobule.tumour.drawn import Corners
@@ -61,64 +60,22 @@ def checked_model(model: Any, mpp: float | None) -> Any:
 
 
 @contextmanager
-def analysed(
-    store: Store,
-    case_id: str,
-    attachment: Attachment,
-    mpp: float | None,
-    model: Any,
-    progress: Progress,
-    ready: "SlideResult | None",
+def with_map(
+    store: Store, case_id: str, one: Attachment, result: "SlideResult"
 ) -> Iterator[Attachment]:
-    """The attachment with its new finding, whose files stay if the block records it."""
-    from lobule.slides.scale import ScaleError
-
-    result = None
-    try:
-        with folder_of(store, case_id, attachment) as folder:
-            path = folder / next(iter(attachment.files.sizes))
-            if attachment.kind == AttachmentKind.CYTOLOGY:
-                finding = _classified(path)
-            else:
-                attachment, result = _mapped(attachment, path, mpp, model, progress, ready)
-                # Another map leaves what other analyses detected as it is.
-                kept = {
-                    name: measures.without_regions()
-                    for name, measures in attachment.measures.items()
-                    if measures.results
-                }
-                finding = replace(_slide_finding(result), measures=kept)
-    except InputError as error:
-        if attachment.is_analysed:  # a second attempt that fails must not cost the first result
-            raise
-        stored_name = next(iter(attachment.files.sizes))
-        why = _under_its_own_name(error.reason, stored_name, attachment.name)
-        needs_scale = isinstance(error, ScaleError)
-        finding = Finding(Answer.CANNOT_ASSESS, now(), __version__, why, needs_scale)
-    if result is None:
-        yield replace(attachment, finding=finding)
-        return
+    """The attachment with this map, whose files stay if the block records it."""
+    # Another map leaves what other analyses detected as it is.
+    kept = {name: old.without_regions() for name, old in one.measures.items() if old.results}
     with scratch_folder(case_id) as scratch:
         saved = sorted(result.save(scratch).iterdir())
         files = {file.name: file for file in saved if file.name not in _REDRAWN}
         with copied_in(store, case_id, files) as results:
-            yield replace(attachment, finding=replace(finding, results=results))
+            finding = replace(_slide_finding(result), results=results)
+            yield replace(one, finding=finding, measures=kept)
 
 
-def _under_its_own_name(why: Reason, stored: str, own: str) -> Reason:
-    """The store's copy of a file has a name that the user has never seen."""
-    values = {
-        key: _under_its_own_name(value, stored, own)
-        if isinstance(value, Reason)
-        else value.replace(stored, own).encode(errors="replace").decode()
-        if isinstance(value, str)
-        else value
-        for key, value in why.values.items()
-    }
-    return replace(why, values=values)
-
-
-def _classified(path: Path) -> Finding:
+def classified(one: Attachment, path: Path) -> AbstractContextManager[Attachment]:
+    """The table with its calls. Unlike a map, they have no files."""
     from lobule.cytology.classify import classify
 
     calls = classify(path)
@@ -138,7 +95,7 @@ def _classified(path: Path) -> Finding:
         )
         for call in calls
     )
-    return Finding(
+    finding = Finding(
         worst_of(aspirates),
         now(),
         __version__,
@@ -146,26 +103,17 @@ def _classified(path: Path) -> Finding:
         model_sha256=calls.model.sha256,
         aspirates=aspirates,
     )
+    return nullcontext(replace(one, finding=finding))
 
 
-def _mapped(
-    attachment: Attachment,
-    path: Path,
-    fallback_mpp: float | None,
-    model: Any,
-    progress: Progress,
-    ready: "SlideResult | None",
-) -> tuple[Attachment, "SlideResult"]:
-    from lobule.slides.opening import open_slide
+def map_of(
+    one: Attachment, path: Path, model: Any, progress: Progress, ready: "SlideResult | None"
+) -> "SlideResult":
     from lobule.tumour.analysis import analyse_slide
 
-    if fallback_mpp is not None:
-        with open_slide(path) as slide:
-            if slide.scale is None and (attachment.mpp is None or not attachment.is_analysed):
-                attachment = replace(attachment, mpp=fallback_mpp)
-    if not (ready and _is_of(ready, attachment, path.parent)):
-        ready = analyse_slide(path, mpp=attachment.mpp, model=model, progress=progress)
-    return attachment, renamed(ready, attachment.name)
+    if not (ready and _is_of(ready, one, path.parent)):
+        ready = analyse_slide(path, mpp=one.mpp, model=model, progress=progress)
+    return renamed(ready, one.name)
 
 
 def _is_of(result: "SlideResult", attachment: Attachment, folder: Path) -> bool:
@@ -196,15 +144,22 @@ def _slide_finding(result: "SlideResult") -> Finding:
         },
         tissue=_measures(result, {}),
         other_models={close.name: close.sha256} if close and "close" in result.looks else {},
+        unreviewed=answer_of(result),
     )
 
 
-def measured(finding: Finding, result: "SlideResult", verdicts: Mapping[int, Verdict]) -> Finding:
-    """The finding with the figures of `result`, which is under these verdicts already."""
+def answer_of(result: "SlideResult") -> ModelAnswer:
+    score = None if result.score is None else float(result.score)
+    return ModelAnswer(result.decision, score, result.threshold)
+
+
+def measured(one: Attachment, result: "SlideResult", verdicts: Mapping[int, Verdict]) -> Attachment:
+    """The slide with the figures of `result`, which is under these verdicts already."""
+    assert one.finding
     tissue = _measures(result, verdicts)
-    after = replace(finding, signal=result.decision, why=result.why, tissue=tissue)
-    held = {n: measures_after_review(one, finding, after) for n, one in finding.measures.items()}
-    return replace(after, measures={name: one for name, one in held.items() if one})
+    after = replace(one.finding, signal=result.decision, why=result.why, tissue=tissue)
+    held = {n: measures_after_review(old, one.finding, after) for n, old in one.measures.items()}
+    return replace(one, finding=after, measures={name: kept for name, kept in held.items() if kept})
 
 
 def measures_after_review(measures: Measures, before: Finding, after: Finding) -> Measures | None:
@@ -261,7 +216,14 @@ def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMe
         tuple(f"{note}." for note in result.provenance.slide.notes),
         tuple(DrawnRegion(r.id, r.area_mm2, r.extent_mm, r.corners) for r in result.drawn),
         result.weak_area_mm2,
+        reviewed_extent_mm(result),
     )
+
+
+def reviewed_extent_mm(result: "SlideResult") -> float | None:
+    if not (result.accepted or result.drawn):
+        return None
+    return result.keeping(result.accepted).largest_extent_mm
 
 
 def under_review(
@@ -284,16 +246,25 @@ def under_review(
     )
 
 
+def stored_map(store: Store, case_id: str, attachment: Attachment) -> "SlideResult":
+    """An attachment's map as its model gave it."""
+    from lobule.tumour.result import SlideResult
+
+    if attachment.is_read_by_eye or attachment.is_immunostain:
+        what = "a node" if attachment.role == "node" else "not H&E"
+        raise InputError(f"{attachment.label} has no map of tumour, as it is {what}")
+    if not (attachment.is_mapped and attachment.finding and attachment.finding.results):
+        raise InputError(f"{attachment.label} has no map: assess the case first")
+    with store.folder(case_id, attachment.finding.results) as folder:
+        return SlideResult.load(folder)
+
+
 def stored_result(
     store: Store, case_id: str, attachment: Attachment, reviewed: bool = True
 ) -> "SlideResult":
     """An attachment's stored map at its finding's threshold, and by default under its review."""
-    from lobule.tumour.result import SlideResult
-
-    finding = attachment.finding
-    if not (finding and finding.results and finding.tissue):
-        raise InputError(f"{attachment.label} has no map: assess the case first")
-    with store.folder(case_id, finding.results) as folder:
-        result = SlideResult.load(folder).at_threshold(finding.tissue.threshold)
+    result, finding = stored_map(store, case_id, attachment), attachment.finding
+    assert finding and finding.tissue
+    result = result.at_threshold(finding.tissue.threshold)
     rings = [one.corners for one in attachment.drawn]
     return under_review(result, attachment.verdicts, rings) if reviewed else result

@@ -7,10 +7,11 @@ from typing import Any
 
 from lobule.cases.analysis import findings
 from lobule.cases.analysis.findings import under_review
-from lobule.cases.assessment import figure
-from lobule.cases.case import AttachmentKind, Case, Verdict
+from lobule.cases.attachment import Verdict
+from lobule.cases.case import Case
 from lobule.cases.changes import Edit, check_untouched, with_attachment
 from lobule.cases.store.base import Store
+from lobule.cases.wording import figure
 from lobule.core.errors import InputError
 from lobule.slides.scale import given_scale
 from lobule.tumour.drawn import Corners, tidied
@@ -40,7 +41,6 @@ def reviewed(
     renumbering = [label, f"{label} threshold", f"{label} microns per pixel"]
     check_untouched(case, seen, {}, *renumbering, f"{label} drawn regions")
     result = findings.stored_result(store, case.id, one, reviewed=False)
-    assert one.finding
     edits: dict[str, tuple[str | None, str | None]] = {}
     kept = old
     if threshold is not None and threshold != result.threshold:
@@ -55,8 +55,7 @@ def reviewed(
     new = {
         id: verdict for id, verdict in {**kept, **verdicts}.items() if verdict and id not in drawn
     }
-    finding = findings.measured(one.finding, under_review(result, new, rings), new)
-    after = replace(one, finding=finding)
+    after = findings.measured(one, under_review(result, new, rings), new)
     for region in sorted(old.keys() | new.keys()):
         if old.get(region) != new.get(region):
             edits[f"{label} region {region}"] = (old.get(region), new.get(region))
@@ -74,13 +73,14 @@ def rescaled(number: int, mpp: float, case: Case) -> Edit | None:
     """The case with a slide at another scale, and without what was found and judged at the last."""
     given_scale(mpp)
     one = case.attachment(number)
-    if one.kind == AttachmentKind.CYTOLOGY:
+    if not one.is_tissue:
         raise InputError(f"{one.label} is a table, which has no scale")
     known = one.mpp or (one.finding.settings.get("mpp") if one.finding else None)
+    known = known or next((old.frame.mpp_x for old in one.measures.values() if old.frame), None)
     if known and math.isclose(known, mpp, rel_tol=1e-4):
         return None
     old = None if known is None else f"{known:g}"
-    after = with_attachment(case, replace(one, mpp=mpp, finding=None))
+    after = with_attachment(case, replace(one, mpp=mpp, finding=None, measures={}))
     return Edit(after, "scale set", {f"{one.label} microns per pixel": (old, f"{mpp:g}")})
 
 

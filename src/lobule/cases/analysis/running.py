@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from lobule.cases.case import Case, OpenAnalysis, new_id
+from lobule.cases.case import Case, OpenAnalysis
+from lobule.cases.ids import new_id
 from lobule.cases.store.locks import held, is_held
 
 State = Literal["idle", "running", "elsewhere", "interrupted"]

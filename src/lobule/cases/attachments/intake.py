@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from lobule.cases.case import AttachmentKind
+from lobule.cases.attachment import AttachmentKind
 from lobule.cases.store.locks import scratch_folder
 from lobule.core.errors import InputError
 from lobule.core.files import existing
@@ -25,6 +25,10 @@ class Material:
     files: dict[str, Path]  # by name within their folder; the first is the one to open
     synthetic: bool = False
     mpp: float | None = None
+
+    @property
+    def is_tissue(self) -> bool:
+        return self.kind != AttachmentKind.CYTOLOGY
 
     @property
     def portable_files(self) -> dict[str, Path]:
@@ -60,6 +64,17 @@ def examined(
         raise InputError(f"{name} is not a table, so it has no row, sheet or columns to choose")
     else:
         yield _tissue(path, name, mpp)
+
+
+def slides_in(folder: Path) -> list[Path]:
+    """The slides and pictures in and below a folder, with A2 before A10. Results are left out."""
+    from lobule.results.registry import result_files
+    from lobule.slides.finding import find_slides
+
+    def by_number(path: Path) -> list[str]:
+        return [word.zfill(12) for word in re.findall(r"\d+|\D+", str(path).casefold())]
+
+    return sorted(find_slides([folder], result_files), key=by_number)
 
 
 def names_a_table(name: str) -> bool:

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
-from lobule.cases.case import Attachment, Case
+from lobule.cases.attachment import Attachment
+from lobule.cases.case import Case
 from lobule.cases.details import FACTS
+from lobule.cases.specimen import Specimen
 from lobule.clinical.fields import setting
 from lobule.core.reasons import because
 
@@ -11,7 +13,7 @@ _UNQUOTED = because("failed", "the file could not be analysed")  # an error may 
 
 
 def anonymised(case: Case) -> Case:
-    """The case without free text, file names, authors or input checksums, which could name her."""
+    """A specimen without free text, file names, blocks, authors or input checksums."""
     details = {name: value for name, value in case.details.items() if name in FACTS}
     assessment = case.assessment
     if float(details.get("age", 0)) >= 90:
@@ -32,15 +34,10 @@ def anonymised(case: Case) -> Case:
                 for row, call in enumerate(one.finding.aspirates, 1)
             ),
         )
-        return replace(one, name="", sha256="", link=None, finding=finding)
+        return replace(one, name="", block=None, sha256="", link=None, finding=finding)
 
     attachments = tuple(map(stripped, case.attachments))
+    specimen = Specimen(case.only.number, details, assessment)
     return replace(
-        case,
-        id="",
-        details=details,
-        assessment=assessment,
-        attachments=attachments,
-        changes=(),
-        signatures=(),
+        case, id="", patient={}, specimens=(specimen,), attachments=attachments, changes=()
     )

@@ -7,14 +7,16 @@ from typing import Any
 import msgspec
 
 from lobule import __version__
-from lobule.cases.analysis.measuring import headline_of, wording_of
-from lobule.cases.assessment import describe_finding, is_overruled
-from lobule.cases.case import Attachment, Case, Finding, Measures
-from lobule.cases.details import FACTS, as_label, as_meant, labelled
-from lobule.cases.reports.document import SYNTHETIC, Document, caveats_of, next_steps
+from lobule.cases.attachment import Attachment, Finding, Measures
+from lobule.cases.case import Case
+from lobule.cases.details import FACTS, as_label, labelled
+from lobule.cases.reports.blocks import Document
+from lobule.cases.reports.document import SYNTHETIC, next_steps
 from lobule.cases.signing import Standing
+from lobule.cases.wording import caveats_of, describe_finding, headline_of, is_overruled, wording_of
 from lobule.clinical.calculation import Calculation
 from lobule.clinical.markers import Marker, in_words
+from lobule.clinical.specimen import as_meant
 
 Resource = dict[str, Any]
 

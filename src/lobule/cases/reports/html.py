@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import jinja2
 
-from lobule.cases.reports.document import Document, Picture
+from lobule.cases.reports.blocks import Document, Picture
 
 _MEDIA_TYPES = {"jpeg": "image/jpeg", "svg": "image/svg+xml"}
 

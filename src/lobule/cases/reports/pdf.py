@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import typst
 
-from lobule.cases.reports.document import Document, Picture
+from lobule.cases.reports.blocks import Document, Picture
 from lobule.core.errors import LobuleError
 from lobule.core.fonts import font_folder
 from lobule.core.reasons import because

@@ -37,8 +37,8 @@
   columns: (auto, 1fr), column-gutter: 14pt, row-gutter: 0.7em,
   ..items.map(((label, value)) => (text(fill: muted, label), worded(value))).flatten(),
 )
-#let tabled(rows, gap: 18pt) = table(
-  columns: (auto,) * (rows.first().len() - 1) + (1fr,),
+#let tabled(rows, gap: 18pt, widths: ()) = table(
+  columns: widths + (auto,) * (rows.first().len() - 1 - widths.len()) + (1fr,),
   stroke: (x: none, top: none, bottom: 0.5pt + rule), inset: (left: 0pt, right: gap, y: 4pt),
   table.header(..rows.first().map(small)),
   ..rows.slice(1).flatten(),
@@ -49,6 +49,13 @@
   let picture = image(bytes(content), width: 100%)
   if kind == "svg" {
     grid(columns: (1fr, 1fr), gutter: 10pt, align: horizon, picture, text(8pt, tabled(section.table, gap: 7pt)))
+  } else if section.is_brief {
+    set text(size: 8pt)
+    let fitted = layout(room => {
+      let is-tall = measure(picture, width: room.width).height > 80mm
+      if is-tall { image(bytes(content), height: 80mm) } else { picture }
+    })
+    block(breakable: false, grid(columns: (3fr, 2fr), gutter: 10pt, fitted, pairs(section.pairs)))
   } else {
     align(center, layout(room => {
       let is_tall = measure(picture, width: room.width).height > 150mm
@@ -87,7 +94,9 @@
     pictured(section)
   } else {
     if section.pairs != () { pairs(section.pairs) }
-    if section.table != () { tabled(section.table) }
+    if section.is_brief and section.table != () {
+      text(8pt, tabled(section.table, gap: 8pt, widths: (auto, 24%)))
+    } else if section.table != () { tabled(section.table) }
   }
   if section.points != () { list(..section.points) }
   for line in section.small_print { par(leading: 0.45em, small(line)) }

@@ -1,59 +1,87 @@
-"""A case's core items in a few lines, in the order in which a surgeon reads them."""
+"""A specimen's core items in a few lines, in the order in which a surgeon reads them."""
 
 from collections.abc import Mapping
 
 from lobule.cases.case import Case
-from lobule.cases.details import FACTS, as_label, as_meant, shown
+from lobule.cases.details import FACTS, as_label, shown
+from lobule.cases.wording import sentence
+from lobule.clinical import margins
 from lobule.clinical.markers import in_words
+from lobule.clinical.specimen import CORES, as_meant
 from lobule.core.answers import Answer
 
 NOT_RECORDED = "Not recorded"
 _MARKERS = {"er": "ER", "pr": "PR", "her2": "HER2", "ki67": "Ki-67"}
-_INVASIVE_CORE = ("Type", "Grade", "Invasive size", "Nodes", "Margins", "ER", "PR", "HER2")
 COVERED = frozenset({
-    *("side", "specimen", "histological_type", "grade", "size_mm", "focality", "lvi"),
-    *("dcis", "dcis_size_mm", "dcis_grade", "nodes", "nodes_examined", "deposit"),
-    *("margin", "margin_mm", "margin_site", "her2_ish", *_MARKERS),
+    *("side", "specimen", "b_category", "histological_type", "grade", "size_mm", "whole_size_mm"),
+    *("focality", "lvi", "dcis", "dcis_size_mm", "dcis_grade", "lcis", "other_in_situ"),
+    *("nodes", "nodes_examined", "deposit", "largest_metastasis_mm", "extranodal_extension"),
+    *(field.name for field in margins.MARGIN_FIELDS), "her2_ish", *_MARKERS,
 })  # fmt: skip
 
 
+def short_label(name: str) -> str:
+    return _MARKERS.get(name) or as_label(name)
+
+
 def synopsis(case: Case) -> tuple[tuple[str, str], ...]:
-    """A case's core items, each with its label. A cancer's missing items are shown as missing."""
-    facts = as_meant(case.details)
+    """A specimen's core items, each with its label. A cancer's missing ones say so."""
+    facts, assessment = as_meant(case.details), case.assessment
     words = {name: shown(name, value) for name, value in facts.items() if name in FACTS}
     is_in_situ = facts.get("conclusion") == "in-situ"
-    markers = in_words(facts)
+    # Release 0.2.0 asked the same of every kind of specimen.
+    kind = None if assessment.is_of_release_2 else facts.get("specimen")
+    grade_label = "Provisional grade" if kind in CORES else "Grade"
+    markers, burden = in_words(facts), assessment.calculations.get("rcb")
     lines = {
         "Specimen": _joined("side" in facts and f"{words['side']} breast", words.get("specimen")),
+        "B category": words.get("b_category"),
         "Type": words.get("histological_type"),
-        "Grade": _grade(case, facts),
+        grade_label: _grade(case, facts),
         "Invasive size": words.get("size_mm"),
+        "Whole size": words.get("whole_size_mm"),
         "Focality": words.get("focality"),
         "In situ disease" if is_in_situ else "DCIS": _joined(
             words.get("dcis"),
             words.get("dcis_size_mm"),
             "dcis_grade" in facts and f"{words['dcis_grade']} nuclear grade",
         ),
+        "LCIS": words.get("lcis"),
+        "Other in situ disease": words.get("other_in_situ"),
         "Nodes": _nodes(facts, words),
+        "Extranodal extension": words.get("extranodal_extension"),
         "Lymphovascular invasion": words.get("lvi"),
         "Stage": _stage(case),
+        "Residual cancer burden": burden.headline if burden else None,
         "Margins": _margins(facts, words),
+        **{
+            f"Margins, {disease}": "; ".join(
+                f"{site} {words[field.name]}"
+                for site, field in fields.items()
+                if field.name in facts
+            )
+            for disease, fields in margins.EACH_MARGIN.items()
+        },
         **{
             label: name in markers and _joined(*markers[name], between=": ")
             for name, label in _MARKERS.items()
         },
     }
-    core = ("In situ disease", "Margins", "ER") if is_in_situ else _INVASIVE_CORE
-    is_cancer = case.assessment.outcome is Answer.MALIGNANT
+    expected = {"B category"} if kind in CORES and assessment.by_pathologist else set()
+    if assessment.outcome is Answer.MALIGNANT and kind != "aspirate":
+        invasive = {"Type", grade_label, "ER", "PR", "HER2"}
+        expected |= {"In situ disease", "ER"} if is_in_situ else invasive
+        if kind not in CORES:
+            expected |= {"Margins"} if is_in_situ else {"Invasive size", "Nodes", "Margins"}
+    if any(lines[f"Margins, {disease}"] for disease in margins.EACH_MARGIN):
+        expected.discard("Margins")
+    if lines["Other in situ disease"]:
+        expected.discard("In situ disease")
     return tuple(
         (label, sentence(text) if text else NOT_RECORDED)
         for label, text in lines.items()
-        if text or (is_cancer and label in core)
+        if text or label in expected
     )
-
-
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 def _joined(*parts: str | bool | None, between: str = ", ") -> str:
@@ -80,7 +108,8 @@ def _nodes(facts: Mapping[str, str], words: Mapping[str, str]) -> str:
         )
     else:
         count = _joined(positive, examined.isdecimal() and f"{examined} examined", between="; ")
-    return _joined(count, words.get("deposit"), between="; ")
+    largest = "largest_metastasis_mm" in facts and f"largest {words['largest_metastasis_mm']}"
+    return _joined(count, words.get("deposit"), largest, between="; ")
 
 
 def _stage(case: Case) -> str:
@@ -91,7 +120,7 @@ def _stage(case: Case) -> str:
 
 
 def _margins(facts: Mapping[str, str], words: Mapping[str, str]) -> str:
-    state = words.get("margin") or ("involved" if facts.get("margin_mm") == "0" else "")
+    state = words.get("margin") or ("involved" if margins.is_involved(facts) else "")
     distance = facts.get("margin_mm", "0") != "0" and f"nearest {words['margin_mm']}"
     site = "margin_site" in facts and f"({words['margin_site']})"
     return _joined(_joined(state, distance), site, between=" ")

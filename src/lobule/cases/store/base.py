@@ -10,7 +10,10 @@ from typing import IO, NoReturn
 
 import msgspec
 
-from lobule.cases.case import Bundle, Case, Id, NotFoundError, SignOff
+from lobule.cases.attachment import Bundle
+from lobule.cases.case import Case, NotFoundError
+from lobule.cases.ids import Id
+from lobule.cases.specimen import GRAVEST_FIRST, Assessment, SignOff
 from lobule.cases.store.case_format import decode, encode
 from lobule.cases.store.locks import clear_scratch
 from lobule.cases.store.search import folded, searched_text
@@ -18,6 +21,7 @@ from lobule.core.answers import Answer
 from lobule.core.errors import LobuleError
 
 CHUNK_BYTES = 4 << 20
+_LEAST_SETTLED_FIRST: tuple[SignOff, ...] = ("changed", "unsigned", "amended", "signed")
 
 
 class StoreError(LobuleError):
@@ -44,7 +48,7 @@ class Transfer:
 
 @dataclass(frozen=True)
 class Summary:
-    """A case as a line of a list."""
+    """A case as a line of a list, with the outcome of its gravest specimen."""
 
     id: str
     name: str
@@ -58,6 +62,8 @@ class Summary:
     created: datetime
     updated: datetime
     sign_off: SignOff = "unsigned"
+    """It is signed or amended only if every specimen is."""
+    specimens: int = 1
 
     @property
     def position(self) -> str:
@@ -75,8 +81,14 @@ class Page:
     next: str | None  # pass it as `after` for the following page
 
 
+def _gravity(assessment: Assessment) -> tuple[int, bool]:
+    return GRAVEST_FIRST.index(assessment.outcome), assessment.stage is None
+
+
 def to_row(case: Case) -> dict[str, str | int]:
-    assessment, details = case.assessment, case.details
+    assessments = [one.assessment for one in reversed(case.specimens)]
+    assessment, details = min(assessments, key=_gravity), case.patient
+    sign_offs = {part.sign_off for part in case.parts}
     summary = Summary(
         case.id,
         case.name,
@@ -89,7 +101,8 @@ def to_row(case: Case) -> dict[str, str | int]:
         len(case.attachments),
         case.changes[0].time,
         case.changes[-1].time,
-        case.sign_off,
+        next(state for state in _LEAST_SETTLED_FIRST if state in sign_offs),
+        len(case.specimens),
     )
     return {
         "id": case.id,
@@ -97,7 +110,7 @@ def to_row(case: Case) -> dict[str, str | int]:
         "revision": case.revision,
         "summary": msgspec.json.encode(summary).decode(),
         "search": searched_text(case),
-        "rules": assessment.rules,
+        "rules": min(one.rules for one in assessments),
         "document": encode(case),
     }
 

@@ -1,5 +1,6 @@
 """A case as JSON, and the migrations of its older versions."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -42,11 +43,30 @@ def _measures_by_analysis(old: dict[str, Any]) -> dict[str, Any]:
     return old
 
 
+_OF_THE_PATIENT_IN_VERSION_5 = (
+    *("name", "patient_id", "symptoms", "history", "age", "sex", "race", "age_menarche"),
+    *("age_first_birth", "n_relatives", "n_biopsies", "atypical_hyperplasia", "prior_cancer"),
+    *("hereditary", "chest_radiotherapy"),
+)
+
+
+def _as_one_specimen(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 4 had no specimens, and kept a slide's figures within its map's finding."""
+    details, signatures = old["details"], old.get("signatures", [])
+    for one in (one for version in (old, *signatures) for one in version["attachments"]):
+        one["measures"] = (one["finding"] or {}).get("measures", {})
+    patient = {name: details.pop(name) for name in _OF_THE_PATIENT_IN_VERSION_5 if name in details}
+    specimen = {"number": 1, "details": details, "assessment": old["assessment"]}
+    return old | {"patient": patient, "specimens": [specimen | {"signatures": signatures}]}
+
+
 # Version 3 only adds to version 2: cells, and drawn regions.
-_FORMAT = Format(Case, [_coded_reasons, dict, _measures_by_analysis])
+_FORMAT = Format(Case, [_coded_reasons, dict, _measures_by_analysis, _as_one_specimen])
 
 
 def encode(case: Case) -> str:
+    if case.is_part:
+        raise InputError("one specimen cannot be stored in place of its case")
     document = msgspec.json.encode(case)
     if len(document) > MAX_CASE_BYTES:
         raise InputError(f"case {case.id} would exceed {MAX_CASE_BYTES >> 20} MB: start a new one")
@@ -54,4 +74,4 @@ def encode(case: Case) -> str:
 
 
 def decode(document: str | bytes) -> Case:
-    return _FORMAT.read(document, "a stored case")
+    return replace(_FORMAT.read(document, "a stored case"), is_part=False)

@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 
-from lobule.cases.case import Attachment, Bundle, Case, new_id, now
+from lobule.cases.attachment import Attachment, Bundle
+from lobule.cases.case import Case, now
+from lobule.cases.ids import new_id
 from lobule.cases.store.base import Store, StoreError, Transfer, chunks_of
 from lobule.cases.store.locks import held, is_held
 from lobule.core.errors import InputError

@@ -11,8 +11,9 @@ from typing import IO, TYPE_CHECKING
 
 import msgspec
 
-from lobule.cases.case import ID_PATTERN, Id, NotFoundError, new_id, now
+from lobule.cases.case import NotFoundError, now
 from lobule.cases.details import one_line
+from lobule.cases.ids import ID_PATTERN, Id, new_id
 from lobule.cases.store.locks import clear, guarded, is_guarded
 from lobule.core.errors import InputError
 from lobule.core.files import write_whole

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lobule.cases.case import new_id
+from lobule.cases.ids import new_id
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

@@ -13,7 +13,8 @@ from pymongo.database import Database
 from pymongo.server_description import ServerDescription
 from pymongo.write_concern import WriteConcern
 
-from lobule.cases.case import Bundle, Case, ConflictError
+from lobule.cases.attachment import Bundle
+from lobule.cases.case import Case, ConflictError
 from lobule.cases.store.base import (
     CHUNK_BYTES,
     MissingStoreError,

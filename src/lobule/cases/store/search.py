@@ -30,12 +30,11 @@ def _in_figures(stage: re.Match[str]) -> str:
 
 
 def searched_text(case: Case) -> str:
-    assessment = case.assessment
-    stage = assessment.calculations.get("stage")
-    texts = (
-        *(case.id, assessment.headline),
-        *((stage.headline, assessment.stage or "") if stage else ()),
-        *(case.details.get(name, "") for name in _SEARCHED),
-        *(one.name for one in case.attachments),
-    )
+    texts = [case.id, *(case.patient.get(name, "") for name in _SEARCHED)]
+    for specimen in case.specimens:
+        assessment = specimen.assessment
+        texts += [assessment.headline, *(specimen.details.get(name, "") for name in _SEARCHED)]
+        if stage := assessment.calculations.get("stage"):
+            texts += [stage.headline, assessment.stage or ""]
+    texts += [one.name for one in case.attachments]
     return "\n".join(map(folded, texts))

@@ -12,7 +12,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import IO
 
-from lobule.cases.case import Bundle, Case, ConflictError
+from lobule.cases.attachment import Bundle
+from lobule.cases.case import Case, ConflictError
 from lobule.cases.store.base import MissingStoreError, Store, StoreError, check_version, to_row
 
 APPLICATION_ID = 0x4C4F424C  # "LOBL"

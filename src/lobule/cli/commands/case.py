@@ -1,6 +1,7 @@
 """`lobule case`"""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,11 +20,17 @@ from lobule.cli.slide_options import (
 )
 from lobule.core.errors import InputError, describe
 from lobule.core.files import existing
+from lobule.core.reasons import Reason
 
 if TYPE_CHECKING:
-    from lobule.cases.case import Case, Verdict
+    from lobule.cases.attachment import Verdict
+    from lobule.cases.case import Case
     from lobule.cases.service import Cases
 
+
+Block = Annotated[str | None, typer.Option(help="The slide's block, such as A3.")]
+Stain = Annotated[str | None, typer.Option(help="H&E, ER, PR, Ki-67, HER2 or other.")]
+Role = Annotated[str | None, typer.Option(help="Tumour, margin or node.")]
 
 _SIGN_OFF = {
     "unsigned": "",
@@ -36,7 +43,21 @@ _SIGN_OFF = {
 def _open(store: str | None, author: str | None = None, create: bool = False) -> "Cases":
     from lobule.cases.service import open_cases
 
-    return open_cases(store, author, create=create)
+    return open_cases(store, author, create=create).warning(_asking_once())
+
+
+def _asking_once() -> Callable[[Reason], None]:
+    """At a terminal, a signed specimen changes only after a yes. A script gets the warning."""
+    said = set()
+
+    def ask(reason: Reason) -> None:
+        if str(reason) not in said:
+            said.add(str(reason))
+            note(f"Warning: {reason}.")
+            if sys.stdin.isatty() and sys.stderr.isatty():
+                typer.confirm("Go on?", abort=True, err=True)
+
+    return ask
 
 
 def _given(details: dict[str, str | None]) -> dict[str, str]:
@@ -51,20 +72,12 @@ def _show(case: "Case", json: bool) -> None:
 
 def _confirm(case: "Case", json: bool, changes: int = 1) -> None:
     """Say what the last changes did, with any value that they replaced."""
-    from lobule.cases.signing import Standing
-    from lobule.cli.case_output import edit_line, print_case_json
+    from lobule.cli.case_output import print_case_json, print_changes
 
     if json:
         print_case_json(case)
-        return
-    for change in case.changes[case.revision - changes :]:
-        for name, (old, new) in change.edits.items():
-            typer.echo(edit_line(case, name, old, new))
-    typer.echo(f"Case {case.id}, revision {case.revision}: {case.assessment.headline}")
-    if at_odds := case.assessment.disagreement:
-        note(f"The recorded facts cannot all be true: {at_odds}.")
-    if case.signatures:
-        typer.echo(Standing.of(case).words)
+    else:
+        print_changes(case, changes)
 
 
 @with_details
@@ -78,6 +91,31 @@ def add(
         _show(case, json)
     else:
         typer.echo(case.id)
+
+
+@with_details
+def add_specimen(
+    case: CaseId,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+    **details: str | None,
+) -> None:
+    """Add a specimen to a case, and print what names it in place of the case's id."""
+    with _open(store, author) as cases:
+        specimen = cases.add_specimen(case, **_given(details))
+    if json:
+        _show(specimen, json)
+    else:
+        typer.echo(specimen.reference)
+
+
+def remove_specimen(
+    case: CaseId, store: StoreOption = None, author: Author = None, json: JsonFlag = False
+) -> None:
+    """Remove a specimen that has no attachment, and was never signed."""
+    with _open(store, author) as cases:
+        _confirm(cases.remove_specimen(case), json)
 
 
 @with_details
@@ -102,7 +140,12 @@ def update(
 
 def attach(
     case: CaseId,
-    files: Annotated[list[Path], typer.Argument(help="Slides, pictures or cytology tables.")],
+    files: Annotated[
+        list[Path], typer.Argument(help="Slides, folders of them, or cytology tables.")
+    ],
+    block: Block = None,
+    stain: Stain = None,
+    role: Role = None,
     mpp: Mpp = None,
     field_width: FieldWidth = None,
     objective: Objective = None,
@@ -119,33 +162,67 @@ def attach(
     author: Author = None,
     json: JsonFlag = False,
 ) -> None:
-    """Copy files into a case."""
-    from lobule.cases.attachments.intake import taking_the_scale
+    """Copy files into a case. Unless given, block, stain and role are read from their names."""
+    from lobule.cases.attachments.attaching import is_attached
+    from lobule.cases.attachments.intake import slides_in, taking_the_scale
+    from lobule.slides.finding import is_folder
 
-    attached, scale = [], (mpp, field_width, objective, field_number)
+    named, scale = files, (mpp, field_width, objective, field_number)
+    files = [file for path in named for file in (slides_in(path) if is_folder(path) else [path])]
     scaled = taking_the_scale(files, mpp is not None) if set(scale) != {None} else []
-    with _open(store, author) as cases, progress_bar() as progress:
+    attached = failures = 0
+    with _open(store, author) as cases:
         changed = cases.get(case)
+        cases.warn_if_signed(changed)
         for file in files:
             try:
-                changed = cases.attach(
-                    case,
-                    file,
-                    mpp=mpp_from(file, *scale) if file in scaled else None,
-                    row=row,
-                    sheet=sheet,
-                    columns=columns,
-                    link=link,
-                    progress=progress,
-                )
-                attached.append(file)
+                if file not in named and is_attached(file, cases.get(changed.id)):
+                    continue
+                with progress_bar() as progress:
+                    changed = cases.attach(
+                        case,
+                        file,
+                        block=block,
+                        stain=stain,
+                        role=role,
+                        mpp=mpp_from(file, *scale) if file in scaled else None,
+                        row=row,
+                        sheet=sheet,
+                        columns=columns,
+                        link=link,
+                        progress=progress,
+                    )
+                attached += 1
             except (InputError, OSError) as error:
                 if len(files) == 1:
                     raise
+                failures += 1
                 note(f"lobule: not attached: {describe(error)}")
-    _confirm(changed, json, len(attached))
-    if attached != files:
+    _confirm(changed, json, attached)
+    if failures:
         raise typer.Exit(1 if attached else 2)
+
+
+def label(
+    case: CaseId,
+    number: Annotated[int, typer.Argument(help="The attachment's number.")],
+    block: Block = None,
+    stain: Stain = None,
+    role: Role = None,
+    move_to: Annotated[
+        int | None, typer.Option(metavar="SPECIMEN", help="The number of another specimen.")
+    ] = None,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Set a slide's block, stain or role. Its results go if it then gets another analysis."""
+    if {block, stain, role, move_to} == {None}:
+        raise InputError("give --block, --stain, --role or --move-to")
+    with _open(store, author) as cases:
+        seen = cases.get(case)
+        changed = cases.label(seen, number, block=block, stain=stain, role=role, specimen=move_to)
+    _confirm(changed, json, int(changed.revision > seen.revision))
 
 
 def relink(
@@ -187,7 +264,7 @@ def assess(
     author: Author = None,
     json: JsonFlag = False,
 ) -> None:
-    """Analyse what is attached, then stage the case or estimate risk."""
+    """Give each slide the analysis that fits its stain, then stage the case or estimate risk."""
     with _open(store, author) as cases, progress_bar() as progress:
         if (field_width, objective, field_number) != (None, None, None):
             from lobule.tissue.photograph import check_scale_settings
@@ -214,10 +291,17 @@ def cells(
     """Count and measure the nuclei of assessed slides, for the report."""
     with _open(store, author) as cases, progress_bar() as progress:
         latest = cases.get(case)
-        slides = [one.number for one in latest.attachments if one.kind != "cytology"]
-        if not slides:
-            raise InputError(f"case {latest.id} has no slide or picture: attach one first")
-        for each in slides if number is None else [number]:
+        if number is None:
+            numbers = [
+                one.number
+                for one in latest.specimen(latest.only.number).attachments
+                if one.is_tissue and not (one.is_read_by_eye or one.is_immunostain)
+            ]
+        else:
+            numbers = [number]
+        if not numbers:
+            raise InputError(f"case {latest.reference} has no H&E slide: attach one first")
+        for each in numbers:
             latest = cases.measure_cells(case, each, within=within, model=model, progress=progress)
     _show(latest, json)
 
@@ -256,9 +340,48 @@ def review(
     _confirm(changed, json, int(changed.revision > seen.revision))
 
 
+def accept(
+    case: CaseId,
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[FACT]...", help="Such as ki67 or size-mm.")
+    ] = None,
+    slide: Annotated[int | None, typer.Option(help="Only what this slide offers.")] = None,
+    from_specimen: Annotated[
+        int | None, typer.Option(help="Only what this earlier specimen offers.")
+    ] = None,
+    store: StoreOption = None,
+    author: Author = None,
+    json: JsonFlag = False,
+) -> None:
+    """Record measured values, or an earlier specimen's receptors. With none, list them."""
+    from lobule.cases.details import read_details
+    from lobule.cli.case_output import print_offers
+
+    with _open(store, author) as cases:
+        seen = cases.get(case)
+        offers = seen.assessment.offers
+        if (slide, from_specimen) != (None, None):
+            facts = read_details(dict.fromkeys(names or ()))
+            there = [one for one in offers if (one.slide, one.specimen) == (slide, from_specimen)]
+            chosen = [one for one in there if one.name in facts or not facts]
+            if len(chosen) < max(len(facts), 1):
+                raise InputError("that is not offered: lobule case accept CASE lists what is")
+            _confirm(cases.accept(seen, *chosen), json)
+        elif names:
+            _confirm(cases.accept(seen, *names), json)
+        elif json:
+            print_json(offers)
+        elif offers:
+            print_offers(seen)
+        else:
+            note("Nothing is offered.")
+
+
 def sign(
     case: CaseId,
-    reason: Annotated[str, typer.Option(help="Why the report is amended.")] = "",
+    reason: Annotated[
+        str, typer.Option(help="Why the report is amended. An amendment needs it.")
+    ] = "",
     revision: Annotated[
         int | None, typer.Option(help="Refuse unless the case is still at this revision.")
     ] = None,
@@ -268,7 +391,7 @@ def sign(
     ] = None,
     json: JsonFlag = False,
 ) -> None:
-    """Sign the case as it stands. After a change, signing again makes an amendment."""
+    """Sign a specimen as it stands. After a change, signing again makes an amendment."""
     with _open(store, author) as cases:
         _confirm(cases.sign(case, reason=reason, revision=revision), json)
 
@@ -327,15 +450,15 @@ def show(
     store: StoreOption = None,
     json: JsonFlag = False,
 ) -> None:
-    """Show a case."""
+    """Show a case with each of its specimens, or the one that is named."""
     from lobule.cli.case_output import print_history
 
     with _open(store) as cases:
         found = cases.get(case)
-    if history and not json:
-        print_history(found)
-    else:
-        _show(found, json)
+        if history and not json:
+            print_history(cases.get(found.id))
+        else:
+            _show(found, json)
 
 
 def export(
@@ -399,13 +522,17 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Keep, assess and move patients' cases.", no_args_is_help=True)
     commands = (
         add,
+        add_specimen,
+        remove_specimen,
         update,
         attach,
+        label,
         relink,
         detach,
         assess,
         cells,
         review,
+        accept,
         sign,
         list_cases,
         show,
@@ -414,5 +541,5 @@ def register(app: typer.Typer) -> None:
         delete,
     )
     for command in commands:
-        group.command(command.__name__.removesuffix("_cases"))(command)
+        group.command(command.__name__.removesuffix("_cases").replace("_", "-"))(command)
     app.add_typer(group, name="case")

@@ -24,7 +24,7 @@ def report(
     ] = None,
     store: StoreOption = None,
 ) -> None:
-    """Write a case's report as PDF, HTML or a FHIR bundle."""
+    """Write a specimen's report as PDF, HTML or a FHIR bundle."""
     from lobule.cases.reporting import write_report
     from lobule.cases.service import open_cases
 

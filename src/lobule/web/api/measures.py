@@ -1,4 +1,4 @@
-"""Further analyses of a mapped slide, such as `cells`: queueing one, its figures, its outlines."""
+"""The analyses that give a slide figures, such as `cells`: queueing, figures and outlines."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -6,20 +6,16 @@ from typing import Annotated
 import msgspec
 from fastapi import APIRouter, Depends, Response
 
-from lobule.cases.analysis.measuring import (
-    analysis_for_cases,
-    has_detections,
-    remarks_on,
-    wording_of,
-)
+from lobule.cases.analysis.measuring import analyses_for, has_detections
 from lobule.cases.case import NotFoundError
 from lobule.cases.details import as_label
+from lobule.cases.wording import analysis_for_cases, remarks_on, wording_of
 from lobule.core.errors import InputError
 from lobule.results.registry import case_analyses
 from lobule.web.api.slides import SLIDE
 from lobule.web.queue.job_queue import JobStatus
 from lobule.web.viewer.detections import COARSEST_UM
-from lobule.web.workbench import Bench
+from lobule.web.workbench import Bench, Editing
 
 router = APIRouter(tags=["Slides"])
 
@@ -62,17 +58,22 @@ Offered = Annotated[str, Depends(_offered)]
 
 
 @router.get("/analyses")
-def list_analyses() -> list[OfferedAnalysis]:
-    """The further analyses that a mapped slide can have."""
-    wordings = {analysis.name: wording_of(analysis.name) for analysis in case_analyses()}
+def list_analyses(bench: Bench, case: str | None = None, slide: int = 1) -> list[OfferedAnalysis]:
+    """The analyses that give a slide figures; with `case` and `slide`, those that fit its stain."""
+    fitting = analyses_for(bench.cases.get(case).attachment(slide)) if case else case_analyses()
+    wordings = {analysis.name: wording_of(analysis.name) for analysis in fitting}
     return [OfferedAnalysis(name, one.title, one.action) for name, one in wordings.items()]
 
 
 @router.post(SLIDE + "/{analysis}", status_code=202)
-def start_measuring(bench: Bench, case_id: str, number: int, name: Offered) -> JobStatus:
+def start_measuring(
+    bench: Bench, cases: Editing, case_id: str, number: int, name: Offered
+) -> JobStatus:
     """Queue an analysis of the slide, such as `cells`; or bring it up to date with new regions."""
-    case = bench.cases.get(case_id)
-    return bench.queue.start(case, measures=((case.attachment(number).number, name),))
+    case = cases.get(case_id)
+    part = case.specimen(case.attachment(number).specimen)
+    cases.warn_if_signed(part)
+    return bench.queue.start(part, measures=((number, name),))
 
 
 @router.get(SLIDE + "/{analysis}")
@@ -85,7 +86,8 @@ def get_measures(bench: Bench, case_id: str, number: int, name: Offered) -> Meas
     if has_detections(name, measures):
         viewed = bench.detections(case, number, name)
         counts, colours = viewed.detections.by_class(), dict(viewed.detections.colours)
-        regions = viewed.by_region(bench.cases.slide_result(case, number))
+        if case.attachment(number).is_mapped:
+            regions = viewed.by_region(bench.cases.slide_result(case, number))
     return MeasuresView(
         case.revision,
         measures.why.words(as_label) if measures.why else None,

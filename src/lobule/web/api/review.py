@@ -11,8 +11,10 @@ from fastapi import APIRouter, Response
 
 from lobule.cases.analysis.findings import under_review
 from lobule.cases.analysis.review import verdicts_geojson
-from lobule.cases.case import Case, Verdict
+from lobule.cases.attachment import ModelAnswer, Verdict
+from lobule.cases.case import Case
 from lobule.cases.details import as_label
+from lobule.cases.wording import was_reviewed
 from lobule.core.answers import Answer
 from lobule.tissue.status import Status
 from lobule.tumour.drawn import Drawn
@@ -21,7 +23,7 @@ from lobule.tumour.outputs.colours import heat_rgb
 from lobule.tumour.regions import Region
 from lobule.web.api.slides import SLIDE
 from lobule.web.transfers import download
-from lobule.web.workbench import Bench, Workbench
+from lobule.web.workbench import Bench, Editing, Workbench
 
 router = APIRouter(prefix=SLIDE, tags=["Slides"])
 
@@ -74,6 +76,8 @@ class Review:
     largest_extent_mm: float | None
     left_out_mm2: dict[str, float]
     regions: list[RegionView]
+    unreviewed: ModelAnswer | None
+    """What the model said, once a review or another threshold has had its say."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,7 @@ def _review(bench: Workbench, case: Case, number: int, threshold: float | None =
         kept.largest_extent_mm,
         one.finding.tissue.left_out_mm2,
         [*map(shown, result.regions), *map(shown, kept.drawn)],
+        one.finding.unreviewed if was_reviewed(one) or result is not stored else None,
     )
 
 
@@ -143,12 +148,14 @@ def get_review(bench: Bench, case_id: str, number: int, threshold: float | None 
 
 
 @router.patch("/review")
-def give_verdicts(bench: Bench, case_id: str, number: int, given: Verdicts) -> Review:
+def give_verdicts(
+    bench: Bench, cases: Editing, case_id: str, number: int, given: Verdicts
+) -> Review:
     """Accept or reject regions by id; null withdraws. A new threshold withdraws all verdicts.
 
     `draw` adds a region by its corners. Rejecting a drawn region erases it.
     """
-    return _review(bench, bench.cases.review(case_id, number, **vars(given)), number)
+    return _review(bench, cases.review(case_id, number, **vars(given)), number)
 
 
 @router.get("/verdicts.geojson")

@@ -7,18 +7,19 @@ from typing import Annotated
 import anyio.to_thread
 from fastapi import APIRouter, Query, Request, Response
 
+from lobule.cases.attachment import STAINS, AttachmentKind
 from lobule.cases.attachments.intake import names_a_table
-from lobule.cases.case import AttachmentKind, Case
+from lobule.cases.case import Case
 from lobule.cases.store.base import position_of
 from lobule.cases.store.microscopes import KnownScale, Microscope, drawn_scale
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
-from lobule.web.api.cases import Link, with_upload
+from lobule.web.api.attachments import Link, with_upload
 from lobule.web.slide_folder import FolderEntry, linked_case, title_of
 from lobule.web.transfers import FILE_BODY, MAX_SLIDE_BYTES, FileName, undo_if_cancelled
 from lobule.web.viewer import tiles
-from lobule.web.workbench import Bench
+from lobule.web.workbench import Bench, Editing
 
 router = APIRouter(tags=["Slides"])
 
@@ -37,6 +38,8 @@ class SlideLine:
     unseen: str | None
     needs_scale: bool
     position: str
+    stain: str
+    is_due: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +67,17 @@ def _line(case: Case, number: int) -> SlideLine:
     unseen = one.finding.tissue.unseen if one.finding and one.finding.tissue else None
     position = position_of(case.changes[0].time, case.id)
     return SlideLine(
-        case.id, number, one.name, case.title, one.synthetic, signal, unseen, needs_scale, position
+        case.id,
+        number,
+        one.name,
+        case.title,
+        one.synthetic,
+        signal,
+        unseen,
+        needs_scale,
+        position,
+        STAINS[one.stain],
+        one.is_due(),
     )
 
 
@@ -158,7 +171,9 @@ async def upload_moved_slide(
 
 
 @router.put(SLIDE + "/scale", status_code=204)
-async def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) -> None:
+async def set_scale(
+    bench: Bench, cases: Editing, case_id: str, number: int, scale: NewScale
+) -> None:
     """Set the scale. Results and verdicts at another scale are dropped."""
     known, viewed = scale.known(), await bench.slides.view(case_id, number)
     mpp = await bench.decoders.run(known.mpp_of, viewed.path)
@@ -167,7 +182,7 @@ async def set_scale(bench: Bench, case_id: str, number: int, scale: NewScale) ->
     def record() -> None:
         if scale.microscope:
             bench.cases.microscopes.keep(scale.microscope, known, max(size))
-        case = bench.cases.rescale(case_id, number, mpp)
+        case = cases.rescale(case_id, number, mpp)
         if bench.queue.status(case).is_active:  # it may be at the old scale
             bench.queue.start(case)
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from lobule import __version__
 from lobule.core.errors import InputError
 from lobule.core.notice import RESEARCH_USE
+from lobule.slides.formats import SUFFIXES
 from lobule.tables.formats.grid import MAX_BYTES
 from lobule.web.examples import example_case, example_table
 from lobule.web.queue.job_queue import JobStatus, Queued
@@ -24,6 +25,7 @@ class About:
     folder: str | None
     max_slide_bytes: int
     max_table_bytes: int
+    slide_suffixes: list[str]
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ async def ping() -> Response:
 async def about(bench: Bench) -> About:
     """The version, the slide folder's name and the limits on uploads."""
     folder = (bench.folder.root.name or "/") if bench.folder else None
-    return About(__version__, RESEARCH_USE, folder, MAX_SLIDE_BYTES, MAX_BYTES)
+    return About(__version__, RESEARCH_USE, folder, MAX_SLIDE_BYTES, MAX_BYTES, sorted(SUFFIXES))
 
 
 @router.post("/demo")
@@ -75,7 +77,7 @@ def add_demo(bench: Bench) -> DemoCase:
     """Add a made-up case with a synthetic slide, and a made-up table. Start the analysis."""
     with bench.making_once:
         case, table = example_case(bench.cases), example_table(bench.tables)
-    if not all(one.is_analysed for one in case.attachments):
+    if any(one.is_due() for one in case.attachments):
         bench.queue.start(case)
     return DemoCase(
         case.id, next(one.number for one in case.attachments if one.synthetic), table.id

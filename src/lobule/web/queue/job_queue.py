@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Literal
 
 from lobule.cases.analysis import running
-from lobule.cases.case import Case, now
+from lobule.cases.case import Case, named_by, now
 from lobule.cases.details import as_label
-from lobule.cases.store.address import place_beside
 from lobule.cases.store.base import Store
+from lobule.cases.store.jobs import Job, StoredJobs
 from lobule.core.errors import InputError, reason_of
 from lobule.core.reasons import Reason
 from lobule.core.worker import Worker
 from lobule.web.guard import log
-from lobule.web.queue.jobs import Job, StoredJobs
 from lobule.web.queue.worker import Fault, Request, assess
 
 _NICENESS = 10  # so that the viewer stays quick
@@ -63,7 +62,7 @@ class _Entry:
 class JobQueue:
     def __init__(self, store: Store, address: str | None, model: Path | None) -> None:
         self._store, self._settings = store, (address, model)
-        self._stored = StoredJobs(place_beside(store, "queue"))
+        self._stored = StoredJobs.beside(store)
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.Lock()
         self._queue = ThreadPoolExecutor(1)
@@ -82,7 +81,11 @@ class JobQueue:
     def start(
         self, case: Case, again: bool = False, measures: tuple[tuple[int, str], ...] = ()
     ) -> JobStatus:
-        return self._enqueue(case, Job(case.id, now(), again, measures, self._store.where))
+        """Queue a case, or the one specimen that it stands for."""
+        specimens = (named_by(case)[1],)
+        return self._enqueue(
+            case, Job(case.id, now(), again, measures, self._store.where, specimens)
+        )
 
     def queued(self) -> list[Queued]:
         """What runs, what waits and what has failed, in the order of asking."""

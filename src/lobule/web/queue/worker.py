@@ -5,11 +5,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from lobule.cases.store.jobs import Job
 from lobule.core.errors import LobuleError, reason_of
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 from lobule.core.worker import CancelledError
-from lobule.web.queue.jobs import Job
 
 if TYPE_CHECKING:
     from lobule.inference.model import PatchModel
@@ -35,8 +35,13 @@ def assess(request: Request, progress: Progress) -> Reason | Fault | None:
 
     try:
         model, job = _model(request.model), request.job
-        with open_cases(request.store) as cases:
-            case = cases.assess(job.case_id, again=job.again, model=model, progress=progress)
+        # Whoever queued it was warned of any signed specimen.
+        with open_cases(request.store).warning(lambda _: None) as cases:
+            case = cases.get(job.case_id)
+            parts = [part for part in case.parts if part.only.number in job.specimens]
+            for wanted in ([case] if None in job.specimens else []) + parts:
+                cases.assess(wanted, again=job.again, model=model, progress=progress)
+            case = cases.get(case)
             attached = {one.number: one for one in case.attachments}
             for number, name in job.measures:
                 if number not in attached:

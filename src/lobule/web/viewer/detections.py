@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.cases.attachment import Frame
 from lobule.cases.case import NotFoundError
 from lobule.core.errors import InputError
 from lobule.results.layers import Coverage, Detections, looked_up
@@ -18,9 +19,15 @@ _MAX_RADIUS_UM = 40
 
 
 class ViewedDetections:
-    def __init__(self, detections: Detections, coverage: Coverage, mapped: SlideResult) -> None:
-        self.detections, self._slide = detections, mapped.provenance.slide
-        self._unseen = _unseen_squares(coverage, mapped.map)
+    def __init__(
+        self,
+        detections: Detections,
+        coverage: Coverage,
+        frame: Frame,
+        mapped: ProbabilityMap | None,
+    ) -> None:
+        self.detections, self._slide = detections, frame
+        self._unseen = _unseen_squares(coverage, mapped)
         self._index = PointIndex(detections.centres)
 
     def in_tile(self, level: int, column: int, row: int) -> dict[str, list[list[float]]]:
@@ -54,10 +61,12 @@ class ViewedDetections:
         }
 
 
-def _unseen_squares(coverage: Coverage, mapped: ProbabilityMap) -> NDArray[np.int64]:
-    """Two corners of each square that the map examined, and that was not searched for objects."""
+def _unseen_squares(coverage: Coverage, mapped: ProbabilityMap | None) -> NDArray[np.int64]:
+    """Two corners of each square that was not searched, bar those that a map hatches."""
     rows, columns = np.nonzero(coverage.status > Status.TISSUE)
     x, y = (places[:, None] + (0, 1) for places in (columns, rows))
     squares = np.stack([coverage.x_edges[x], coverage.y_edges[y]], axis=-1)
+    if mapped is None:
+        return squares
     on_map = looked_up(mapped.status, mapped.x_edges, mapped.y_edges, squares.mean(axis=1))
     return squares[on_map <= Status.TISSUE]

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from lobule.cases.case import Attachment, AttachmentKind, new_id
+from lobule.cases.attachment import Attachment, AttachmentKind
+from lobule.cases.case import named_by
+from lobule.cases.ids import new_id
 from lobule.cases.service import Cases
 from lobule.core.errors import InputError
 from lobule.web.viewer import tiles
@@ -54,7 +56,7 @@ class OpenSlides:
 
     async def forget(self, case_id: str) -> None:
         """Stop serving a case's slides, and wait until their files are closed."""
-        for key in [key for key in self._viewed if key[0] == case_id.strip().upper()]:
+        for key in [key for key in self._viewed if key[0] == named_by(case_id)[0]]:
             del self._viewed[key]
         names = {viewed.name for viewed in self._viewed.values()}
         await self._decoders.run_in_all(tiles.close_all_but, names)
@@ -63,7 +65,7 @@ class OpenSlides:
         self._viewed.clear()
 
     async def view(self, case_id: str, number: int, recheck_s: float = _RECHECK_S) -> Viewed:
-        key = (case_id.strip().upper(), number)
+        key = (named_by(case_id)[0], number)
         viewed = self._viewed.get(key)
         if viewed and time.monotonic() - viewed.checked >= recheck_s:
             viewed.checked = time.monotonic()

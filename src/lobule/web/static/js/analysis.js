@@ -44,7 +44,7 @@ export function followCase(view, signal, changed = refresh) {
 }
 
 /** The reason why something waits for its analysis, and a button to start it; or nothing. */
-export function unfinished({ case: { id }, analysis }, isWaiting) {
+export function unfinished({ reference: id, analysis }, isWaiting) {
   const hasStopped = ["interrupted", "elsewhere", "failed"].includes(analysis.state) || (isWaiting && analysis.message);
   if (!isWaiting && !hasStopped) return null;
   const isOnlyNews = analysis.state === "failed" && !isWaiting;

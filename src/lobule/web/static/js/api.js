@@ -1,6 +1,7 @@
 // Talking to the server. The token leaves the address bar for storage that only this port can read.
 
 import { h } from "./dom.js";
+import { confirmed } from "./parts.js";
 
 const address = new URL(location);
 if (address.searchParams.has("token")) {
@@ -51,8 +52,15 @@ async function request(method, path, body, query) {
   return response;
 }
 
+export const mayChangeSigned = (text) => confirmed("Change a signed report?", text, "Change it");
+
+/** The server refuses any change to a signed specimen until the user has agreed to it. */
 export async function send(method, path, body, query) {
-  const response = await request(method, path, body, query);
+  const response = await request(method, path, body, query).catch(async (failure) => {
+    if (failure.code !== "changes_signed") throw failure;
+    if (!(await mayChangeSigned(failure.message))) throw new Failure("Nothing was changed.", failure.status);
+    return request(method, path, body, { ...query, amend: true });
+  });
   return response.status === 204 ? null : response.json().catch(cutOff);
 }
 

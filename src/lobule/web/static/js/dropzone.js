@@ -32,15 +32,28 @@ export function sendAsking(sendFile, path, codes, query = {}) {
 /**
  * `take(send)` handles one file, and uploads it with `send(path, query)`. Of several, each is shown
  * as it arrives. `opened` gets a lone file's result, if the user has stayed. `whose` names its case.
+ * Nothing is sent unless `mayTake()` agrees. The zone's `chooseFolder` asks for a folder of slides.
  */
-export function dropzone({ title, hint, limit, take, opened = refresh, whose, compact = false }) {
+export function dropzone({ title, hint, limit, take, mayTake = () => true, opened = refresh, whose, compact = false }) {
   const place = location.pathname;
   const isInView = () => location.pathname === place;
   const input = h("input.unseen", { type: "file", multiple: true, onchange: () => receive([...input.files]) });
   const zone = h(`label.dropzone${compact ? ".compact" : ""}`, input, icon("upload"), h("div", h("strong", title), h("span", hint)));
 
-  function receive(files) {
+  function chooseFolder(suffixes) {
+    const pathOf = (file) => file.webkitRelativePath;
+    const isSlide = (file) => suffixes.some((suffix) => file.name.toLowerCase().endsWith(suffix)) && !/\/\./.test(pathOf(file));
+    const chooser = h("input", { type: "file", webkitdirectory: true });
+    chooser.onchange = () => {
+      const slides = [...chooser.files].filter(isSlide).sort((one, other) => pathOf(one).localeCompare(pathOf(other), "en", { numeric: true }));
+      return slides.length ? receive(slides) : toast("That folder holds no slides or pictures.");
+    };
+    chooser.click();
+  }
+
+  async function receive(files) {
     input.value = "";
+    if (!files.length || !(await mayTake())) return;
     for (const file of files) {
       const label = whose ? `${file.name}, for ${whose}` : file.name;
       enqueue(file, label, limit, (sendFile) => take(Object.assign(sendFile, { whose, isInView }))).then((result) => {
@@ -59,5 +72,5 @@ export function dropzone({ title, hint, limit, take, opened = refresh, whose, co
     zone.classList.remove("over");
     receive([...event.dataTransfer.files]);
   });
-  return zone;
+  return Object.assign(zone, { chooseFolder });
 }

@@ -27,7 +27,7 @@ export async function folderBrowser(rootName, choose) {
         !found.length && h("p.muted", "No slides here."),
         found.length > MOST_SHOWN && h("p.muted", `${found.length - MOST_SHOWN} more: type part of a name to find one.`));
     };
-    place.write(path);
+    place.write((element.dataset.path = path));
     show("");
     fill(element,
       h("nav.crumbs", { "aria-label": "Folder" },
@@ -45,9 +45,10 @@ export async function folderBrowser(rootName, choose) {
   return element;
 }
 
-/** The path of the slide that was chosen, or nothing. */
-export async function chooseFromFolder(title, rootName) {
+/** The path of the slide that was chosen, or nothing. With `wholeAction`, it may be `{ folder }`. */
+export async function chooseFromFolder(title, rootName, wholeAction) {
   let choose;
   const browser = await folderBrowser(rootName, (name) => choose(name));
-  return dialog(title, (close) => ((choose = close), [browser, h(".actions", button("Cancel", () => close()))]));
+  return dialog(title, (close) => ((choose = close), [browser, h(".actions", button("Cancel", () => close()),
+    wholeAction && button(wholeAction, () => close({ folder: browser.dataset.path }), "primary"))]));
 }

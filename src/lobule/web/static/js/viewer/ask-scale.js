@@ -52,7 +52,7 @@ export async function askScale(path, image, slide, attachment) {
         way === "Pixel size" && h(".objectives", SCANS.map(([name, mpp]) => button([h("strong", name), h("span.hint", `${mpp} µm`)], () => (made.element.elements.mpp.value = mpp)))),
         way === "Known length" && notice("plain", h("span.grow", linePx ? `Your line spans ${figure(linePx)} pixels.` : "Mark both ends of a length that you know."), button(linePx ? "Draw again" : "Draw it", () => close(DRAW))),
         hasInputs && [fields(WAYS[way]), field(MICROSCOPE)],
-        attachment().finding?.results && notice("unsure", "At another scale the slide is analysed anew, and its verdicts and drawn regions are withdrawn."),
+        (attachment().finding?.results || Object.keys(attachment().measures).length > 0) && notice("unsure", "At another scale the slide is analysed anew, and its verdicts and drawn regions are withdrawn."),
         h(".actions", button("Not now", () => close(false)), hasInputs && submit("Analyse")));
       refill(body, made.element);
     }

@@ -1,4 +1,4 @@
-// A further analysis of a slide, such as its cells: outlines by class when zoomed in, and figures.
+// An analysis that gives a slide figures, such as its cells: outlines by class when zoomed in, and figures.
 
 import * as L from "/static/leaflet/leaflet-src.esm.js";
 import { isActive, poll } from "../activity.js";
@@ -79,8 +79,8 @@ export function measuresSection(slidePath, { name, title, action }, slide, chang
       measures.caveats && h("details.more", h("summary", "About these figures"), h("p.hint", measures.caveats)));
   }
 
-  async function update(view, { finding }) {
-    const [mine, held] = [++updates, finding.measures[name]];
+  async function update(view, attachment) {
+    const [mine, held] = [++updates, attachment.measures[name]];
     const found = held && (await get(path));
     if (mine !== updates) return;
     const hadAny = Boolean(measures);

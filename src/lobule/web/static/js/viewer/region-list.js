@@ -23,9 +23,11 @@ export function closeUps(path) {
 
 export function measurements(review) {
   const answer = named(review.signal) + (review.signal === "cannot_assess" ? "" : ` for ${review.finds}`);
+  const first = review.unreviewed;
   return [
     h(`.finding.${tone(review.signal)}`, h("h2", answer),
       h("p", `${sentence(review.reason)}.`, review.score !== null && ` ${review.regions.some(isDrawn) ? "The model's score is" : "Score"} ${score(review.score)}.`),
+      first && first.signal !== review.signal && h("p", `That is on review. The model itself said: ${named(first.signal).toLowerCase()}${first.score === null ? "" : `, score ${score(first.score)}`}.`),
       review.unseen && h("p", h("i.hatch-key"), h("strong", review.unseen)),
       review.notes.map((note) => h("p", note))),
     h(".stats", stat("Flagged area", figure(review.tumour_area_mm2), "mm²"), stat("Largest extent", figure(review.largest_extent_mm), "mm"), stat("Examined", figure(review.tissue_area_mm2), "mm²")),

@@ -29,8 +29,8 @@ function slider(id, label, attributes, show, onInput) {
   return { element: h(".slider", h("label", { for: id }, label), input, output), input, set, value: () => input.valueAsNumber };
 }
 
-export async function reviewPanel(path, slide, finding, query, signal) {
-  let [kept, map, offered] = await Promise.all([get(`${path}/review`), get(`${path}/map`), get("/analyses")]);
+export async function reviewPanel(path, slide, finding, fitting, query, signal) {
+  let [kept, map, offered] = await Promise.all([get(`${path}/review`), get(`${path}/map`), get("/analyses", fitting)]);
   if (signal.aborted) return null;
   let review = kept; // or what another threshold would give, while one is being tried
   let [selected, listed, wanted, saving] = [Number(query.get("region")) || null, LISTED, kept.threshold, Promise.resolve()];

@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { icon } from "../icons.js";
 import { backTo, button, confirmed, heading, iconButton, tabs } from "../parts.js";
 import { go } from "../router.js";
+import { addressOf, specimenStrip } from "./case-specimens.js";
 
 export const titleOf = ({ details }) => details.name ?? details.patient_id;
 
@@ -14,21 +15,23 @@ export function reportSettings() {
   return { anonymous: query.has("anonymous") || null, signed: query.get("signed") };
 }
 
-export const downloadReport = (id, format) => download(`/cases/${id}/report`, { format, ...reportSettings() });
+export const downloadReport = (address, format) => download(`${address}/report`, { format, ...reportSettings() });
 
-export function caseFrame({ case: record }, ...content) {
-  const [base, { name, patient_id, age }] = [`/cases/${record.id}`, record.details];
+export function caseFrame(view, ...content) {
+  const [record, base] = [view.case, addressOf(view)];
+  const { name, patient_id, age } = record.details;
   const identity = [age && `${age} years`, name && patient_id, `Case ${record.id}`].filter(Boolean).join(" · ");
   async function remove() {
-    const warning = "Its details, history, uploads, results and verdicts are erased for good. Slides in your own folder stay.";
+    const warning = "All its specimens, details, history, uploads, results and verdicts are erased for good. Slides in your own folder stay.";
     if (!(await confirmed(`Delete ${titleOf(record)}?`, `${identity}. ${warning}`, "Delete"))) return;
-    await send("DELETE", base);
+    await send("DELETE", `/cases/${record.id}`);
     await go("/cases", { replace: true, discard: true });
   }
   return h(".page.stack",
     h("div", backTo("/cases", "Cases"),
       heading(h("bdi", titleOf(record)), identity,
-        button([icon("download"), "PDF report"], () => downloadReport(record.id, "pdf")), iconButton("bin", "Delete the case", remove))),
+        button([icon("download"), "PDF report"], () => downloadReport(base, "pdf")), iconButton("bin", "Delete the case", remove))),
+    specimenStrip(view),
     tabs([[base, "Overview"], [`${base}/details`, "Details"], [`${base}/history`, "History"], [`${base}/report`, "Report"]]),
     content);
 }

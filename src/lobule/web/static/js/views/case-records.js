@@ -8,6 +8,7 @@ import { button, card, pairs } from "../parts.js";
 import { refresh, remember } from "../router.js";
 import { sentence, when } from "../words.js";
 import { caseFrame, downloadReport, reportSettings } from "./case-frame.js";
+import { addressOf } from "./case-specimens.js";
 
 const FORMATS = [["pdf", "PDF"], ["html", "HTML"], ["fhir", "FHIR"]];
 
@@ -16,8 +17,8 @@ export async function caseHistory({ signal }, id) {
   followCase(view, signal);
   const edit = ([label, [before, after]]) => [label, [before && h("del", before), before && after && " → ", after]];
   return caseFrame(view, card(null, h("ol.timeline", changes.map((change) =>
-    h("li", h("p", h("strong", sentence(change.action)), h("span.muted", ` ${when(change.time)} · ${change.author}`)),
-      pairs(Object.entries(change.edits).map(edit)))))));
+    h("li", h("p", h("strong", change.specimen ? `Specimen ${change.specimen}: ${change.action}` : sentence(change.action)), h("span.muted", ` ${when(change.time)} · ${change.author}`)),
+      pairs([...(change.reason ? [["Reason", change.reason]] : []), ...Object.entries(change.edits).map(edit)]))))));
 }
 
 export async function caseReport({ signal }, id) {
@@ -31,6 +32,6 @@ export async function caseReport({ signal }, id) {
   return caseFrame(view,
     h(".toolbar",
       h("label.check", h("input", { id: "anonymous", type: "checkbox", checked: anonymous, onchange }), "Leave out who the patient is"),
-      h(".actions", versions.length > 0 && version, FORMATS.map(([format, text]) => button([icon("download"), text], () => downloadReport(id, format))))),
-    h("iframe.report", { title: "The report", src: source(`/cases/${id}/report`, { format: "html", anonymous, signed }) }));
+      h(".actions", versions.length > 0 && version, FORMATS.map(([format, text]) => button([icon("download"), text], () => downloadReport(addressOf(view), format))))),
+    h("iframe.report", { title: "The report", src: source(`${addressOf(view)}/report`, { format: "html", anonymous, signed }) }));
 }

@@ -11,7 +11,7 @@ const SIGN_OFF = { unsigned: "–", signed: "Signed", amended: "Amended", change
 
 export const caseTable = (cases) =>
   h(".case-table.stacking", table(["Patient", "Age", "Assessment", "Stage", "Report", "Updated"], cases.map((one) => [
-    [h("a.covering", { href: `/cases/${one.id}`, dir: "auto" }, one.name || one.patient_id), h("p.hint.anywhere", [one.name && one.patient_id, one.id].filter(Boolean).join(" · "))],
+    [h("a.covering", { href: `/cases/${one.id}`, dir: "auto" }, one.name || one.patient_id), h("p.hint.anywhere", [one.name && one.patient_id, one.id, one.specimens > 1 && `${one.specimens} specimens`].filter(Boolean).join(" · "))],
     one.age || "–",
     badge(one.outcome, one.headline),
     one.stage ?? "–",

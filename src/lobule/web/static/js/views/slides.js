@@ -25,7 +25,7 @@ function slideCard(slide, analysis) {
   return h("a.card.slide-card", { id: `slide-${slide.case}-${slide.number}`, href: addressOf(slide) },
     thumbnail(addressOf(slide)),
     h("div", h("strong", slide.name), h("span.muted", slide.patient),
-      h(".actions", slide.signal ? badge(slide.signal) : badge("not_analysed", state), slide.synthetic && synthetic()),
+      h(".actions", slide.signal ? badge(slide.signal) : badge("not_analysed", slide.is_due ? state : slide.stain === "H&E" ? "Read by eye" : slide.stain), slide.synthetic && synthetic()),
       slide.unseen && h("p.hint", slide.unseen)));
 }
 

@@ -10,29 +10,32 @@ import { askScale } from "../viewer/ask-scale.js";
 import { isLost, movedSlide } from "../viewer/moved.js";
 import { reviewPanel } from "../viewer/review.js";
 import { slideMap } from "../viewer/slide-map.js";
+import { unmappedPanel } from "../viewer/unmapped.js";
 import { figure, sentence } from "../words.js";
 import { titleOf } from "./case-frame.js";
+import { addressOf } from "./case-specimens.js";
+import { editLabel, labelWords } from "./slide-label.js";
 
 export async function viewer({ query, signal, onShown }, id, number) {
   const path = `/cases/${id}/slides/${number}`;
   const attachmentIn = (one) => one.case.attachments.find((other) => other.number === Number(number));
   // The case first: if the scale changes between the two, the newer revision is noticed.
-  let view = await get(`/cases/${id}`);
-  const [attachment, back] = [attachmentIn(view), backTo(`/cases/${id}`, h("bdi", titleOf(view.case)))];
+  let view = await get(`/cases/${id}`, { slide: number });
+  const [attachment, back] = [attachmentIn(view), backTo(addressOf(view), h("bdi", titleOf(view.case)))];
   const image = await get(path).catch((failure) => (isLost(failure) ? failure : Promise.reject(failure)));
   if (image instanceof Failure) return movedSlide(path, id, attachment, back);
   const [stage, status, body] = [h(".stage"), h(".status"), h(".panel-body")];
   let slide, bar, panel;
 
   async function setScale() {
-    if (await askScale(path, image, slide, () => attachmentIn(view))) await startAnalysis(id);
+    if (await askScale(path, image, slide, () => attachmentIn(view))) await startAnalysis(view.reference);
   }
 
   /** The ruler, the tiles and the regions' numbers all rest on these. */
-  const basis = (one) => JSON.stringify([one?.mpp, one?.files.id, panel && one?.finding?.results?.id]);
+  const basis = (one) => JSON.stringify([one?.mpp, one?.files.id, one?.block, one?.stain, one?.role, one?.specimen, panel && one?.finding?.results?.id]);
 
   async function changed() {
-    const now = await get(`/cases/${id}`).catch((failure) => (failure.status === 404 ? null : Promise.reject(failure)));
+    const now = await get(`/cases/${id}`, { slide: number }).catch((failure) => (failure.status === 404 ? null : Promise.reject(failure)));
     if (signal.aborted) return;
     if (!now || basis(attachmentIn(now)) !== basis(attachmentIn(view))) {
       remember({ region: null, threshold: null });
@@ -45,17 +48,19 @@ export async function viewer({ query, signal, onShown }, id, number) {
 
   async function show() {
     const { finding } = attachmentIn(view);
-    const isMapped = Boolean(finding?.results);
-    const waiting = image.mpp && unfinished(view, !isMapped);
+    const { found, why, is_analysed, is_due } = view.findings[number];
+    const waiting = image.mpp && unfinished(view, is_due);
     const shown = isActive(view.analysis) && image.mpp ? bar : waiting;
     if (shown !== status.firstChild) fill(status, shown);
-    if (isMapped) {
-      panel ??= await reviewPanel(path, slide, finding, query, signal);
+    if (is_analysed) {
+      const fitting = { case: id, slide: number };
+      panel ??= await (finding?.results ? reviewPanel(path, slide, finding, fitting, query, signal) : unmappedPanel(path, slide, fitting, signal));
       if (panel && body.firstChild !== panel.elements[0]) fill(body, panel.elements);
       return panel?.update(view, attachmentIn(view));
     }
     const isRefused = finding && !finding.needs_scale && !isActive(view.analysis);
-    if (isRefused) fill(body, notice("unsure", `Cannot assess. ${sentence(view.findings[number].why)}.`));
+    if (!is_due) fill(body, notice("plain", `${sentence(found)}. Read it by eye.`));
+    else if (isRefused) fill(body, notice("unsure", `Cannot assess. ${sentence(why)}.`));
     else if (image.mpp) fill(body);
     else fill(body, notice("unsure", h("span.grow", "This file states no scale, and the model needs one."), button("Give the scale", setScale, "primary")));
   }
@@ -65,13 +70,14 @@ export async function viewer({ query, signal, onShown }, id, number) {
     bar = followCase(view, signal, () => first.then(changed));
     const first = show();
     await first;
-    if (!image.mpp && !document.querySelector("dialog")) await setScale();
+    if (!image.mpp && view.findings[number].is_due && !document.querySelector("dialog")) await setScale();
   });
   const [, , width, height] = image.bounds;
   return h(".viewer", stage,
     h("aside.panel", { "aria-label": "Review" },
       h("header", back,
         h("h1", attachment.name, " ", attachment.synthetic && synthetic()),
+        h("p.hint", button(labelWords(view, attachment), async () => (await editLabel(view, attachment)) && refresh(), "link", { title: "Change its block, stain or role" })),
         h("p.hint", `${figure(width)} × ${figure(height)} px`,
           image.mpp && [" · ", button(`${figure(image.mpp[0])} µm per pixel`, setScale, "link", { title: "Change the scale" })])),
       status, body));

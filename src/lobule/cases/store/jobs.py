@@ -1,4 +1,4 @@
-"""What is still to be analysed, a file for each case, so that a restart forgets nothing."""
+"""What the workbench has still to analyse, in a file for each case, which outlasts a restart."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +8,9 @@ from typing import Any
 
 import msgspec
 
-from lobule.cases.case import Id
+from lobule.cases.ids import Id
+from lobule.cases.store.address import place_beside
+from lobule.cases.store.base import Store
 from lobule.core.errors import InputError
 from lobule.core.files import write_whole
 from lobule.core.versioned import Format
@@ -23,11 +25,15 @@ class Job:
     """Further analyses that are wanted: an attachment's number, and the analysis's name."""
     store: str = ""
     """One folder may serve several MongoDB stores."""
+    specimens: tuple[int | None, ...] = (None,)
+    """Those to assess, by number. None stands for the case as a whole."""
     format_version: int = 2
 
     def with_later(self, later: "Job") -> "Job":
         measures = tuple(dict.fromkeys(self.measures + later.measures))
-        return replace(self, again=self.again or later.again, measures=measures)
+        specimens = tuple(dict.fromkeys(self.specimens + later.specimens))
+        again = self.again or later.again
+        return replace(self, again=again, measures=measures, specimens=specimens)
 
 
 def _named_analyses(old: dict[str, Any]) -> dict[str, Any]:
@@ -41,6 +47,15 @@ _FORMAT = Format(Job, [_named_analyses])
 class StoredJobs:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+
+    @classmethod
+    def beside(cls, store: Store) -> "StoredJobs":
+        return cls(place_beside(store, "queue"))
+
+    def find(self, case_id: str) -> Job | None:
+        with suppress(InputError, OSError):  # then it is never run
+            return _FORMAT.read((self._folder / f"{case_id}.json").read_bytes(), case_id)
+        return None
 
     def list(self) -> list[Job]:
         """The jobs that are still to be done, oldest first."""
