@@ -18,7 +18,10 @@ from lobule.inference.precision import Precision
 
 SHIPPED_NUCLEI = Path(__file__).parents[1] / "models" / "nuclei"
 SIDE_UNIT_PX = 32
-_ANSWERS = ((1, STEP_PX), (len(CLASSES), CLASS_STEP_PX), (RAYS, STEP_PX))
+_LAYOUTS = [
+    ((1, STEP_PX), (len(CLASSES), CLASS_STEP_PX), (RAYS, ray_step))
+    for ray_step in (STEP_PX, CLASS_STEP_PX)
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +49,11 @@ class NucleusModel:
         if short != [(0, 0)] * 2:
             rgb = np.pad(rgb, [*short, (0, 0)], constant_values=255)
         answers = self.network.run(rgb[None])
-        shapes = [(1, depth, len(rgb) // step, rgb.shape[1] // step) for depth, step in _ANSWERS]
-        if [answer.shape for answer in answers] != shapes or not np.isfinite(answers[0]).all():
+        shapes = [
+            [(1, depth, len(rgb) // step, rgb.shape[1] // step) for depth, step in layout]
+            for layout in _LAYOUTS
+        ]
+        if [answer.shape for answer in answers] not in shapes or not np.isfinite(answers[0]).all():
             raise InputError(f"{self.path}: it does not answer as a network for nuclei does")
         centre, kind, radii = (answer[0] for answer in answers)
         found = candidates(centre, kind, radii, threshold or self.card.threshold)

@@ -61,12 +61,14 @@ def candidates(centre: Floats, kind: Floats, radii: Floats, threshold: float) ->
     around = np.stack([heat[rows + dy, columns + dx] for dy in range(3) for dx in range(3)])
     is_peak = around[4] >= around.max(axis=0, initial=-np.inf)
     rows, columns, around = rows[is_peak], columns[is_peak], around[:, is_peak]
-    peaks = (np.stack([columns, rows], axis=1).astype(np.float32) + 0.5) * STEP_PX
+    sparser = centre.shape[1] // radii.shape[1]
+    starts = np.stack([columns, rows], axis=1) // sparser
+    peaks = (starts.astype(np.float32) + 0.5) * STEP_PX * sparser
     # Rounding to 8 bits leaves ties, which the neighbours settle.
     strength = expit(around[4]) + 1e-3 * expit(around).mean(axis=0)
     coarser = CLASS_STEP_PX // STEP_PX
     classes = softmax(kind[:, rows // coarser, columns // coarser].T, axis=-1)
-    lengths = np.exp(radii[:, rows, columns].T.clip(*_LOG_RADII), dtype=np.float32)
+    lengths = np.exp(radii[:, starts[:, 1], starts[:, 0]].T.clip(*_LOG_RADII), dtype=np.float32)
     return Nuclei(peaks, strength.astype(np.float32), lengths, classes)
 
 

@@ -55,6 +55,6 @@ def restore_checkpoint(
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     # The fused optimiser walks memory, so its moments must be laid out as their weights are.
     for weight, moments in optimiser.state.items():
-        for name in ("exp_avg", "exp_avg_sq"):
+        for name in moments.keys() - {"step"}:
             moments[name] = torch.empty_like(weight).copy_(moments[name])
     return msgspec.json.decode(notes["history"], type=list[Epoch])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -44,6 +45,7 @@ class Recipe:
     """Puts pieces of the tiles on glass, after a teacher has seen them whole."""
     freeze_statistics: bool = False
     half_precision: bool = False
+    optimiser: Callable[..., torch.optim.Optimizer] = partial(torch.optim.AdamW, fused=True)
 
 
 @dataclass(frozen=True)
@@ -100,8 +102,8 @@ def learn(
     recipe = replace(recipe, epochs=run.epochs or recipe.epochs)
     network.to(device())
     kept = deepcopy(network)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+    optimiser = recipe.optimiser(
+        network.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay
     )
     path = run.checkpoints / f"{name}.safetensors"
     history = restore_checkpoint(path, network, kept, optimiser)

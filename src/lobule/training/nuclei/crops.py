@@ -8,60 +8,96 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lobule.cells.geometry import ray_lengths
-from lobule.cells.nuclei import STEP_PX, Floats
+from lobule.cells.nuclei import CLASS_STEP_PX, CLASSES, STEP_PX, Floats
+from lobule.results.layers import ray_directions
 from lobule.training.nuclei.annotations import UNKNOWN
-from lobule.training.nuclei.fields import AnnotatedField
+from lobule.training.nuclei.fields import OUTLINE_POINTS, AnnotatedField
+from lobule.training.nuclei.redrawing import as_immunostain, out_of_focus, with_necrosis
 
 CROP_PX = 160
 _SIDE = CROP_PX // STEP_PX
 _PEAK_PX = 2.6
 _NEAR = np.stack(np.meshgrid(np.arange(-4, 5), np.arange(-4, 5)), axis=-1).reshape(-1, 2)
+_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.08, 0.42, 0.2
+_DOT_RADIUS_PX = 5
 
 
 @dataclass(frozen=True)
 class Crop:
     pixels: NDArray[np.uint8]
+    is_immunostain: bool
     is_marked: NDArray[np.bool_]
     heat: Floats
     class_places: NDArray[np.intp]
     """Column and row of each answer near a nucleus of known class."""
-    classes: NDArray[np.intp]
+    shares: Floats
+    """Of each class. They add up to how sure the nucleus is."""
     ray_places: NDArray[np.intp]
     radii: Floats
 
 
-def random_crop(field: AnnotatedField, random: np.random.Generator) -> Crop:
+def random_crop(
+    field: AnnotatedField,
+    random: np.random.Generator,
+    ray_step_px: int = STEP_PX,
+    redraw: bool = False,
+) -> Crop:
+    """With `redraw`, a field of H&E may come back necrotic, immunostained or blurred."""
     linear, shift = _placing(field, random)
     picture = Image.fromarray(field.pixels[..., :3]), Image.fromarray(field.pixels[..., 3])
     affine = (CROP_PX, CROP_PX), Image.Transform.AFFINE, np.c_[linear, shift].ravel().tolist()
-    pixels = picture[0].transform(*affine, Image.Resampling.BICUBIC, fillcolor="white")
+    pixels = np.asarray(picture[0].transform(*affine, Image.Resampling.BICUBIC, fillcolor="white"))
     is_marked = np.asarray(picture[1].transform(*affine))[::STEP_PX, ::STEP_PX] > 0
     back = np.linalg.inv(linear).T
     centres = (field.centres - shift) @ back
-    shown = ((centres > -6) & (centres < CROP_PX + 6)).all(axis=1)
-    centres, classes = centres[shown], field.classes[shown]
+    shown = ((centres > -10) & (centres < CROP_PX + 10)).all(axis=1)
+    if redraw and random.random() < _NECROTIC:
+        pixels, is_dead = with_necrosis(pixels, random)
+        shown &= ~is_dead[*centres.astype(np.intp).clip(0, CROP_PX - 1).T[::-1]]
+    centres, classes, is_outlined = centres[shown], field.classes[shown], field.is_outlined[shown]
+    outlines = (field.outlines[shown] - shift) @ back
+    strengths = np.ones(len(centres)) if field.strengths is None else field.strengths[shown]
+    shares = np.eye(len(CLASSES))[classes] if field.shares is None else field.shares[shown]
 
-    places = np.floor(centres / STEP_PX).astype(np.intp)[:, None] + _NEAR
-    distance = np.linalg.norm((places + 0.5) * STEP_PX - centres[:, None], axis=2)
-    distance[((places < 0) | (places >= _SIDE)).any(axis=2)] = np.inf
+    is_immunostain = redraw and random.random() < _IMMUNOSTAINED
+    if is_immunostain:
+        discs = centres[:, None] + _DOT_RADIUS_PX * ray_directions(OUTLINE_POINTS)
+        drawn, is_sure = np.where(np.isnan(outlines), discs, outlines), strengths > 0.4
+        pixels = as_immunostain(pixels, drawn[is_sure], classes[is_sure], random)
+        strengths = np.where(is_sure, 1, strengths)
+    elif redraw and random.random() < _BLURRED:
+        pixels = out_of_focus(pixels, random)
+
+    places, distance = _answers_near(centres, STEP_PX)
     near = np.isfinite(distance)
     heat = np.zeros((_SIDE, _SIDE), np.float32)
-    np.maximum.at(heat, (*places[near].T[::-1],), np.exp(-((distance[near] / _PEAK_PX) ** 2) / 2))
-
+    peaks = strengths[:, None] * np.exp(-((distance / _PEAK_PX) ** 2) / 2)
+    np.maximum.at(heat, (*places[near].T[::-1],), peaks[near].astype(np.float32))
     classed = (distance < 3) & (classes != UNKNOWN)[:, None]
-    rayed = (distance < 3.2) & field.is_outlined[shown][:, None]
-    outlines = (field.outlines[shown][rayed.nonzero()[0]] - shift) @ back
-    radii = ray_lengths((outlines - (places[rayed][:, None] + 0.5) * STEP_PX).astype(np.float32))
+
+    starts, distance = _answers_near(centres, ray_step_px)
+    rayed = (distance < 2.4 + 0.4 * ray_step_px) & is_outlined[:, None]
+    around = outlines[rayed.nonzero()[0]] - (starts[rayed][:, None] + 0.5) * ray_step_px
+    radii = ray_lengths(around.astype(np.float32))
     inside = (radii > 0).all(axis=1)
     return Crop(
-        np.asarray(pixels),
+        pixels,
+        is_immunostain,
         is_marked,
         heat,
-        places[classed],
-        classes[classed.nonzero()[0]],
-        places[rayed][inside],
+        places[classed] // (CLASS_STEP_PX // STEP_PX),
+        (shares * strengths[:, None])[classed.nonzero()[0]].astype(np.float32),
+        starts[rayed][inside],
         radii[inside],
     )
+
+
+def _answers_near(centres: NDArray, step_px: int) -> tuple[NDArray[np.intp], NDArray]:
+    """Columns and rows around each centre, and how far off they lie: infinitely, if outside."""
+    places = np.floor(centres / step_px).astype(np.intp)[:, None] + _NEAR
+    distance = np.linalg.norm((places + 0.5) * step_px - centres[:, None], axis=2)
+    distance[((places < 0) | (places >= CROP_PX // step_px)).any(axis=2)] = np.inf
+    return places, distance
 
 
 def _placing(field: AnnotatedField, random: np.random.Generator) -> tuple[NDArray, NDArray]:

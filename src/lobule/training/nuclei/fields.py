@@ -38,6 +38,9 @@ class AnnotatedField:
     """Places in `CLASSES`, or `UNKNOWN`."""
     outlines: Floats
     """`OUTLINE_POINTS` for each nucleus; NaN for a dot."""
+    strengths: Floats | None = None
+    shares: Floats | None = None
+    """With `strengths`, how sure a model that labelled them was of each nucleus and each class."""
 
     @property
     def is_outlined(self) -> NDArray[np.bool_]:

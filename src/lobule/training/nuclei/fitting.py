@@ -5,25 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lobule.cells.model import NucleusModel
-from lobule.cells.nuclei import CLASS_STEP_PX, RAYS, STEP_PX
+from lobule.cells.nuclei import CLASS_STEP_PX, STEP_PX
 from lobule.training.fitting.augment import another_microscope
 from lobule.training.fitting.export import stored_weights, traced
 from lobule.training.fitting.loop import Recipe, as_input, device, half_precision, learn
 from lobule.training.fitting.weights import load_into, starting_weights
 from lobule.training.networks.nuclei import OWN_LAYERS, NucleusNetwork
-from lobule.training.nuclei.calibration import found_in
 from lobule.training.nuclei.crops import CROP_PX, Crop, random_crop
-from lobule.training.nuclei.fields import OUTLINE_POINTS, AnnotatedField
-from lobule.training.nuclei.scoring import MATCH_PX, Found
+from lobule.training.nuclei.fields import AnnotatedField
+from lobule.training.nuclei.teaching import with_outlines
 from lobule.training.run import Epoch, TrainingRun
 
 _MIN_BATCHES = 10
 _CHECKED_CROPS = 32
+_MODEL_LABELLED = 0.4
 _CLASS_WEIGHT, _HEAT_WEIGHT, _RAY_WEIGHT = 0.5, 12.0, 3.0
 
 
@@ -32,26 +31,34 @@ class FindingNuclei:
     train: Sequence[AnnotatedField]
     validation: Sequence[AnnotatedField]
     recipe: Recipe
+    ray_step_px: int
+    redraw: bool = False
 
     def batches(self) -> list[list[AnnotatedField]]:
         """An epoch shows about as many pixels as the fields have."""
         areas = torch.tensor([float(np.count_nonzero(f.pixels[..., 3])) for f in self.train])
         count = max(_MIN_BATCHES, int(areas.sum() / (self.recipe.batch * CROP_PX**2)))
-        # By its side and not its area, so that small fields, which are the outlined ones, count.
-        drawn = torch.multinomial(areas.sqrt(), count * self.recipe.batch, replacement=True)
+        weights = torch.tensor([_weight(field) for field in self.train])
+        drawn = torch.multinomial(weights, count * self.recipe.batch, replacement=True)
         return [[self.train[at] for at in batch] for batch in drawn.view(count, -1).tolist()]
 
     def loss(self, network: nn.Module, batch: list[AnnotatedField]) -> tuple[Tensor, float]:
         random = np.random.default_rng(int(torch.randint(2**31, ())))
-        return _loss(network, [random_crop(field, random) for field in batch], self.recipe.augment)
+        crops = [random_crop(field, random, self.ray_step_px, self.redraw) for field in batch]
+        return _loss(network, crops, self.recipe.augment)
 
     @torch.no_grad()
     def check(self, network: nn.Module) -> tuple[float, float]:
         random = np.random.default_rng(0)
         order = np.resize(random.permutation(len(self.validation)), _CHECKED_CROPS).tolist()
-        fields = [self.validation[at] for at in order]
-        loss, accuracy = _loss(network.eval(), [random_crop(f, random) for f in fields], None)
+        crops = [random_crop(self.validation[at], random, self.ray_step_px) for at in order]
+        loss, accuracy = _loss(network.eval(), crops, None)
         return loss.item(), accuracy
+
+
+def _weight(field: AnnotatedField) -> float:
+    """By the root, so that small fields, which are the outlined ones, count."""
+    return (len(field.centres) + 1) ** 0.5 * (1 if field.strengths is None else _MODEL_LABELLED)
 
 
 def _loss(
@@ -62,20 +69,23 @@ def _loss(
     def gathered(name: str, join: Callable[..., np.ndarray] = np.concatenate) -> Tensor:
         return torch.from_numpy(join([getattr(crop, name) for crop in crops])).to(place)
 
-    def at(answer: Tensor, name: str, coarser: int = 1) -> Tensor:
+    def at(answer: Tensor, name: str) -> Tensor:
         tiles = np.repeat(np.arange(len(crops)), [len(getattr(crop, name)) for crop in crops])
-        columns, rows = (gathered(name) // coarser).T
+        columns, rows = gathered(name).T
         return answer[torch.from_numpy(tiles).to(place), :, rows, columns].float()
 
     inputs = as_input(np.stack([crop.pixels for crop in crops]))
-    inputs = (augment(inputs) if augment else inputs).to(place)
+    as_stained = [not crop.is_immunostain for crop in crops]
+    if augment and any(as_stained):
+        inputs[as_stained] = augment(inputs[as_stained])
     with half_precision(place):
-        centre, kind, radii = network(inputs)
+        centre, kind, radii = network(inputs.to(place))
     heat = F.binary_cross_entropy_with_logits(
         centre[:, 0].float(), gathered("heat", np.stack), gathered("is_marked", np.stack).float()
     )
-    logits, classes = at(kind, "class_places", CLASS_STEP_PX // STEP_PX), gathered("classes")
-    kinds = F.cross_entropy(logits, classes, reduction="sum", label_smoothing=0.05)
+    logits, shares = at(kind, "class_places"), gathered("shares")
+    classes = shares.argmax(1)
+    kinds = F.cross_entropy(logits, shares, reduction="sum", label_smoothing=0.03)
     misfit = (at(radii, "ray_places") - gathered("radii").clamp(min=1).log()).abs().mean(1)
     # The added counts keep a batch with few marks of one sort from weighing them heavily.
     loss = _HEAT_WEIGHT * heat + _CLASS_WEIGHT * kinds / (len(classes) + 100)
@@ -89,7 +99,6 @@ _FROM_IMAGENET = Recipe(
     augment=another_microscope,
 )  # fmt: skip
 _FINE_TUNING = replace(_FROM_IMAGENET, epochs=10, learning_rate=3e-4, freeze_statistics=True)
-_FAINTEST_PEAK = 0.1
 
 
 def fit_network(
@@ -111,15 +120,3 @@ def fit_network(
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     history = learn("nuclei", network, FindingNuclei(train, validation, recipe), recipe, run)
     return traced(network, 64, ("centre", "kind", "radii"), is_dense=True), history
-
-
-def with_outlines(field: AnnotatedField, model: NucleusModel) -> AnnotatedField:
-    """Each dot takes the outline of the nucleus that the model finds there, if it finds one."""
-    found = Found.of(found_in(model, field, _FAINTEST_PEAK))
-    gaps, nearest = KDTree(found.centres).query(field.centres, distance_upper_bound=MATCH_PX)
-    chosen = np.isfinite(gaps) & ~field.is_outlined
-    chosen &= np.bincount(nearest, minlength=len(found.centres) + 1)[nearest] == 1
-    outlines = field.outlines.copy()
-    repeated = np.arange(OUTLINE_POINTS) * RAYS // OUTLINE_POINTS
-    outlines[chosen] = found.outlines[nearest[chosen]][:, repeated]
-    return replace(field, outlines=outlines)

@@ -1,0 +1,134 @@
+"""Redrawing a crop of H&E as what the marked fields lack: an immunostain, necrosis or blur.
+
+Stains are optical densities, in natural logarithms, as multiples of the red or blue channel's.
+"""
+
+import io
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+from scipy.ndimage import gaussian_filter
+
+from lobule.cells.cells import EPITHELIAL
+from lobule.cells.nuclei import Floats
+
+Picture = NDArray[np.uint8]
+Random = np.random.Generator
+
+
+def as_immunostain(rgb: Picture, outlines: Floats, classes: NDArray, random: Random) -> Picture:
+    """Without eosin, under another counterstain, and with brown in some of the nuclei."""
+    density, owners = _density(rgb), _owners(_crumpled(outlines, random), len(rgb))
+    inside = owners > 0
+    # Red light sees haematoxylin and hardly any eosin, so it holds the chromatin's texture.
+    usual = np.median(density[inside, 0]) if inside.sum() > 50 else 0.9
+    chromatin = (density[..., 0] / max(usual, 0.3)).clip(0.02, 2)
+    is_tumour = np.append(False, classes == EPITHELIAL)
+
+    def painted(values: NDArray, sigma: float) -> Floats:
+        return gaussian_filter(np.append(0, values[1:]).astype(np.float32)[owners], sigma)
+
+    count = len(is_tumour)
+    shape = painted(np.ones(count), 0.8)
+    depth = np.where(is_tumour, random.uniform(0.45, 1), 1) * random.lognormal(0, 0.22, count)
+    flattened = chromatin ** random.uniform(0.3, 1.2) * painted(depth, 0.8)
+    around = chromatin ** random.uniform(1, 2) * random.uniform(0.25, 0.85) * (1 - shape)
+    blue = (flattened + around) * _between(random, 0.17, 1.2)
+
+    share = random.choice([0, random.uniform(0, 0.3), random.random(), 1], p=[0.05, 0.25, 0.55, 0.15])
+    is_brown = random.random(count) < np.where(is_tumour, share, min(share, 0.4) * 0.2)
+    levels = _between(random, 0.5, 5) * random.lognormal(0, random.uniform(0.3, 0.9), count)
+    grain = np.exp(_noise(random, len(rgb), random.uniform(1.5, 4)) * random.uniform(0.05, 0.55))
+    brown = painted(is_brown * levels.clip(0.15, 7), random.uniform(0.5, 1.3))
+    brown *= grain * chromatin.clip(0.3) ** random.uniform(0, 1.3)
+    blue *= 1 - painted(is_brown, 1) * random.uniform(0, 0.7)
+
+    tissue = (density[..., 1] / max(np.quantile(density[::4, ::4, 1], 0.6), 0.25)).clip(0, 1.5)
+    if random.random() < 0.35:  # a brown cast, in patches
+        patches = (1 + 0.6 * _noise(random, len(rgb), 50)).clip(0)
+        brown += tissue * patches * _between(random, 0.03, 0.28) * (1 - 0.7 * shape)
+    green = random.uniform(0.5, 1.2)
+    haematoxylin = np.float32([1, green, green * random.uniform(0.05, 0.65)])
+    red = random.uniform(0.28, 0.65)
+    dab = np.float32([red, red + (1 - red) * random.uniform(0.3, 0.65), 1])
+    grey = tissue * (1 - shape) * _between(random, 0.01, 0.12)
+    drawn = blue[..., None] * haematoxylin + brown[..., None] * dab + grey[..., None]
+    return _photographed(np.exp(-drawn), random)
+
+
+def with_necrosis(rgb: Picture, random: Random) -> tuple[Picture, NDArray[np.bool_]]:
+    """With a patch of granular pink and crumbs of chromatin, and where that patch lies."""
+    side, density = len(rgb), _density(rgb)
+    by_blueness = density[::3, ::3].reshape(-1, 3)
+    by_blueness = by_blueness[by_blueness[:, 0].argsort()]
+    tenth = len(by_blueness) // 10
+    pink, dark = by_blueness[2 * tenth : 6 * tenth].mean(0), by_blueness[-tenth // 4 :].mean(0)
+    dark = dark + np.float32([0.3, 0.45, 0.2])
+    pink = pink * random.uniform(0.7, 1.4) + np.float32([0.05, 0.4, 0.15]) * random.random()
+    clumps = _noise(random, side, random.uniform(5, 14))
+    grain = 1 + 0.12 * _noise(random, side, 2.5) + random.uniform(0.08, 0.3) * clumps
+    grain *= (2 * (clumps + random.uniform(0.6, 3))).clip(0.1, 1)  # cracks
+    count = int(_between(random, 25, 350))
+    angles = np.linspace(0, 2 * np.pi, 7, endpoint=False)
+    radii = random.lognormal(random.uniform(0.3, 1), 0.5, (count, 1, 1)).clip(0.6, 5)
+    radii = radii * random.uniform(0.6, 1.25, (count, 7, 1)) * random.uniform(0.7, 1.3, (count, 1, 2))
+    crumbs = random.uniform(0, side, (count, 1, 2)) + radii * np.c_[np.cos(angles), np.sin(angles)]
+    depth = np.append(0, random.uniform(0.3, 1.3, count)).astype(np.float32)
+    crumbled = gaussian_filter(depth[_owners(crumbs, side)], random.uniform(0.5, 1))[..., None]
+    dead = pink * grain[..., None] * (1 - crumbled.clip(0, 1)) + dark * max(1, 1.1 / (dark[0] + 0.01)) * crumbled
+    patch = (5 * (_noise(random, side, 90) + random.uniform(-0.3, 0.8))).clip(0, 1)[..., None]
+    return _bytes(np.exp(-(density + (dead - density) * patch))), patch[..., 0] > 0.5
+
+
+def out_of_focus(rgb: Picture, random: Random) -> Picture:
+    sigma = random.uniform(0.8, 2.6)
+    return _bytes(gaussian_filter(rgb / np.float32(255), (sigma, sigma, 0)))
+
+
+def _photographed(light: Floats, random: Random) -> Picture:
+    """Under another lamp, through another lens and camera."""
+    sigma, flare = _between(random, 0.3, 1.6), random.uniform(0, 0.15) * (random.random() < 0.5)
+    light = gaussian_filter(flare + (1 - flare) * light, (sigma, sigma, 0))
+    lamp = random.uniform(0.8, 1) * random.lognormal(0, [0.015, 0.01, 0.03])
+    lamp[2] *= 1 - random.uniform(0, 0.15) * (random.random() < 0.25)
+    noise = random.standard_normal((*light.shape[:2], 1), np.float32) * random.uniform(0, 0.012)
+    encoded = io.BytesIO()
+    picture = Image.fromarray(_bytes(light * lamp.astype(np.float32) + noise))
+    picture.save(encoded, "JPEG", quality=int(random.integers(70, 100)), subsampling=0)
+    return np.asarray(Image.open(encoded))
+
+
+def _crumpled(outlines: Floats, random: Random) -> NDArray:
+    """A network's outlines are smoother than nuclei, and the heat of staining distorts them."""
+    middles = outlines.mean(axis=1, keepdims=True)
+    bumps = gaussian_filter(random.standard_normal(outlines.shape[:2]), (0, 2), mode="wrap")
+    stretch = random.uniform(0.95, 1.15) + bumps * random.uniform(0, 0.4)
+    return middles + (outlines - middles) * stretch[..., None]
+
+
+def _owners(outlines: NDArray, side: int) -> NDArray:
+    """For each pixel, its outline's number from 1, or else 0."""
+    picture = Image.new("I", (side, side))
+    pen = ImageDraw.Draw(picture)
+    for number, outline in enumerate(outlines, 1):
+        pen.polygon(outline.ravel().tolist(), number)
+    return np.asarray(picture)
+
+
+def _noise(random: Random, side: int, size_px: float) -> Floats:
+    coarse = random.standard_normal((round(side / size_px) + 1,) * 2, np.float32)
+    return np.asarray(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
+
+
+def _between(random: Random, low: float, high: float) -> float:
+    """Evenly on a log scale."""
+    return float(low * (high / low) ** random.random())
+
+
+def _density(rgb: Picture) -> Floats:
+    return -np.log(rgb.clip(8, 245) / np.float32(245))
+
+
+def _bytes(light: NDArray) -> Picture:
+    return (light * 255 + 0.5).clip(0, 255).astype(np.uint8)
