@@ -51,6 +51,7 @@ def use_every_command() -> None:
     lobule(f"inspect {SLIDE}")
     lobule(f"map {SLIDE} patches/p0/0 --out maps", code=1, says="--mpp")
     lobule(f"cells {SLIDE} --within tumour --out cells", says="nuclei")
+    lobule(f"ihc {SLIDE} --marker ki67 --out ihc", says="not an immunostain")
     lobule("evaluate patches --out scores", says="AUC")
     lobule("train patches --out model", code=2, says="'train' extra")
     lobule("classify wdbc.csv --out calls.xlsx")

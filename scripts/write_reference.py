@@ -11,6 +11,7 @@ from typing import Any, Unpack, get_args, get_origin
 import typer
 
 from lobule.cells.analysis import CellKeywords
+from lobule.ihc.analysis import IhcKeywords
 from lobule.cli.main import build_app
 from lobule.results.layers import Detections
 from lobule.results.result import Result
@@ -18,7 +19,7 @@ from lobule.tiles.options import TileKeywords
 from lobule.tumour.options import MapKeywords
 
 DOCS = Path(__file__).parents[1] / "docs"
-_KEYWORDS = (MapKeywords, CellKeywords, TileKeywords)
+_KEYWORDS = (MapKeywords, CellKeywords, IhcKeywords, TileKeywords)
 # What a result offers to the rest of Lobule, and not to its users.
 _INTERNAL = {
     "files", "headline", "highlights", "region_figures", "case_files", "particulars", "written_to",
@@ -76,6 +77,8 @@ RESULTS = (
     "cells.summary.CellSummary",
     "cells.counts.Counts",
     "cells.cells.Cells",
+    "ihc.result.IhcResult",
+    "ihc.nuclei.StainedNuclei",
     "tumour.result.SlideResult",
     "tumour.regions.Region",
     "tiles.tile_set.TileSet",

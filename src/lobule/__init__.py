@@ -13,6 +13,7 @@ _HOMES = {
     "map_slides": "cohort.analyses",
     "find_cells": "cells.analysis",
     "count_cells": "cohort.analyses",
+    "score_ihc": "ihc.analysis",
     "train_nuclei": "training.nuclei.train",
     "cut_tiles": "tiles.analysis",
     "tile_slides": "cohort.analyses",

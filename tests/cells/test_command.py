@@ -52,6 +52,7 @@ def test_the_files_agree_with_each_other(lobule, field, tmp_path):
         table["x", "y"].to_numpy(), abs=0.05
     )
     assert {feature["properties"]["objectType"] for feature in features} == {"detection"}
+    assert set(features[0]["properties"]["measurements"]) == set(table.columns[3:-1])
     assert [one.name for one in read_outlines(out / "field/cells.geojson")] == table[
         "class"
     ].to_list()
@@ -228,3 +229,35 @@ def test_the_area_stops_at_the_edge_of_each_core(shared):
     """Four cores of 0.6 mm."""
     result = find_cells(shared / "faults" / "microarray.jpg", mpp=1.011)
     assert result.record()["examined_mm2"] == pytest.approx(np.pi * 0.6**2, rel=0.02)
+
+
+def test_a_band_around_an_outlined_tumour_is_searched_and_counted(field, tmp_path):
+    tumour = shapely.box(320, 320, 576, 576)
+    properties = {"classification": {"name": "Tumor"}}
+    feature = {"type": "Feature", "geometry": tumour.__geo_interface__, "properties": properties}
+    (mask := tmp_path / "mask.geojson").write_text(json.dumps([feature]))
+    whole = find_cells(field, mpp=0.5).cells
+    gaps = shapely.distance(shapely.points(whole.centres), tumour) / 2
+    result = find_cells(field, mpp=0.5, mask=mask, band_um=100)
+    figures, area = result.figures(), 4 * 0.128 * 0.1 + np.pi * 0.1**2
+    assert figures["tumour_band_mm2"] == pytest.approx(area, rel=0.02)
+    expected = whole.by_class((gaps > 0) & (gaps <= 100))["epithelial"] / area
+    assert figures["epithelial_per_mm2_in_tumour_band"] == pytest.approx(expected, rel=0.05)
+    assert LAYOUT.read(result.save(tmp_path / "out")).band == result.summary.band
+    with pytest.raises(InputError, match="around the tumour"):
+        find_cells(field, mpp=0.5, within="tumour", band_um=100)
+
+
+def test_a_patients_slides_weigh_by_their_area_and_their_nuclei(carcinoma, field, tmp_path):
+    save(field.with_name("small.png"), carcinoma[896:, :448])
+    manifest = field.with_name("list.csv")
+    manifest.write_text("file,patient\nfield.png,007\nsmall.png,7\n")
+    count_cells(manifest, tmp_path / "out", mpp=0.5, workers=1)
+    (row,) = pl.read_csv(tmp_path / "out/patients.csv").to_dicts()
+    cells = pl.concat(
+        pl.read_csv(tmp_path / f"out/{name}/cells.csv") for name in ("field", "small")
+    )
+    areas = cells.filter(pl.col("class") == "epithelial")["area_um2"]
+    assert (row["slides"], row["cells"]) == (2, len(cells))
+    assert row["epithelial_per_mm2"] == pytest.approx(len(areas) / (5 * 0.224**2), abs=0.1)
+    assert row["mean_area_um2"] == pytest.approx(areas.mean(), rel=1e-4)

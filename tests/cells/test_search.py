@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from lobule import find_cells
 from lobule.cells import search, sharpness
+from lobule.cells.cells import described
 from lobule.cells.nuclei import RAYS, Nuclei
 from lobule.core.progress import silent
 from lobule.results.layers import Coverage
@@ -36,7 +37,7 @@ class Discs:
 def drawn(monkeypatch):
     """Rows of discs pass for a picture that was enlarged by repeating its pixels."""
     monkeypatch.setattr(
-        sharpness, "focus_of", lambda tiles, *_: Focus(*np.zeros((2, len(tiles)), bool))
+        sharpness, "focus_of", lambda tiles, *_: Focus(*np.full((len(tiles), 2), (True, False)).T)
     )
 
 
@@ -58,7 +59,7 @@ def searched(path, mpp, tmp_path, shape):
     with open_slide(path, mpp) as slide:
         tiler = Tiler.of(find_tissue(slide, 2, everything), 0.5, 64)
         coverage = Coverage(tiler.status(), *tiler.level0_edges(), slide.scale.mpp, slide.scale.mpp)
-        return search.search_for_nuclei(tiler, coverage, Discs(), 2, silent)
+        return search.search_for_nuclei(tiler, coverage, Discs(), described, 2, silent)
 
 
 @pytest.mark.parametrize(("squares", "factor"), [(1, 1), (2, 2), (3, 1), (14, 1)])

@@ -36,7 +36,7 @@ class SpotOptions(WithinOptions):
 
 class Spots(Detections):
     colours = MappingProxyType({"small": (0, 200, 255), "large": (255, 230, 0)})
-    measurement_names = shown_in_qupath = ("area_um2",)
+    measurement_names = ("area_um2",)
 
     @classmethod
     def discs(cls, centres, areas_um2):

@@ -2,9 +2,11 @@
 
 from types import MappingProxyType
 
+import numpy as np
 from numpy.typing import NDArray
 
-from lobule.cells.nuclei import CLASSES
+from lobule.cells.measures import measure
+from lobule.cells.nuclei import CLASSES, Floats, Nuclei
 from lobule.cytology.columns.nuclei import MEASUREMENTS
 from lobule.results.layers import Detections
 
@@ -18,9 +20,17 @@ class Cells(Detections):
 
     colours = MappingProxyType(dict(zip(CLASSES, _COLOURS, strict=True)))
     measurement_names = MEASUREMENTS
-    shown_in_qupath = ("area_um2",)
+    shown_first = ("area_um2",)
 
     def close_up_weights(self) -> list[NDArray]:
         """Where each class is densest, and then where the epithelial nuclei are largest."""
         densest = [self.classes == one for one in (EPITHELIAL, LYMPHOCYTE, STROMAL)]
         return [*densest, densest[0] * self.measured("area_um2") ** 2]
+
+
+def described(
+    nuclei: Nuclei, rgb: NDArray[np.uint8], mpp: float
+) -> tuple[NDArray[np.uint8], Floats, Floats]:
+    """The classes, their probabilities and the measurements."""
+    classes = nuclei.classes.argmax(axis=1).astype(np.uint8)
+    return classes, nuclei.classes.max(axis=1), measure(nuclei, rgb, mpp)

@@ -1,5 +1,6 @@
 """What the nuclei of a slide, and those within any outline on it, add up to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -79,6 +80,19 @@ def counts_of(cells: Cells, area_mm2: float, chosen: Any = slice(None)) -> Count
         area_mm2=area_mm2,
         by_class=cells.by_class(chosen),
         nuclear_area_cv=_ratio(sizes.std(ddof=1), sizes.mean(), 4) if is_enough else None,
+    )
+
+
+def added_up(areas: Sequence[Counts]) -> Counts | None:
+    """Separate areas as one, so that each weighs as its size does."""
+    if not areas:
+        return None
+    return Counts(
+        area_mm2=round(sum(one.area_mm2 for one in areas), 6),
+        by_class={name: sum(one.by_class[name] for one in areas) for name in areas[0].by_class},
+        nuclear_area_cv=None,
+        stroma_mm2=sum(one.stroma_mm2 or 0 for one in areas),
+        stromal_lymphocytes=sum(one.stromal_lymphocytes or 0 for one in areas),
     )
 
 

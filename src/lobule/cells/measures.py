@@ -50,17 +50,22 @@ def shape_measurements(outlines_um: Floats) -> dict[str, Floats]:
 
 def texture(nuclei: Nuclei, rgb: NDArray[np.uint8]) -> Floats:
     """The standard deviation of grey levels, from pixels along the rays, weighted by area."""
-    reach = nuclei.radii[..., None] * _RINGS
+    grey = pixels_along_rays(nuclei, rgb, _RINGS) @ _GREY
+    weights = nuclei.radii**2 / (nuclei.radii**2).sum(axis=1, keepdims=True) / len(_RINGS)
+    mean = np.einsum("nr,nrs->n", weights, grey)
+    return np.sqrt(np.einsum("nr,nrs->n", weights, (grey - mean[:, None, None]) ** 2))
+
+
+def pixels_along_rays(nuclei: Nuclei, rgb: NDArray[np.uint8], rings: Floats) -> NDArray[np.uint8]:
+    """Nuclei x rays x rings x RGB. A ring is a multiple of the radii."""
+    reach = nuclei.radii[..., None] * rings
     columns, rows = (
         (nuclei.peaks[:, None, None, axis] + reach * DIRECTIONS[:, None, axis])
         .astype(np.intp)
         .clip(0, rgb.shape[1 - axis] - 1)
         for axis in (0, 1)
     )
-    grey = rgb.reshape(-1, 3).take(rows * rgb.shape[1] + columns, axis=0) @ _GREY
-    weights = nuclei.radii**2 / (nuclei.radii**2).sum(axis=1, keepdims=True) / len(_RINGS)
-    mean = np.einsum("nr,nrs->n", weights, grey)
-    return np.sqrt(np.einsum("nr,nrs->n", weights, (grey - mean[:, None, None]) ** 2))
+    return rgb.reshape(-1, 3).take(rows * rgb.shape[1] + columns, axis=0)
 
 
 def _steps(points: Floats, stride: int) -> Floats:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import shapely
 
 from lobule.cells.cells import Cells
@@ -17,13 +18,13 @@ from lobule.cells.counts import (
     counts_of,
     nuclear_statistics,
 )
-from lobule.cells.summary import FIGURES, LAYOUT, CellSummary
+from lobule.cells.summary import BAND_FIGURES, FIGURES, LAYOUT, CellSummary, pooled_figures
 from lobule.core.reasons import Reason, because
-from lobule.core.spreadsheet import csv_text
-from lobule.results.detection import DetectionResult
+from lobule.results.detection import DetectionResult, rows_csv
 from lobule.results.figures import Quantity, RegionFigures, Wording
 from lobule.results.folder import Content, unchanged
 from lobule.results.options import Location
+from lobule.results.region import widened
 
 _FINE_MPP = 0.75
 _REGION_QUANTITIES = (
@@ -68,6 +69,7 @@ class CellResult(DetectionResult):
     layout = LAYOUT
     columns = ("reason", "mpp", *FIGURES, "notes")
     wording = _WORDING
+    is_pooled = True
 
     detections: Cells
 
@@ -127,6 +129,14 @@ class CellResult(DetectionResult):
         return tuple(RegionFigures(r.id, r.by_class, known(r)) for r in self.summary.regions)
 
     @classmethod
+    def further_columns(cls, record: Mapping[str, Any]) -> list[str]:
+        return [name for name in BAND_FIGURES if name in record]
+
+    @classmethod
+    def pooled(cls, records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        return pooled_figures([msgspec.convert(record, CellSummary) for record in records])
+
+    @classmethod
     def headline(cls, figures: Mapping[str, float]) -> str:
         return f"{figures['cells']:,.0f} nuclei"
 
@@ -148,13 +158,23 @@ class CellResult(DetectionResult):
                 | {"name": one.name, "class": one.classification}
                 for one in regions
             ]
-            yield "regions.csv", _csv(rows)
+            yield "regions.csv", rows_csv(rows)
         if classes := self.summary.classes:
             rows = [{"class": name} | _columns(counts) for name, counts in classes.items()]
-            yield "classes.csv", _csv(rows)
+            yield "classes.csv", rows_csv(rows)
+
+    def landmarks(self) -> list[tuple[str, shapely.Geometry]]:
+        return [("Band", part) for part in shapely.get_parts(self._band) if part.area]
+
+    @cached_property
+    def _band(self) -> shapely.Geometry:
+        width_um, tumour = self.provenance.settings.get("band_um"), self.region.tumour
+        if self.refusal or not width_um:
+            return shapely.Polygon()
+        return widened(tumour, width_um, self.coverage.mpp_x, self.coverage.mpp_y) - tumour
 
     def _with_outlines(self, summary: CellSummary) -> CellSummary:
-        extent = shapely.union_all([one.outline for one in self.regions])
+        extent = shapely.union_all([self._band, *(one.outline for one in self.regions)])
         counter, tumour = OutlineCounter(self.cells, self.coverage, extent), self.region.tumour
         regions = tuple(
             RegionCounts(
@@ -173,6 +193,7 @@ class CellResult(DetectionResult):
         return replace(
             summary,
             tumour=None if tumour.is_empty else counter.counts(tumour),
+            band=None if self._band.is_empty else counter.counts(self._band),
             regions=regions,
             classes={name: counter.counts(shapely.union_all(by_class[name])) for name in by_class},
         )
@@ -186,10 +207,6 @@ def _columns(counts: Counts) -> dict[str, Any]:
         "stroma_mm2": counts.stroma_mm2,
         "lymphocytes_per_mm2_stroma": counts.lymphocytes_per_mm2_stroma,
     }
-
-
-def _csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
-    return csv_text(list(rows[0]), (list(row.values()) for row in rows)).encode()
 
 
 def read_cells(folder: Location) -> Cells:

@@ -10,6 +10,8 @@ from lobule.tissue.morphology import Mask
 
 _MIN_RATIO = 0.19
 """Outlining a nucleus takes a little more detail than seeing it."""
+_CLOUDY = 5
+"""In grey levels. Heavy blur leaves a pale stain no detail at all, but only clouds."""
 _SHRINK = 2
 _TILE_PX = 64
 _SQUARES = 2
@@ -28,6 +30,8 @@ def blurred_squares(rgb: NDArray[np.uint8], x_edges: NDArray, y_edges: NDArray, 
         for edges, length in zip((y_edges, x_edges), small.shape, strict=False)
     )
     tiles = sliding_window_view(small, (side, side, 3))[tops[:, None], lefts, 0]
-    blurred = focus_of(tiles.reshape(-1, side, side, 3), mpp * _SHRINK, _MIN_RATIO).is_soft
+    each = tiles.reshape(-1, side, side, 3)
+    focus = focus_of(each, mpp * _SHRINK, _MIN_RATIO)
+    blurred = focus.is_soft | (~focus.is_sharp & (each[:, ::4, ::4, 1].std((1, 2)) > _CLOUDY))
     by_square = blurred.reshape(tiles.shape[:2]).repeat(_SQUARES, 0).repeat(_SQUARES, 1)
     return by_square[: shape[0], : shape[1]]

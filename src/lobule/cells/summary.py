@@ -1,11 +1,13 @@
 """All that is known of a slide's cells but the cells themselves, in figures and in words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+import numpy as np
 
-from lobule.cells.counts import Counts, RegionCounts
+from lobule.cells.counts import Counts, RegionCounts, added_up
 from lobule.cells.model import NucleusModelRecord
 from lobule.cells.nuclei import CLASSES
 from lobule.core.answers import Answer
@@ -21,6 +23,10 @@ FIGURES = (
     *(f"{name}_per_mm2" for name in CLASSES), "tumour_mm2", "epithelial_share_in_tumour",
     "lymphocytes_per_mm2_stroma_in_tumour", "nuclear_area_cv", *SUMMARY_COLUMNS,
 )  # fmt: skip
+BAND_FIGURES = (
+    "tumour_band_um", "tumour_band_mm2", *(f"{name}_per_mm2_in_tumour_band" for name in CLASSES),
+    "lymphocytes_per_mm2_stroma_in_tumour_band",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +41,8 @@ class CellSummary:
     overall: Counts | None = None
     tumour: Counts | None = None
     """None unless the map has tumour or, with no map, the mask has outlines of that class."""
+    band: Counts | None = None
+    """Around the tumour, as wide as the setting `band_um`. None unless that was asked for."""
     regions: tuple[RegionCounts, ...] = ()
     """Each tumour region, and then each outline of the mask."""
     classes: dict[str, Counts] = field(default_factory=dict)
@@ -50,14 +58,8 @@ class CellSummary:
 
     def figures(self) -> dict[str, float | None]:
         """The figures of a cohort's summary, by their columns."""
-        known: dict[str, float | None] = dict(self.nuclei or {})
-        if self.overall:
-            known |= {"examined_mm2": self.overall.area_mm2, **self.overall.columns()}
-        if tumour := self.tumour:
-            known["tumour_mm2"] = tumour.area_mm2
-            known["epithelial_share_in_tumour"] = tumour.epithelial_share
-            known["lymphocytes_per_mm2_stroma_in_tumour"] = tumour.lymphocytes_per_mm2_stroma
-        return {name: known.get(name) for name in FIGURES}
+        width_um = self.provenance.settings.get("band_um")
+        return _figures(self.nuclei or {}, self.overall, self.tumour, self.band, width_um)
 
     def sentences(self) -> list[str]:
         """The main figures in words."""
@@ -76,6 +78,11 @@ class CellSummary:
             lines.append("No figures within tumour: the map is not suspicious.")
         elif self.map_decision is Answer.CANNOT_ASSESS:
             lines.append("No figures within tumour: the picture could not be mapped.")
+        if self.band and self.band.area_mm2:
+            lines.append(
+                f"In a band of {self.provenance.settings['band_um']:g} µm around it, "
+                f"{self.band.area_mm2:.3g} mm²: {_by_class(self.band)}."
+            )
         return lines + [
             f"In {counts.area_mm2:.3g} mm² outlined as {name}: {_by_class(counts)}."
             for name, counts in self.classes.items()
@@ -96,6 +103,44 @@ class CellSummary:
             **msgspec.to_builtins(parts),
             "notice": RESEARCH_USE,
         }
+
+
+def pooled_figures(slides: Sequence[CellSummary]) -> dict[str, float | None]:
+    """Of several slides together. A mean is weighted by each slide's epithelial nuclei."""
+    measured = [(one.nuclei, one.overall) for one in slides if one.nuclei and one.overall]
+    weights = [counts.by_class["epithelial"] for _, counts in measured]
+    means = {
+        name: float(f"{np.average([nuclei[name] for nuclei, _ in measured], weights=weights):.6g}")
+        for name in SUMMARY_COLUMNS
+        if measured and name.startswith("mean_")
+    }
+    overall, tumour, band = (
+        added_up([counts for one in slides if (counts := getattr(one, part))])
+        for part in ("overall", "tumour", "band")
+    )
+    figures = _figures(means, overall, tumour, band, slides[0].provenance.settings.get("band_um"))
+    unpooled = ("se_", "worst_", "nuclear_area_cv")
+    return {name: value for name, value in figures.items() if not name.startswith(unpooled)}
+
+
+def _figures(
+    nuclei: dict[str, float],
+    overall: Counts | None,
+    tumour: Counts | None,
+    band: Counts | None,
+    band_um: float | None,
+) -> dict[str, float | None]:
+    known: dict[str, float | None] = dict(nuclei)
+    if overall:
+        known |= {"examined_mm2": overall.area_mm2, **overall.columns()}
+    if tumour:
+        known["tumour_mm2"] = tumour.area_mm2
+        known["epithelial_share_in_tumour"] = tumour.epithelial_share
+        known["lymphocytes_per_mm2_stroma_in_tumour"] = tumour.lymphocytes_per_mm2_stroma
+    if band:
+        values = band_um, band.area_mm2, *band.per_mm2.values(), band.lymphocytes_per_mm2_stroma
+        known |= zip(BAND_FIGURES, values, strict=True)
+    return {name: known.get(name) for name in (*FIGURES, *(BAND_FIGURES if band_um else ()))}
 
 
 def _by_class(counts: Counts) -> str:
@@ -133,9 +178,13 @@ def _shared_provenance(old: dict[str, Any]) -> dict[str, Any]:
     return old
 
 
+def _without_band(old: dict[str, Any]) -> dict[str, Any]:
+    return old | {"band": None}
+
+
 LAYOUT = Layout(
     "cells",
-    Format(StoredCells, [_shared_provenance]),
+    Format(StoredCells, [_shared_provenance, _without_band]),
     record_file="cells.json",
     data_file="cells.npz",
     others=r"(cells|regions|classes)\.csv|(cells|regions)(-scene-\d+)?\.geojson",

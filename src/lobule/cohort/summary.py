@@ -1,7 +1,8 @@
-"""`summary.csv` and `cohort.html`, which cover a whole run, and when a run may replace them."""
+"""The files that cover a whole run, such as `summary.csv`, and when a run may replace them."""
 
 import csv
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,14 @@ from lobule.core.errors import InputError
 from lobule.core.files import file_sha256
 from lobule.core.outputs import Output
 from lobule.core.spreadsheet import csv_text
+from lobule.datasets.dataset import patient_key
+from lobule.datasets.manifest import PATIENT_NAMES
 from lobule.results.result import Result
 from lobule.slides.slide import printable
+from lobule.tables.header import name_key
 
 SUMMARY_FILE = "summary.csv"
+PATIENTS_FILE = "patients.csv"
 PAGE_FILE = "cohort.html"
 
 
@@ -31,6 +36,9 @@ class Summary:
         # Only a summary of the same kind is replaced, and those already written carry these names.
         self._kind = "summary" if layout.analysis == "map" else f"summary of {layout.analysis}"
         self._has_page = "decision" in result_type.columns and (len(entries) > 1 or page.exists())
+        self._patients = None
+        if result_type.is_pooled and any(_patient(entry.columns) for entry in entries):
+            self._patients = Output(out / PATIENTS_FILE, f"patients of {layout.analysis}", inputs)
         try:
             self._outputs = self._checked(out, inputs, is_unchanged=False)
         except InputError:
@@ -46,6 +54,8 @@ class Summary:
         further = (self._result_type.further_columns(each.record) for each in outcomes)
         columns = columns_of(self._result_type, max(further, key=len))
         summary.write(summary_text(columns, outcomes))
+        if self._patients:
+            self._patients.write(patients_text(self._result_type, outcomes))
         if not page:
             return summary.path, None
 
@@ -114,6 +124,28 @@ def summary_text(own: Sequence[str], outcomes: Sequence[Outcome]) -> str:
     carried = carried_columns(own, outcomes)
     rows = ([*_own_cells(own, each), *map(each.columns.get, carried)] for each in outcomes)
     return csv_text([*own, *carried.values()], rows)
+
+
+def patients_text(result_type: type[Result], outcomes: Sequence[Outcome]) -> str:
+    """A row for each patient of the manifests. A slide that is listed twice counts once."""
+    names: dict[str, str] = {}
+    slides: dict[str, dict[Path, Mapping[str, Any]]] = defaultdict(dict)
+    for each in outcomes:
+        if name := _patient(each.columns):
+            first = names.setdefault(patient_key(name), name)
+            slides[first][each.folder or each.path] = each.record
+    rows = []
+    for name, own in slides.items():
+        assessed = [record for record in own.values() if record.get("examined_mm2")]
+        counts = {"patient": name, "slides": len(own), "assessed": len(assessed)}
+        rows.append(counts | (result_type.pooled(assessed) if assessed else {}))
+    headings = list(dict.fromkeys(name for row in rows for name in row))
+    return csv_text(headings, ([*map(row.get, headings)] for row in rows))
+
+
+def _patient(columns: Mapping[str, str | None]) -> str | None:
+    by_key = {name_key(name): text for name, text in columns.items()}
+    return next((by_key[key] for key in map(name_key, PATIENT_NAMES) if key in by_key), None)
 
 
 def cell_of(record: Mapping[str, Any], name: str) -> object:

@@ -1,19 +1,21 @@
 """Analyses that detect and class objects, such as nuclei, and their results."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 from PIL import Image
 
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason, because
+from lobule.core.spreadsheet import csv_text
 from lobule.results import detection_overlay as drawing
 from lobule.results.analysis import Analysis, OptionsT
 from lobule.results.figures import RegionFigures
@@ -22,10 +24,11 @@ from lobule.results.layers import Coverage, Detections
 from lobule.results.overlay import CloseUp, png, thumbnail_of
 from lobule.results.provenance import Provenance, slide_record
 from lobule.results.qupath import annotation_files, detection_files
-from lobule.results.region import Annotation, PointIndex, RegionOfInterest
+from lobule.results.region import Annotation, PointIndex, RegionOfInterest, widened
 from lobule.results.result import Result
 from lobule.slides.slide import Slide
 from lobule.tissue.status import UNSEEN, Status
+from lobule.tissue.suitability import Stain
 from lobule.tissue.tiler import Tiler
 from lobule.tissue.tissue import Tissue, find_tissue
 from lobule.tissue.user_mask import mask_outlines
@@ -113,7 +116,12 @@ class DetectionResult(Result):
             self.regions,
             self.close_ups,
             None if self.refusal else self.examined_mm2,
+            self.landmarks(),
         )
+
+    def landmarks(self) -> list[tuple[str, shapely.Geometry]]:
+        """Further outlines that the overlay shows, each with its label."""
+        return []
 
     def files(self) -> Iterator[tuple[str, Content]]:
         name, slide = self.provenance.analysis, self.provenance.slide
@@ -151,6 +159,11 @@ class DetectionResult(Result):
         return ids
 
 
+def rows_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """A table whose headings are the keys of its first row."""
+    return csv_text(list(rows[0]), (list(row.values()) for row in rows)).encode()
+
+
 DetectionResultT = TypeVar("DetectionResultT", bound=DetectionResult)
 
 
@@ -166,6 +179,11 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
     def mpp(self) -> float:
         """The scale at which it looks at the tissue."""
 
+    @property
+    def margin_um(self) -> float:
+        """How far around the tumour it searches, even where a mask ends sooner."""
+        return 0
+
     @abstractmethod
     def detect(
         self, tiler: Tiler, coverage: Coverage, progress: Progress
@@ -175,17 +193,33 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
         The coverage that is returned also marks squares that proved blurred or unreadable.
         """
 
+    def tiler(self, tissue: Tissue) -> Tiler:
+        return Tiler.of(tissue, self.mpp, self.square_px)
+
     def why_refused(self, tissue: Tissue) -> Reason | None:
         """Why this analysis should not judge the tissue, if it should not."""
         return tissue.why_unsuitable(self.stains)
 
+    def conclude(self, found: Detections) -> tuple[Detections, Reason | None, dict[str, Any]]:
+        """With all objects known: their final form, any refusal, and the result's own fields."""
+        return self.result_type.detections_type(**vars(found)), None, {}
+
     def measure(
         self, slide: Slide, region: RegionOfInterest, progress: Progress
     ) -> DetectionResultT:
-        mask = self.options.mask
-        tissue = find_tissue(slide, _FINEST_OVERVIEW_MPP, mask, self.threads, progress)
+        mask, counterstained = self.options.mask, Stain.H_AND_E not in self.stains
+        tissue = find_tissue(
+            slide, _FINEST_OVERVIEW_MPP, mask, self.threads, progress, counterstained
+        )
         region = region.with_mask(mask_outlines(mask, slide)) if mask else region
-        tiler, scale = Tiler.of(tissue, self.mpp, self.square_px), slide.require_scale()
+        scale = slide.require_scale()
+        if tissue.mask is not None and self.margin_um:
+            reach_um = self.margin_um + self.square_px * self.mpp / 2  # a mask goes by squares
+            around = widened(region.tumour, reach_um, scale.mpp_x, scale.mpp_y)
+            tissue = replace(
+                tissue, mask=tissue.mask | (around & replace(tissue, mask=None).outline)
+            )
+        tiler = self.tiler(tissue)
         coverage = Coverage(
             tiler.status(), *tiler.level0_edges(), scale.mpp_x, scale.mpp_y, tissue.outline
         )
@@ -194,10 +228,12 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
         if why := self.why_refused(tissue) or _why_no_tumour(region):
             coverage = coverage.only(False, Status.NOT_ASSESSED)
         found, coverage = self.detect(tiler, coverage, progress)
-        if why := why or _why_unseen(coverage, slide.name):
-            found, coverage = found[:0], coverage.only(False, Status.NOT_ASSESSED)
-        elif region.tumour_only:
+        why = why or _why_unseen(coverage, slide.name)
+        if region.tumour_only and not why:
             found = found[PointIndex(found.centres).within(region.tumour)]
+        found, against, particulars = self.conclude(found)
+        if why := why or against:
+            found, coverage = found[:0], coverage.only(False, Status.NOT_ASSESSED)
         result: Any = self.result_type(
             provenance=self.provenance(slide_record(slide)),
             detections=found,
@@ -206,6 +242,7 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
             thumbnail=thumbnail_of(tissue),
             close_ups=drawing.take_close_ups(slide, found),
             refusal=why,
+            **particulars,
         )
         return result
 

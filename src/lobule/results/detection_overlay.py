@@ -51,9 +51,10 @@ def draw_overlay(
     annotations: Sequence[Annotation],
     close_ups: Sequence[CloseUp],
     examined_mm2: float | None,
+    landmarks: Sequence[tuple[str, shapely.Geometry]] = (),
 ) -> Image.Image:
     """Outlines where they can be made out, and else the commonest class at each spot."""
-    page = Page(thumbnail, slide, sentences, bool(close_ups), _DRAWN_PX)
+    page = Page(thumbnail, slide, sentences, bool(close_ups), _DRAWN_PX, len(found.colours))
     if page.um_per_px <= _OUTLINED_UP_TO_MPP:
         outlines = page.on_picture(found.outlines(slide.mpp_x, slide.mpp_y))
         _outline(page.picture, outlines, found, 2 if page.um_per_px < 0.4 else 1)
@@ -64,6 +65,8 @@ def draw_overlay(
     page.show()
     for ring in shapely.get_rings(shapely.get_parts([one.outline for one in annotations])):
         page.pen.line(page.on_page(shapely.get_coordinates(ring)), "black", page.px(1.6))
+    for label, outline in landmarks:
+        _landmark(page, label, outline)
     if examined_mm2:
         _class_legend(page, found, examined_mm2)
     _outline_legend(page, annotations)
@@ -118,10 +121,18 @@ def _tint(page: Page, found: Detections) -> None:
     picture.paste(tint, mask=tint)
 
 
+def _landmark(page: Page, label: str, outline: shapely.Polygon) -> None:
+    ring = shapely.get_coordinates(outline.exterior)
+    for colour, width in (("white", 3), ("black", 1.4)):
+        page.pen.line(page.on_page(ring), colour, page.px(width))
+    x, y = page.on_page(ring[[ring[:, 1].argmin()]])
+    page.text(x, y, label, 14, anchor="mm", stroke_width=page.px(2), stroke_fill="white")
+
+
 def _class_legend(page: Page, found: Detections, examined_mm2: float) -> None:
     px = page.px
     for number, (name, count) in enumerate(found.by_class().items()):
-        x, y = page.margin, page.below + px(min(21, 72 / len(found.colours)) * number)
+        x, y = page.margin, page.below + px(21 * number)
         page.pen.ellipse((x, y + px(1), x + px(13), y + px(14)), found.colours[name])
         words = f"{name.capitalize()}: {count:,}, or {count / examined_mm2:,.0f} per mm²"
         page.text(x + px(22), y, words)

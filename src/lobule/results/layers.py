@@ -34,8 +34,8 @@ class Detections:
     colours: ClassVar[Mapping[str, tuple[int, int, int]]]
     """By the name of each class."""
     measurement_names: ClassVar[tuple[str, ...]] = ()
-    shown_in_qupath: ClassVar[tuple[str, ...]] = ()
-    """The measurements that go into GeoJSON, and that come first in a table."""
+    shown_first: ClassVar[tuple[str, ...]] = ()
+    """The measurements that come first in a table."""
 
     centres: NDArray[np.float64]
     """(x, y) in level-0 pixels."""
@@ -80,7 +80,7 @@ class Detections:
 
     def csv(self, ids: Mapping[str, NDArray[np.int32]]) -> Iterator[bytes]:
         """The rows in pieces. `ids` are further columns by heading, where 0 is left empty."""
-        names = dict.fromkeys(self.shown_in_qupath + self.measurement_names)
+        names = dict.fromkeys(self.shown_first + self.measurement_names)
         classes = list(self.colours)
         yield ",".join(("x", "y", "class", "probability", *names, *ids)).encode() + b"\n"
         for number, part in enumerate(self.in_parts()):

@@ -81,12 +81,12 @@ def _detections_geojson(
     detections: Detections, slide: SlideRecord, frame: QuPathFrame
 ) -> Iterator[bytes]:
     classes = [{"name": name, "color": rgb} for name, rgb in detections.colours.items()]
-    names = ("probability", *detections.shown_in_qupath)
+    names = ("probability", *detections.measurement_names)
     yield b'{"type":"FeatureCollection","features":['
     for number, part in enumerate(detections.in_parts()):
         rings = frame.to_qupath(part.outlines(slide.mpp_x, slide.mpp_y)).round(2) + 0.0
-        columns = (part.probability, *map(part.measured, part.shown_in_qupath))
-        rows = zip(*(rounded(column, 3) for column in columns), strict=True)
+        columns = (part.probability, *map(part.measured, part.measurement_names))
+        rows = zip(*(rounded(column, 4) for column in columns), strict=True)
         features = [
             {
                 "type": "Feature",

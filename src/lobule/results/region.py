@@ -83,6 +83,12 @@ class RegionFinder(Protocol):
     def find(self, slide: Slide, progress: Progress) -> RegionOfInterest: ...
 
 
+def widened(outline: shapely.Geometry, um: float, mpp_x: float, mpp_y: float) -> shapely.Geometry:
+    """An outline in level-0 pixels, with all that lies within `um` of it."""
+    in_um = shapely.transform(outline, lambda xy: xy * (mpp_x, mpp_y))
+    return shapely.transform(in_um.buffer(um), lambda xy: xy / (mpp_x, mpp_y))
+
+
 class PointIndex:
     """Points in order of y, so that those in a box or an outline are found among a million."""
 

@@ -15,6 +15,7 @@ from lobule.results.folder import OVERLAY_FILE
 _BUILT_IN = {
     "map": "lobule.tumour.analysis:TumourMap",
     "cells": "lobule.cells.analysis:CellCount",
+    "ihc": "lobule.ihc.analysis:IhcScore",
     "tiles": "lobule.tiles.analysis:Tiling",
 }
 

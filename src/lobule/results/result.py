@@ -1,7 +1,7 @@
 """The result of any analysis of one slide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -26,6 +26,8 @@ class Result(ABC):
     columns: ClassVar[tuple[str, ...]]
     """The keys of `record` that a cohort's summary has, between `file` and `folder`."""
     wording: ClassVar[Wording | None] = None
+    is_pooled: ClassVar[bool] = False
+    """Whether a cohort has a table by patient, for which it defines `pooled`."""
 
     provenance: Provenance[Any]
     refusal: Reason | None
@@ -69,6 +71,11 @@ class Result(ABC):
     def further_columns(cls, record: Mapping[str, Any]) -> list[str]:
         """The keys of a record that a summary has after `columns`, such as a model's classes."""
         return []
+
+    @classmethod
+    def pooled(cls, records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """The figures of one patient's slides together, from records with `examined_mm2`."""
+        return {}
 
     @classmethod
     def headline(cls, figures: Mapping[str, float]) -> str:

@@ -125,8 +125,11 @@ class Slide:
         limit = downsample * _LEVEL_TOLERANCE
         return max((n for n, level in enumerate(self.levels) if level[2] <= limit), default=0)
 
-    def read(self, area: Area, size: tuple[int, int]) -> Pixels:
-        """`area` resampled to `size`, in the colours that the file stores."""
+    def read(self, area: Area, size: tuple[int, int], averaged: bool = False) -> Pixels:
+        """`area` resampled to `size`, in the colours that the file stores.
+
+        `averaged` is for an area in which a whole number of a level's pixels make each pixel.
+        """
         x, y, width, height = area
         level = self.level_for(min(width / size[0], height / size[1]))
         downsample = self.levels[level].downsample
@@ -145,7 +148,8 @@ class Slide:
                 part.width * step_x,
                 part.height * step_y,
             )
-            rgb, gaps = self._resampled(level, source, (part.width, part.height))
+            resample = self._averaged if averaged else self._resampled
+            rgb, gaps = resample(level, source, (part.width, part.height))
             place = part.place()
             pixels.rgb[place] = rgb
             pixels.unscanned[place] = False if gaps is None else gaps[..., 0] > 127
@@ -205,6 +209,16 @@ class Slide:
             np.asarray(rgb if is_exact else rgb.resize(size, Image.Resampling.LANCZOS, box)),
             None if gaps is None else np.asarray(gaps.resize(size, Image.Resampling.BILINEAR, box)),
         )
+
+    def _averaged(
+        self, level: int, area: Area, size: tuple[int, int]
+    ) -> tuple[NDArray[np.uint8], NDArray[np.uint8] | None]:
+        factor, (width, height, _) = round(area[2] / size[0]), self.levels[level]
+        box = Box(round(area[0]), round(area[1]), size[0] * factor, size[1] * factor)
+        if min(box.x, box.y) < 0 or box.x + box.width > width or box.y + box.height > height:
+            return self._resampled(level, area, size)
+        rgb, gaps = self._reduced(level, box, factor)
+        return np.asarray(rgb), None if gaps is None else np.asarray(gaps)
 
     def _reduced(self, level: int, box: Box, factor: int) -> _Painted:
         side = factor * max(1, round((_BLOCK_PX + 64) / factor))

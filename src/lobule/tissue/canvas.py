@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from lobule.slides.reader import Box
 from lobule.slides.slide import Pixels, Slide
 
+_NEAR_SCALE = 0.06
+
 _Item = TypeVar("_Item")
 _Done = TypeVar("_Done")
 
 
 class Canvas:
-    def __init__(self, slide: Slide, mpp: float) -> None:
+    def __init__(self, slide: Slide, mpp: float, averaged: bool = False) -> None:
         scale = slide.require_scale()
-        self.slide, self.mpp = slide, mpp
+        self.slide, self.mpp, self._averaged = slide, mpp, averaged
         self._step_x, self._step_y = mpp / scale.mpp_x, mpp / scale.mpp_y
         self.width = max(1, math.ceil(slide.bounds.width / self._step_x - 0.5))
         self.height = max(1, math.ceil(slide.bounds.height / self._step_y - 0.5))
@@ -29,6 +31,15 @@ class Canvas:
         self.shrink = step / slide.levels[self.level].downsample
         """How many of the level's pixels, along a side, go into one of the canvas."""
 
+    @classmethod
+    def near(cls, slide: Slide, mpp: float) -> "Canvas":
+        """Or at a nearby scale where whole pixels are averaged, which is several times faster."""
+        exact, scale = cls(slide, mpp), slide.require_scale()
+        whole = max(1, round(exact.shrink))
+        if scale.mpp_x != scale.mpp_y or abs(whole / exact.shrink - 1) > _NEAR_SCALE:
+            return exact
+        return cls(slide, mpp * whole / exact.shrink, averaged=True)
+
     def read(self, box: Box) -> Pixels:
         left, top = self.slide.bounds[:2]
         area = (
@@ -37,7 +48,7 @@ class Canvas:
             box.width * self._step_x,
             box.height * self._step_y,
         )
-        return self.slide.read(area, (box.width, box.height))
+        return self.slide.read(area, (box.width, box.height), self._averaged)
 
     def level0_edges(self, x_edges: NDArray, y_edges: NDArray) -> tuple[NDArray, NDArray]:
         """Edges that span the canvas, as whole level-0 pixels that span the slide's bounds."""

@@ -14,6 +14,7 @@ from lobule.tissue.overview import DOT_PX, Overview, roughness
 from lobule.tissue.status import Status
 
 _GRAINY = 6
+_FAINT_GRAIN = 3
 _USUAL_GRAIN = 40
 MIN_SHARE = 0.3
 """Of a grid square, for it to count as tissue or as ink."""
@@ -45,7 +46,8 @@ class Dots:
     unread: Mask
 
 
-def classify_dots(overview: Overview) -> Dots:
+def classify_dots(overview: Overview, counterstained: bool = False) -> Dots:
+    """With `counterstained`, tissue may be all but colourless, and brown is a stain."""
     red, green, blue = colour = overview.colour.astype(np.int16)
     # Both stains absorb green most. Glass absorbs nothing, and dirt absorbs all colours alike.
     pink = (red + blue) // 2 - green
@@ -61,6 +63,11 @@ def classify_dots(overview: Overview) -> Dots:
     is_deep = (pink >= 15) & (green < 145 + 2 * pink.clip(max=25))
     is_grainy = overview.grain >= max(_GRAINY, 2 * noise)
     stained = is_deep | ((pink >= 10) & is_mottled) | (is_coloured & is_grainy)
+    if counterstained:
+        is_brown = (red >= green) & (green >= blue) & (red > blue + 10)
+        marks &= ~dilate(is_brown, 2)
+        stained |= (overview.grain >= max(_FAINT_GRAIN, 1.5 * noise + 1)) & (green < GLASS - 3)
+        stained |= is_brown & (blue < 190)
     stained &= ~marks & (window_sum(stained, 2) >= 4)  # dust lies alone
     is_flat = ~stained & ~marks & (overview.grain <= noise + 2)
     tissue = _with_fat(stained, is_flat) & ~overview.unread & ~overview.lettering
@@ -68,8 +75,11 @@ def classify_dots(overview: Overview) -> Dots:
     coverage = _coverage(tissue | ink, green, is_flat)
     tissue &= ~ink
     sharp, soft = overview_focus(overview.whole, stained, DOT_PX)
-    # The heaviest blur is as flat as a secretion, which has no haematoxylin to absorb red.
-    soft |= dilate(opening(stained & ~sharp & (4 * (GLASS - red) > GLASS - green), 4), 2)
+    if counterstained:  # too faint to show detail at low power, however sharp it is
+        sharp = stained & ~soft
+    else:
+        # The heaviest blur is as flat as a secretion, which has no haematoxylin to absorb red.
+        soft |= dilate(opening(stained & ~sharp & (4 * (GLASS - red) > GLASS - green), 4), 2)
     bare = opening(is_flat & ~tissue, 1)
     blurred = tissue & dilate(soft, 1)
     return Dots(stained, tissue, coverage, bare, marks, ink, sharp, blurred, overview.unread)

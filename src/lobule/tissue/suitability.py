@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from lobule.core.reasons import Reason, because
 from lobule.tissue.dots import Dots
+from lobule.tissue.illumination import GLASS
 from lobule.tissue.morphology import Mask, window_sum
 from lobule.tissue.overview import DOT_PX, Overview
 from lobule.tissue.stain_classifier import PATCH_PX, Kind, kind_probabilities
@@ -17,6 +18,8 @@ _MIN_DOTS = 12
 _PATCHES = 64
 _MIN_H_AND_E = 0.5
 _MIN_SHARP = 0.25
+_SURELY = 0.8
+_MAX_EOSIN = 0.25
 
 
 class Stain(Enum):
@@ -69,9 +72,11 @@ def is_blurred(dots: Dots) -> bool:
     return bool(stained >= _MIN_DOTS and sharp < _MIN_SHARP * stained)
 
 
-def stain_of(overview: Overview, dots: Dots) -> Stain:
+def stain_of(overview: Overview, dots: Dots, counterstained: bool = False) -> Stain:
     """It is judged on the tissue that is in focus, if there is enough of that."""
     among = dots.stained if is_blurred(dots) else dots.stained & dots.sharp
+    if counterstained and dots.stained.sum() >= _MIN_DOTS:
+        return _counterstain(overview, among)
     return _stain(overview, dots, among, _MIN_H_AND_E)
 
 
@@ -87,6 +92,21 @@ def _stain(overview: Overview, dots: Dots, among: Mask, min_h_and_e: float) -> S
     if kinds[Kind.H_AND_E] + kinds[Kind.BLURRED_H_AND_E] >= min_h_and_e:
         return Stain.H_AND_E
     return _STAIN_OF_KIND[max(_STAIN_OF_KIND, key=lambda kind: kinds[kind])]
+
+
+def _counterstain(overview: Overview, among: Mask) -> Stain:
+    """A violet haematoxylin alone can pass for H&E with the network, so that must be surer here."""
+    if (np.ptp(overview.colour[:, among], axis=0) > 2).mean() < 0.01:
+        return Stain.GREYSCALE
+    kinds = _kinds(overview, among)
+    if kinds[Kind.PHOTOGRAPH] + kinds[Kind.NOISE] >= _SURELY:
+        return _STAIN_OF_KIND[max(Kind.PHOTOGRAPH, Kind.NOISE, key=lambda kind: kinds[kind])]
+    red, green, blue = -np.log((overview.colour[:, among] + 1.0) / GLASS)
+    # Haematoxylin absorbs red about as much as green, and DAB absorbs blue more.
+    eosin = np.quantile((green - np.maximum(red, blue)) / (green.clip(0) + 0.1), 0.75)
+    h_and_e = kinds[Kind.H_AND_E] + kinds[Kind.BLURRED_H_AND_E]
+    is_h_and_e = h_and_e >= _SURELY or eosin > _MAX_EOSIN
+    return Stain.H_AND_E if is_h_and_e else Stain.IMMUNOSTAIN
 
 
 def _without_tissue(overview: Overview) -> Stain:

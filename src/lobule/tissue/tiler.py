@@ -58,8 +58,8 @@ class Tiler:
     y_edges: NDArray[np.int64]
 
     @classmethod
-    def of(cls, tissue: Tissue, mpp: float, square_px: int) -> "Tiler":
-        canvas = Canvas(tissue.slide, mpp)
+    def of(cls, tissue: Tissue, mpp: float, square_px: int, roughly: bool = False) -> "Tiler":
+        canvas = (Canvas.near if roughly else Canvas)(tissue.slide, mpp)
         x_edges, y_edges = (Axis.of(side, square_px, 1).edges for side in canvas.box[2:])
         return cls(tissue, canvas, x_edges, y_edges)
 

@@ -18,7 +18,7 @@ from lobule.slides.slide import Pixels, Slide
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.dots import MIN_SHARE, Dots, cell_status, classify_dots, means
 from lobule.tissue.grid import Grid
-from lobule.tissue.morphology import Mask, dilate
+from lobule.tissue.morphology import Mask, dilate, opening
 from lobule.tissue.outline import Edges, as_polygons, outline_above, regridded
 from lobule.tissue.overview import DOT_PX, OVERVIEW_MPP, Overview, read_overview
 from lobule.tissue.suitability import BLURRED, Stain, is_blurred, stain_of, why_wrong_stain
@@ -27,6 +27,8 @@ from lobule.tissue.user_mask import covered_by, read_mask
 MAX_AREA_MM2 = 6000
 _MIN_OVERVIEW_PX = 50
 _HARMLESS_ENLARGEMENT = 1.06
+_NUCLEI_UM = 15
+"""Half of the width of a cluster of nuclei."""
 
 
 @dataclass(frozen=True)
@@ -134,8 +136,12 @@ def find_tissue(
     mask: Path | None = None,
     threads: int = 1,
     progress: Progress = silent,
+    counterstained: bool = False,
 ) -> Tissue:
-    """Find the tissue at low power or, in a small picture, more finely, down to `finest_mpp`."""
+    """Find the tissue at low power or, in a small picture, more finely, down to `finest_mpp`.
+
+    `counterstained` says to expect an immunostain, with its pale haematoxylin and no eosin.
+    """
     canvas = Canvas(slide, finest_mpp)
     _refuse_if_oversized(canvas)
     fitting_mpp = min(canvas.width, canvas.height) * canvas.mpp / _MIN_OVERVIEW_PX
@@ -144,9 +150,22 @@ def find_tissue(
     if own_mpp > _HARMLESS_ENLARGEMENT * overview_mpp:  # enlarging would pass for blur
         overview_mpp = own_mpp
     overview = read_overview(Canvas(slide, overview_mpp), threads, progress)
-    dots = classify_dots(overview)
+    if counterstained:
+        overview = _with_black_nuclei(overview)
+    dots = classify_dots(overview, counterstained)
     area = read_mask(mask, slide) if mask else None
-    return Tissue(overview, dots, area, stain_of(overview, dots))
+    return Tissue(overview, dots, area, stain_of(overview, dots, counterstained))
+
+
+def _with_black_nuclei(overview: Overview) -> Overview:
+    """At the corners of a small picture they pass for a dark surround, but one is wider."""
+    light, canvas = overview.illumination, overview.canvas
+    if light.outside is None or overview.lettering.any():
+        return overview
+    radius = round(_NUCLEI_UM * light.outside.shape[1] / (canvas.width * canvas.mpp))
+    if not radius or opening(light.outside, radius).any():
+        return overview
+    return replace(overview, illumination=replace(light, outside=None))
 
 
 def _refuse_if_oversized(canvas: Canvas) -> None:

@@ -24,6 +24,9 @@ def cells(
     map_tumour: Annotated[
         bool, typer.Option("--map-tumour", help="Count all tissue, and add figures within tumour.")
     ] = False,
+    band_um: Annotated[
+        float | None, typer.Option(help="Add figures for a band of this width around the tumour.")
+    ] = None,
     mask: usual.Mask = None,
     model: usual.NucleusModel = None,
     tumour_model: usual.TumourModel = None,
@@ -45,7 +48,8 @@ def cells(
             inputs, out, mpp=mpp, field_width=field_width, objective=objective,
             field_number=field_number, within=within, map_tumour=map_tumour, mask=mask, model=model,
             tumour_model=tumour_model, look=look, threshold=threshold, precision=precision,
-            workers=workers, scheduler=scheduler, timeout=timeout, again=again, progress=progress,
+            workers=workers, scheduler=scheduler, timeout=timeout, again=again, band_um=band_um,
+            progress=progress,
         )  # fmt: skip
     finish(cohort, _describe, "counted", json)
 

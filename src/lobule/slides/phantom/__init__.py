@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lobule.core.errors import InputError
+from lobule.slides.phantom.immunostain import immunostain_textures
 from lobule.slides.phantom.svs import JPEG_QUALITY, TILE_PX, write_svs
 from lobule.slides.phantom.textures import GLASS, TEXTURE_MPP, TEXTURE_PX, draw_textures
 from lobule.slides.reader import Box
@@ -21,13 +22,23 @@ _SCALES = (0.25, 0.5, 1, 2, 4, 8)
 
 
 def write_phantom(
-    path: Path | str, width: int = 16_000, height: int = 12_000, mpp: float = 0.5, seed: int = 0
+    path: Path | str,
+    width: int = 16_000,
+    height: int = 12_000,
+    mpp: float = 0.5,
+    seed: int = 0,
+    brown_share: float | None = None,
 ) -> Path:
-    """Write a pyramid in the SVS layout, marked as synthetic in its own description."""
+    """Write a pyramid in the SVS layout, marked as synthetic in its own description.
+
+    With `brown_share`, it is an immunostain in which that share of the tumour's nuclei is positive.
+    """
     if mpp not in _SCALES:
         raise InputError(f"a phantom's mpp must be one of {', '.join(map(str, _SCALES))}")
     random = np.random.default_rng(seed)
-    textures = draw_textures(random)
+    textures = (
+        draw_textures(random) if brown_share is None else immunostain_textures(random, brown_share)
+    )
     layout = _layout(width * mpp, height * mpp, random)
     thumbnail = Image.new("RGB", layout["stroma"].size, GLASS)
     thumbnail.paste((228, 150, 190), mask=layout["stroma"])

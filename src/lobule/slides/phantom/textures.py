@@ -18,7 +18,7 @@ _NUCLEUS = (92, 52, 134)
 _LYMPHOCYTE = (66, 36, 112)
 
 
-class _Sheet:
+class Sheet:
     def __init__(self, ground: _Colour, random: np.random.Generator) -> None:
         self.image = Image.new("RGB", (TEXTURE_PX, TEXTURE_PX), ground)
         self.random = random
@@ -85,7 +85,7 @@ def draw_textures(random: np.random.Generator) -> dict[str, Image.Image]:
 
 
 def _stroma(random: np.random.Generator) -> Image.Image:
-    sheet = _Sheet(_COLLAGEN, random)
+    sheet = Sheet(_COLLAGEN, random)
     sheet.blobs(sheet.scatter(500), (170, 26), _COLLAGEN, shade=0.25, along_grain=True)
     sheet.blobs(sheet.scatter(3500), (70, 5), _COLLAGEN, shade=0.3, along_grain=True)
     sheet.blobs(sheet.scatter(1100), (60, 3.5), _CLEFT, along_grain=True)
@@ -96,7 +96,7 @@ def _stroma(random: np.random.Generator) -> Image.Image:
 def _fat(random: np.random.Generator) -> Image.Image:
     import shapely
 
-    sheet = _Sheet(GLASS, random)
+    sheet = Sheet(GLASS, random)
     column, row = np.mgrid[:13, :14].reshape(2, -1)
     seeds = np.column_stack([(column + row % 2 / 2) / 13, row / 14])
     seeds += random.normal(0, 0.014, seeds.shape)
@@ -114,7 +114,7 @@ def _fat(random: np.random.Generator) -> Image.Image:
 
 
 def _lobules(stroma: Image.Image, random: np.random.Generator) -> Image.Image:
-    sheet = _Sheet(_COLLAGEN, random)
+    sheet = Sheet(_COLLAGEN, random)
     sheet.image.paste(stroma)
     column, row = np.mgrid[:17, :18].reshape(2, -1)
     acini = sheet.around(((column + row % 2 / 2) / 17 + 1j * row / 18) * TEXTURE_PX, 1, 22)
@@ -127,7 +127,7 @@ def _lobules(stroma: Image.Image, random: np.random.Generator) -> Image.Image:
 
 
 def _mass(stroma: Image.Image, random: np.random.Generator) -> Image.Image:
-    sheet = _Sheet(_COLLAGEN, random)
+    sheet = Sheet(_COLLAGEN, random)
     sheet.image.paste(Image.blend(stroma, Image.new("RGB", stroma.size, (214, 160, 200)), 0.5))
     sheet.nuclei(sheet.around(sheet.scatter(50), 40, 130), 5, _LYMPHOCYTE)
     # Thin, wandering cords: round nests would look like lobules.

@@ -22,6 +22,7 @@ from lobule.training.fitting.sampler import Sampler
 from lobule.training.run import Epoch, TrainingRun
 
 Batch = TypeVar("Batch")
+_ADAM_W = partial(torch.optim.AdamW, fused=True)
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Recipe:
     """Puts pieces of the tiles on glass, after a teacher has seen them whole."""
     freeze_statistics: bool = False
     half_precision: bool = False
-    optimiser: Callable[..., torch.optim.Optimizer] = partial(torch.optim.AdamW, fused=True)
+    optimiser: Callable[..., torch.optim.Optimizer] = _ADAM_W
 
 
 @dataclass(frozen=True)

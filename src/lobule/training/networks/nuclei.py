@@ -7,7 +7,7 @@ stages are ResNet18's, under torchvision's names for their weights.
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lobule.cells.nuclei import CLASSES, RAYS
+from lobule.cells.nuclei import CLASS_STEP_PX, CLASSES, RAYS, STEP_PX
 from lobule.training.networks.resnet import Block, ImageNetScaling
 
 OWN_LAYERS = ("context", "from", "merge", "centre", "kind", "radii")
@@ -31,6 +31,8 @@ def _start_at_usual_answers(network: nn.Module) -> None:
 
 class NucleusNetwork(nn.Module):
     """Takes sides that are multiples of 32. Nothing in it depends on a whole tile's colour."""
+
+    ray_step_px = STEP_PX
 
     def __init__(self) -> None:
         super().__init__()
@@ -62,6 +64,8 @@ class NucleusNetwork(nn.Module):
 
 class NarrowNucleusNetwork(nn.Module):
     """Under a quarter of the arithmetic. It gives radii every fourth pixel, like the classes."""
+
+    ray_step_px = CLASS_STEP_PX
 
     def __init__(self) -> None:
         super().__init__()

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 from shapely.affinity import translate
 
+from lobule.cells.cells import EPITHELIAL
 from lobule.cells.nuclei import CLASSES
 from lobule.core.errors import InputError
 from lobule.datasets.annotations import is_annotation_file, read_shapes
@@ -24,6 +25,8 @@ _CLASS_NAMES = (
     r"epithel|tumou?r|neoplas|carcin|malig",
     r"strom|fibro|connective",
 )
+_GRADES = r"negative|positive|weak|moderate|strong|[1-3]\+"
+"""An immunostain's calls, which only tumour nuclei get."""
 _X = ("x", "centroid x", "centroid x px", "x px")
 _Y = ("y", "centroid y", "centroid y px", "y px")
 _CLASS = ("class", "classification", "label", "type", "cell type")
@@ -61,6 +64,8 @@ def _classes(names: list[str | None], path: Path) -> NDArray[np.intp]:
     for name in set(names) - set(places):
         text = str(name).casefold()
         fitting = [n for n, pattern in enumerate(_CLASS_NAMES) if re.search(pattern, text)]
+        if re.fullmatch(_GRADES, text.strip()):
+            fitting = [EPITHELIAL]
         if len(fitting) != 1 or re.search(r"\b(non|not?)\b", text):
             raise InputError(f"{path.name}: '{name}' is none of the classes {', '.join(CLASSES)}")
         places[name] = fitting[0]

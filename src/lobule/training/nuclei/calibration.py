@@ -48,7 +48,7 @@ def int8_copy(model: NucleusModel, fields: Sequence[AnnotatedField]) -> bytes | 
 
     random = np.random.default_rng(0)
     drawn = random.integers(len(fields), size=2 * _INT8_CROPS).tolist()
-    crops = np.stack([random_crop(fields[at], random).pixels for at in drawn])
+    crops = np.stack([random_crop(fields[at], random, redraw=True).pixels for at in drawn])
     torch.manual_seed(0)
     # Scaled on other stains too, as those that it meets will be.
     restained = another_laboratory(as_input(crops[:_INT8_CROPS])).permute(0, 2, 3, 1)

@@ -18,7 +18,7 @@ CROP_PX = 160
 _SIDE = CROP_PX // STEP_PX
 _PEAK_PX = 2.6
 _NEAR = np.stack(np.meshgrid(np.arange(-4, 5), np.arange(-4, 5)), axis=-1).reshape(-1, 2)
-_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.08, 0.42, 0.2
+_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.08, 0.45, 0.25
 _DOT_RADIUS_PX = 5
 
 
@@ -43,7 +43,9 @@ def random_crop(
     redraw: bool = False,
 ) -> Crop:
     """With `redraw`, a field of H&E may come back necrotic, immunostained or blurred."""
-    linear, shift = _placing(field, random)
+    is_immunostain = redraw and random.random() < _IMMUNOSTAINED
+    # Heating a section for an immunostain swells or shrinks its nuclei.
+    linear, shift = _placing(field, random, 0.32 if is_immunostain else 0.2)
     picture = Image.fromarray(field.pixels[..., :3]), Image.fromarray(field.pixels[..., 3])
     affine = (CROP_PX, CROP_PX), Image.Transform.AFFINE, np.c_[linear, shift].ravel().tolist()
     pixels = np.asarray(picture[0].transform(*affine, Image.Resampling.BICUBIC, fillcolor="white"))
@@ -59,7 +61,6 @@ def random_crop(
     strengths = np.ones(len(centres)) if field.strengths is None else field.strengths[shown]
     shares = np.eye(len(CLASSES))[classes] if field.shares is None else field.shares[shown]
 
-    is_immunostain = redraw and random.random() < _IMMUNOSTAINED
     if is_immunostain:
         discs = centres[:, None] + _DOT_RADIUS_PX * ray_directions(OUTLINE_POINTS)
         drawn, is_sure = np.where(np.isnan(outlines), discs, outlines), strengths > 0.4
@@ -100,13 +101,17 @@ def _answers_near(centres: NDArray, step_px: int) -> tuple[NDArray[np.intp], NDA
     return places, distance
 
 
-def _placing(field: AnnotatedField, random: np.random.Generator) -> tuple[NDArray, NDArray]:
+def _placing(
+    field: AnnotatedField, random: np.random.Generator, zoom: float
+) -> tuple[NDArray, NDArray]:
     """From the crop to the field. Some crops are only flipped, as turning blurs a little."""
     linear = np.diag(random.choice([-1.0, 1.0], 2))[:: random.choice([-1, 1])]
     if random.random() < 0.65:
         angle = random.uniform(0, math.pi / 2)
         turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-        linear = turn @ linear * np.exp(random.uniform(-0.2, 0.2) + random.uniform(-0.08, 0.08, 2))
+        linear = (
+            turn @ linear * np.exp(random.uniform(-zoom, zoom) + random.uniform(-0.08, 0.08, 2))
+        )
     size = np.array(field.pixels.shape[1::-1])
     margin = np.minimum(size / 2, CROP_PX / 2)
     middle = np.rint(

@@ -9,15 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lobule.cells.model import NucleusModel
-from lobule.cells.nuclei import CLASS_STEP_PX, STEP_PX
 from lobule.training.fitting.augment import another_microscope
 from lobule.training.fitting.export import stored_weights, traced
 from lobule.training.fitting.loop import Recipe, as_input, device, half_precision, learn
+from lobule.training.fitting.muon import Muon
 from lobule.training.fitting.weights import load_into, starting_weights
-from lobule.training.networks.nuclei import OWN_LAYERS, NucleusNetwork
+from lobule.training.networks.nuclei import OWN_LAYERS, NarrowNucleusNetwork, NucleusNetwork
 from lobule.training.nuclei.crops import CROP_PX, Crop, random_crop
 from lobule.training.nuclei.fields import AnnotatedField
-from lobule.training.nuclei.teaching import with_outlines
 from lobule.training.run import Epoch, TrainingRun
 
 _MIN_BATCHES = 10
@@ -99,24 +98,36 @@ _FROM_IMAGENET = Recipe(
     augment=another_microscope,
 )  # fmt: skip
 _FINE_TUNING = replace(_FROM_IMAGENET, epochs=10, learning_rate=3e-4, freeze_statistics=True)
+_FOR_A_STUDENT = Recipe(
+    epochs=150, batch=16, learning_rate=3e-3, weight_decay=0.1, anneal=True, average_share=0.05,
+    augment=another_microscope, optimiser=Muon,
+)  # fmt: skip
 
 
 def fit_network(
     train: Sequence[AnnotatedField],
     validation: Sequence[AnnotatedField],
     start: NucleusModel | None,
-    outliner: NucleusModel | None,
     run: TrainingRun,
+    is_student: bool = False,
 ) -> tuple[bytes, list[Epoch]]:
-    """Train or fine-tune the nucleus network, and return it as ONNX with its history."""
+    """Train or fine-tune a nucleus network, and return it as ONNX with its history.
+
+    A student is narrow, starts from nothing, and also sees its fields redrawn.
+    """
     torch.manual_seed(run.seed)
-    network, recipe = NucleusNetwork(), _FINE_TUNING if start else _FROM_IMAGENET
+    network: NucleusNetwork | NarrowNucleusNetwork
     if start:
-        load_into(network, stored_weights(start.path))
-    elif state := starting_weights(_IMAGENET, run.weights):
-        load_into(network, state, OWN_LAYERS)
-    if outliner:
-        train = [with_outlines(field, outliner) for field in train]
+        stored, recipe = stored_weights(start.path), _FINE_TUNING
+        network = NucleusNetwork() if "conv1.weight" in stored else NarrowNucleusNetwork()
+        load_into(network, stored)
+    elif is_student:
+        network, recipe = NarrowNucleusNetwork(), _FOR_A_STUDENT
+    else:
+        network, recipe = NucleusNetwork(), _FROM_IMAGENET
+        if state := starting_weights(_IMAGENET, run.weights):
+            load_into(network, state, OWN_LAYERS)
     network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    history = learn("nuclei", network, FindingNuclei(train, validation, recipe), recipe, run)
+    task = FindingNuclei(train, validation, recipe, network.ray_step_px, redraw=is_student)
+    history = learn("nuclei", network, task, recipe, run)
     return traced(network, 64, ("centre", "kind", "radii"), is_dense=True), history

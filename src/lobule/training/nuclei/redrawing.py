@@ -31,27 +31,32 @@ def as_immunostain(rgb: Picture, outlines: Floats, classes: NDArray, random: Ran
 
     count = len(is_tumour)
     shape = painted(np.ones(count), 0.8)
-    depth = np.where(is_tumour, random.uniform(0.45, 1), 1) * random.lognormal(0, 0.22, count)
+    depth = np.where(is_tumour, random.uniform(0.45, 1.1), 1) * random.lognormal(0, 0.3, count)
     flattened = chromatin ** random.uniform(0.3, 1.2) * painted(depth, 0.8)
-    around = chromatin ** random.uniform(1, 2) * random.uniform(0.25, 0.85) * (1 - shape)
-    blue = (flattened + around) * _between(random, 0.17, 1.2)
+    around = chromatin ** random.uniform(1, 2) * random.uniform(0.1, 0.85) * (1 - shape)
+    blue = (flattened + around) * _between(random, 0.11, 1.1)
 
-    share = random.choice([0, random.uniform(0, 0.3), random.random(), 1], p=[0.05, 0.25, 0.55, 0.15])
-    is_brown = random.random(count) < np.where(is_tumour, share, min(share, 0.4) * 0.2)
-    levels = _between(random, 0.5, 5) * random.lognormal(0, random.uniform(0.3, 0.9), count)
+    share = random.choice(
+        [0, random.uniform(0, 0.3), random.random(), 1], p=[0.05, 0.25, 0.55, 0.15]
+    )
+    is_brown = random.random(count) < np.where(is_tumour, share, share * random.uniform(0, 0.5))
+    levels = _between(random, 0.5, 6) * random.lognormal(0, random.uniform(0.3, 1.3), count)
     grain = np.exp(_noise(random, len(rgb), random.uniform(1.5, 4)) * random.uniform(0.05, 0.55))
-    brown = painted(is_brown * levels.clip(0.15, 7), random.uniform(0.5, 1.3))
+    brown = painted(is_brown * levels.clip(0.1, 12), random.uniform(0.4, 1.1))
+    if random.random() < 0.5:  # it seeps into the cytoplasm, and leaves crumbs
+        seeped = gaussian_filter(brown.clip(max=3), random.uniform(2, 5)) * random.uniform(0, 0.5)
+        brown += seeped * np.exp(_noise(random, len(rgb), 5) * random.uniform(0.3, 1)) * (1 - shape)
     brown *= grain * chromatin.clip(0.3) ** random.uniform(0, 1.3)
     blue *= 1 - painted(is_brown, 1) * random.uniform(0, 0.7)
 
-    tissue = (density[..., 1] / max(np.quantile(density[::4, ::4, 1], 0.6), 0.25)).clip(0, 1.5)
+    tissue = (density[..., 1] / np.quantile(density[::4, ::4, 1], 0.6).clip(0.25)).clip(0, 1.5)
     if random.random() < 0.35:  # a brown cast, in patches
         patches = (1 + 0.6 * _noise(random, len(rgb), 50)).clip(0)
         brown += tissue * patches * _between(random, 0.03, 0.28) * (1 - 0.7 * shape)
     green = random.uniform(0.5, 1.2)
-    haematoxylin = np.float32([1, green, green * random.uniform(0.05, 0.65)])
+    haematoxylin = np.array([1, green, green * random.uniform(0.05, 0.65)], np.float32)
     red = random.uniform(0.28, 0.65)
-    dab = np.float32([red, red + (1 - red) * random.uniform(0.3, 0.65), 1])
+    dab = np.array([red, red + (1 - red) * random.uniform(0.3, 0.65), 1], np.float32)
     grey = tissue * (1 - shape) * _between(random, 0.01, 0.12)
     drawn = blue[..., None] * haematoxylin + brown[..., None] * dab + grey[..., None]
     return _photographed(np.exp(-drawn), random)
@@ -64,19 +69,26 @@ def with_necrosis(rgb: Picture, random: Random) -> tuple[Picture, NDArray[np.boo
     by_blueness = by_blueness[by_blueness[:, 0].argsort()]
     tenth = len(by_blueness) // 10
     pink, dark = by_blueness[2 * tenth : 6 * tenth].mean(0), by_blueness[-tenth // 4 :].mean(0)
-    dark = dark + np.float32([0.3, 0.45, 0.2])
-    pink = pink * random.uniform(0.7, 1.4) + np.float32([0.05, 0.4, 0.15]) * random.random()
+    dark = dark + np.array([0.3, 0.45, 0.2], np.float32)
+    pink = (
+        pink * random.uniform(0.7, 1.4) + np.array([0.05, 0.4, 0.15], np.float32) * random.random()
+    )
     clumps = _noise(random, side, random.uniform(5, 14))
     grain = 1 + 0.12 * _noise(random, side, 2.5) + random.uniform(0.08, 0.3) * clumps
     grain *= (2 * (clumps + random.uniform(0.6, 3))).clip(0.1, 1)  # cracks
     count = int(_between(random, 25, 350))
     angles = np.linspace(0, 2 * np.pi, 7, endpoint=False)
     radii = random.lognormal(random.uniform(0.3, 1), 0.5, (count, 1, 1)).clip(0.6, 5)
-    radii = radii * random.uniform(0.6, 1.25, (count, 7, 1)) * random.uniform(0.7, 1.3, (count, 1, 2))
+    radii = (
+        radii * random.uniform(0.6, 1.25, (count, 7, 1)) * random.uniform(0.7, 1.3, (count, 1, 2))
+    )
     crumbs = random.uniform(0, side, (count, 1, 2)) + radii * np.c_[np.cos(angles), np.sin(angles)]
     depth = np.append(0, random.uniform(0.3, 1.3, count)).astype(np.float32)
     crumbled = gaussian_filter(depth[_owners(crumbs, side)], random.uniform(0.5, 1))[..., None]
-    dead = pink * grain[..., None] * (1 - crumbled.clip(0, 1)) + dark * max(1, 1.1 / (dark[0] + 0.01)) * crumbled
+    dead = (
+        pink * grain[..., None] * (1 - crumbled.clip(0, 1))
+        + dark * max(1, 1.1 / (dark[0] + 0.01)) * crumbled
+    )
     patch = (5 * (_noise(random, side, 90) + random.uniform(-0.3, 0.8))).clip(0, 1)[..., None]
     return _bytes(np.exp(-(density + (dead - density) * patch))), patch[..., 0] > 0.5
 
@@ -103,7 +115,7 @@ def _crumpled(outlines: Floats, random: Random) -> NDArray:
     """A network's outlines are smoother than nuclei, and the heat of staining distorts them."""
     middles = outlines.mean(axis=1, keepdims=True)
     bumps = gaussian_filter(random.standard_normal(outlines.shape[:2]), (0, 2), mode="wrap")
-    stretch = random.uniform(0.95, 1.15) + bumps * random.uniform(0, 0.4)
+    stretch = random.uniform(0.95, 1.15) + bumps * random.uniform(0, 0.55)
     return middles + (outlines - middles) * stretch[..., None]
 
 

@@ -56,14 +56,14 @@ def tally(field: AnnotatedField, found: Found) -> Tally:
         errors = _area_errors(field, found)
         counts[OUTLINES] = len(errors), len(found.centres), len(field.centres)
     else:
-        counts[DOTS] = _matches(found.centres, field.centres)
+        counts[DOTS] = matches(found.centres, field.centres)
     if (field.classes != UNKNOWN).all():
         for place, name in enumerate(CLASSES):
             ours, theirs = (
                 found.centres[found.classes == place],
                 field.centres[field.classes == place],
             )
-            counts[f"{name} F"] = _matches(ours, theirs)
+            counts[f"{name} F"] = matches(ours, theirs)
     return Tally(field.patient, counts, errors)
 
 
@@ -104,7 +104,7 @@ def _estimate(values: NDArray, n: int) -> Estimate:
     return Estimate(round(float(values[0]), 4), low, high, int(n))
 
 
-def _matches(found: NDArray, marked: NDArray) -> tuple[int, int, int]:
+def matches(found: NDArray, marked: NDArray) -> tuple[int, int, int]:
     near = KDTree(found).sparse_distance_matrix(KDTree(marked), MATCH_PX, output_type="ndarray")
     return len(_one_to_one(near["i"], near["j"])[0]), len(found), len(marked)
 

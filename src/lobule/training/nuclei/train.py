@@ -25,6 +25,7 @@ from lobule.training.nuclei.annotations import UNKNOWN
 from lobule.training.nuclei.calibration import best_threshold, int8_copy, scored
 from lobule.training.nuclei.crops import CROP_PX
 from lobule.training.nuclei.fields import MPP, AnnotatedField, find_annotated, read_fields
+from lobule.training.nuclei.teaching import with_classes, with_outlines
 from lobule.training.run import (
     LIMITS,
     Epoch,
@@ -56,6 +57,7 @@ def train_nuclei(
     teacher: Path | str | None = None,
     splits: Path | str | None = None,
     mpp: float | None = None,
+    unmarked: Sequence[AnnotatedField] = (),
     independent: bool = False,
     weights: Path | str | None = None,
     seed: int = 0,
@@ -65,7 +67,8 @@ def train_nuclei(
     """Train on pictures whose nuclei are marked, split by patient. The same call resumes.
 
     `teacher` is a model that outlines the nuclei that have only a dot. When adapting, the model
-    to adapt does so unless another is named.
+    to adapt does so unless another is named. With `unmarked`, which are fields that the teacher
+    labelled, the network is a narrow one for both H&E and immunostains, as the shipped one is.
     """
     require("train", "Training")
     check_counts(seed, epochs)
@@ -92,9 +95,12 @@ def train_nuclei(
     from lobule.training.nuclei.fitting import fit_network
 
     with work_folder(out) as work:
-        checkpoints = work / _run_key(parts, (epochs, str(weights), card.data))
+        checkpoints = work / _run_key(parts, (epochs, str(weights), card.data, len(unmarked)))
         run = TrainingRun(epochs, seed, weights, checkpoints, progress, on_epoch)
-        network, history = fit_network(parts["train"], parts["validation"], start, outliner, run)
+        taught = [with_outlines(one, outliner) if outliner else one for one in parts["train"]]
+        if outliner and unmarked:
+            taught = [*(with_classes(field, outliner) for field in taught), *unmarked]
+        network, history = fit_network(taught, parts["validation"], start, run, bool(unmarked))
         model = load_nucleus_model(save_model(checkpoints / "exported", network, card))
         card = replace(card, threshold=best_threshold(model, parts["validation"]))
         int8 = int8_copy(replace(model, card=card), parts["train"])

@@ -1,0 +1,259 @@
+"""The scores of one immunostained slide, of each piece of its tissue and of each outline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import shapely
+from shapely.affinity import scale
+
+from lobule.core.reasons import Reason, because
+from lobule.core.versioned import Format
+from lobule.ihc.nuclei import GRADES, StainedNuclei
+from lobule.ihc.scores import (
+    FIGURES,
+    HOT_SPOT_NUCLEI,
+    MARKER_NAMES,
+    HotSpot,
+    hot_spot,
+    scores_of,
+    too_few,
+)
+from lobule.ihc.stains import StainColours
+from lobule.results.detection import DetectionResult, rows_csv
+from lobule.results.figures import Quantity, RegionFigures, Wording
+from lobule.results.folder import Content, Layout, StoredRecord, unchanged
+from lobule.results.options import Location
+from lobule.results.qupath import annotation_files
+from lobule.results.region import Annotation
+from lobule.tissue.pieces import pieces_of
+
+LAYOUT = Layout(
+    "ihc",
+    Format(StoredRecord),
+    record_file="ihc.json",
+    data_file="ihc.npz",
+    others=r"(ihc|regions|pieces)\.csv|(ihc|regions|pieces|hotspot)(-scene-\d+)?\.geojson",
+)
+_DISCORDANT_POINTS = 20
+_PERCENT = Quantity("percent_positive", "Positive tumour nuclei", "%")
+_WORDING = Wording(
+    title="Immunostain",
+    action="Score the immunostain",
+    quantities=(
+        _PERCENT,
+        Quantity("percent_positive_low", "Positive: lower limit of the 95% interval", "%"),
+        Quantity("percent_positive_high", "Positive: upper limit of the 95% interval", "%"),
+        Quantity("hotspot_percent_positive", "Positive in the hot spot", "%"),
+        Quantity("h_score", "H-score"),
+        Quantity("allred", "Allred score"),
+        Quantity("positive", "Positive nuclei"),
+        Quantity("negative", "Negative nuclei"),
+        Quantity("positive_from", "Limit of positivity (optical density of DAB)"),
+    ),
+    region_quantities=(_PERCENT,),
+    caveats=(
+        "Benign and in situ epithelium, and any control tissue, count unless they are masked out. "
+        "The interval covers chance alone. ER and PR had no labelled test."
+    ),
+    picture_key=(
+        "In the close-ups, negative nuclei are blue, weak yellow, moderate orange and strong red. "
+        "Lymphocytes and stroma are grey, and left out."
+    ),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IhcResult(DetectionResult):
+    """Every nucleus of an immunostain, and the scores of the slide, its pieces and its outlines."""
+
+    detections_type = StainedNuclei
+    layout = LAYOUT
+    columns = ("reason", "marker", *FIGURES, "examined_mm2", "positive_from", "notes")
+    wording = _WORDING
+    is_pooled = True
+
+    detections: StainedNuclei
+    stain_colours: StainColours
+    positive_from: float
+    """The limit of positivity that was used, as an optical density of DAB."""
+
+    @property
+    def marker(self) -> str:
+        return self.provenance.settings["marker"]
+
+    def with_limit(self, positive_from: float) -> "IhcResult":
+        """The result under another limit of positivity, without running the network again."""
+        settings = self.provenance.settings | {"positive_from": positive_from}
+        provenance = replace(self.provenance, settings=settings)
+        nuclei = self.detections.graded(positive_from)
+        return replace(self, provenance=provenance, detections=nuclei, positive_from=positive_from)
+
+    @cached_property
+    def hot_spot(self) -> HotSpot | None:
+        """None with fewer than 500 tumour nuclei."""
+        return self._hot_spot_among(np.flatnonzero(self.detections.is_counted))
+
+    @cached_property
+    def pieces(self) -> list[dict[str, Any]]:
+        """The name and figures of each separate piece of tissue."""
+        return [{"piece": one.name} | self._within(one.outline) for one in self._pieces]
+
+    @cached_property
+    def outline_scores(self) -> list[dict[str, Any]]:
+        """The number, name, class and figures of each of `regions`."""
+        return [
+            {"region": one.id, "name": one.name, "class": one.classification}
+            | self._within(one.outline)
+            for one in self.regions
+            if not self.refusal
+        ]
+
+    def figures(self) -> dict[str, Any]:
+        """The figures of a cohort's summary, by their columns."""
+        hottest = self.hot_spot.percent_positive if self.hot_spot else None
+        figures = scores_of(self.marker, self._by_grade(...), hottest)
+        figures |= {"examined_mm2": self.examined_mm2, "positive_from": self.positive_from}
+        return dict.fromkeys(figures) if self.refusal else figures
+
+    @property
+    def remarks(self) -> tuple[Reason, ...]:
+        if self.refusal:
+            return ()
+        remarks = [*super().remarks]
+        if (count := sum(self._by_grade(...))) < HOT_SPOT_NUCLEI:
+            template = "Fewer than {fewest} tumour nuclei are a small sample, and have no hot spot"
+            remarks.append(because("small_sample", template, fewest=HOT_SPOT_NUCLEI, count=count))
+        return (*remarks, *filter(None, [self._discordance()]))
+
+    def particulars(self) -> dict[str, Any]:
+        why = self.refusal or too_few(self.marker, sum(self._by_grade(...)))
+        return {
+            "reason": why and str(why),
+            "why": msgspec.to_builtins(why),
+            "marker": self.marker,
+            "stain_colours": None if self.refusal else vars(self.stain_colours),
+            "hot_spot": self.hot_spot and vars(self.hot_spot),
+            "pieces": self.pieces,
+            "regions": self.outline_scores,
+        }
+
+    def sentences(self) -> list[str]:
+        return sentences_of(self.figures() | self.particulars())
+
+    def region_figures(self) -> tuple[RegionFigures, ...]:
+        return tuple(
+            RegionFigures(
+                one.id,
+                {name: row[name] for name in ("positive", "negative")},
+                {quantity.name: value for quantity, value in _WORDING.known(row)},
+            )
+            for one, row in zip(self.regions, self.outline_scores, strict=False)
+            if one.is_tumour
+        )
+
+    @classmethod
+    def headline(cls, figures: Mapping[str, float]) -> str:
+        if (percent := figures.get("percent_positive")) is None:
+            return "too few tumour nuclei for a percentage"
+        return f"{percent:.3g}% of {figures['positive'] + figures['negative']:,.0f} nuclei positive"
+
+    @classmethod
+    def pooled(cls, records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+        """Nuclei are added up, and the hot spot is the hottest."""
+        marker, spots = records[0]["marker"], (one["hotspot_percent_positive"] for one in records)
+        by_grade = [sum(one[grade] for one in records) for grade in GRADES]
+        hottest = max((spot for spot in spots if spot is not None), default=None)
+        return {"marker": marker} | scores_of(marker, by_grade, hottest)
+
+    def landmarks(self) -> list[tuple[str, shapely.Geometry]]:
+        pieces = self._pieces if len(self._pieces) > 1 else ()
+        return [(one.name, one.outline) for one in (*pieces, *self._hot_spots)]
+
+    def files(self) -> Iterator[tuple[str, Content]]:
+        yield from super().files()
+        for name, rows in (("regions", self.outline_scores), ("pieces", self.pieces)):
+            if rows:
+                yield f"{name}.csv", rows_csv(rows)
+        for name, outlines in (("pieces", self._pieces), ("hotspot", self._hot_spots)):
+            if outlines:
+                yield from annotation_files(name, outlines, self.provenance.slide)
+
+    @cached_property
+    def _pieces(self) -> list[Annotation]:
+        """Those that hold a tumour nucleus."""
+        if (tissue := self.coverage.tissue) is None:
+            return []
+        pieces = pieces_of(tissue, self.coverage.mpp_x * self.coverage.mpp_y / 1e6)
+        return [
+            Annotation(number, one.outline, one.name, "")
+            for number, one in enumerate(pieces, 1)
+            if any(self._by_grade(self._index.within(one.outline)))
+        ]
+
+    @property
+    def _hot_spots(self) -> list[Annotation]:
+        if (spot := self.hot_spot) is None:
+            return []
+        circle = shapely.Point(spot.x, spot.y).buffer(spot.radius_um)
+        circle = scale(circle, 1 / self.coverage.mpp_x, 1 / self.coverage.mpp_y)
+        return [Annotation(1, circle, "Hot spot", "", {"percent_positive": spot.percent_positive})]
+
+    def _by_grade(self, chosen: Any) -> list[int]:
+        return [*self.detections.by_class(chosen).values()][: len(GRADES)]
+
+    def _hot_spot_among(self, counted: Any) -> HotSpot | None:
+        nuclei, mpp = self.detections, (self.coverage.mpp_x, self.coverage.mpp_y)
+        return hot_spot(nuclei.centres[counted], nuclei.classes[counted] > 0, mpp)
+
+    def _within(self, outline: shapely.Geometry) -> dict[str, Any]:
+        inside = self._index.within(outline)
+        counted = inside[self.detections.classes[inside] < len(GRADES)]
+        spot, why = self._hot_spot_among(counted), too_few(self.marker, len(counted))
+        hottest = spot.percent_positive if spot else None
+        scores = scores_of(self.marker, self._by_grade(counted), hottest)
+        area = {"examined_mm2": self.coverage.examined_mm2(outline)}
+        return scores | area | {"reason": why and str(why)}
+
+    def _discordance(self) -> Reason | None:
+        """Two pieces far apart in their scores, or on either side of a receptor's 1%."""
+        large = [one for one in self.pieces if one["positive"] + one["negative"] >= HOT_SPOT_NUCLEI]
+        if len(large) < 2:
+            return None
+        low, *_, high = sorted(large, key=lambda one: one["percent_positive"])
+        lower, higher = low["percent_positive"], high["percent_positive"]
+        straddles = self.marker != "ki67" and lower < 1 <= high["percent_positive_low"]
+        if not straddles and higher - lower < _DISCORDANT_POINTS:
+            return None
+        template = (
+            "Piece {low} has {lower:.3g}% and piece {high} {higher:.3g}%: if one is a control, "
+            "read the other's own score, or leave the control out with {@mask}"
+        )
+        values = {"low": low["piece"], "lower": lower, "high": high["piece"], "higher": higher}
+        return because("pieces_differ", template, **values)
+
+
+def sentences_of(record: Mapping[str, Any]) -> list[str]:
+    """A result's record in words."""
+    if record["reason"]:
+        return [f"Cannot assess: {record['reason']}."]
+    percent, low, high, hottest, h_score, allred = (record[name] for name in FIGURES[2:8])
+    lines = [
+        f"{MARKER_NAMES[record['marker']]} is positive in {percent:.3g}% ({low:.3g} to {high:.3g}) "
+        f"of {record['positive'] + record['negative']:,} tumour nuclei"
+        + ("." if hottest is None else f", and in {hottest:.3g}% of the hot spot.")
+    ]
+    if h_score is not None:
+        lines.append(f"H-score {h_score:.0f} of 300; Allred {allred} of 8.")
+        lines.append("ER and PR had no labelled test.")
+    return [*lines, "Benign and in situ epithelium count, unless they are masked out."]
+
+
+def read_stained_nuclei(folder: Location) -> StainedNuclei:
+    """The nuclei of a result that `lobule ihc` saved in this folder."""
+    path = Path(folder)
+    return StainedNuclei.unpack(unchanged(path, LAYOUT.data_file, LAYOUT.read(path)))
