@@ -11,8 +11,8 @@ from typing import Any, Unpack, get_args, get_origin
 import typer
 
 from lobule.cells.analysis import CellKeywords
-from lobule.ihc.analysis import IhcKeywords
 from lobule.cli.main import build_app
+from lobule.ihc.analysis import IhcKeywords
 from lobule.results.layers import Detections
 from lobule.results.result import Result
 from lobule.tiles.options import TileKeywords
