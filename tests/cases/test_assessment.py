@@ -105,7 +105,7 @@ def test_the_exclusions_are_asked_and_never_read_from_text(history):
 
 def test_an_in_situ_conclusion_with_a_size_is_tis():
     facts = {"conclusion": "in-situ", "size_mm": 18, "nodes": 0, "m": "M0"}
-    assert assessed(**facts).calculations["stage"].headline == "Stage 0 (Tis pN0 M0)"
+    assert assessed(**facts).calculations["stage"].headline == "Stage 0 (pTis pN0 M0)"
     for invasive in ({"t": "T1c"}, {"dcis_size_mm": 40}, {"histological_type": "nst"}):
         assert assessed(**facts, **invasive).disagreement.code == "facts_disagree"
 

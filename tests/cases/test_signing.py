@@ -27,7 +27,7 @@ def fhir(cases, case, **options):
 
 def test_a_change_is_never_shown_under_the_signers_name(cases):
     case = cases.add(name="A", **FACTS)
-    assert fhir(cases, case)[0]["status"] == "preliminary"
+    assert fhir(cases, case)[0]["status"] == "partial"
     case = cases.sign(case)
     first = render_report(cases, case, "html")
     report, *others = fhir(cases, case)
@@ -42,7 +42,7 @@ def test_a_change_is_never_shown_under_the_signers_name(cases):
         True,
         False,
     )
-    assert {one.get("status") for one in fhir(cases, changed)} == {"preliminary", None}
+    assert {one.get("status") for one in fhir(cases, changed)} == {"partial", "preliminary", None}
     assert cases.list().cases[0].sign_off == "changed"
     assert render_report(cases, changed, "html", signed=1) == first
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lobule.clinical import FORMS, anatomic_stage, calculate, calculate_table, gail_risk
 from lobule.clinical.fields import FieldError, by_field
-from lobule.clinical.markers import ER, HER2, HER2_ISH, KI67, her2_awaits_ish, in_words
+from lobule.clinical.markers import ER, HER2, HER2_ISH, KI67, in_words
 from lobule.clinical.specimen import staging_facts
 from lobule.core.errors import InputError
 
@@ -85,8 +85,7 @@ def test_discordant_her2_tests_are_positive_and_say_so(stain, ish):
 def test_her2_keeps_its_own_states():
     assert HER2.show(HER2.read("0+")) == "negative, 0+" != HER2.show(HER2.read("0"))
     assert in_words({"her2": "2+"})["her2"] == ("equivocal", "2+, no ISH result")
-    assert her2_awaits_ish({"her2": "2+", "her2_ish": "unknown"})
-    assert not her2_awaits_ish({"her2": "2+", "her2_ish": "not-amplified"})
+    assert in_words({"her2": "2+", "her2_ish": "unknown"})["her2"][1] == "2+, no ISH result"
     for both in ("2+ ISH negative", "2+/FISH-", "Negative (2+, ISH not amplified)"):
         assert by_field([HER2, HER2_ISH], {"her2": both})["her2"] == "2+"
         assert survival(her2=both) == survival(her2="negative")

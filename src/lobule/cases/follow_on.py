@@ -7,7 +7,7 @@ from lobule.clinical.calculation import Calculation
 from lobule.clinical.conclusion import evidence_of_carcinoma
 from lobule.clinical.fields import FieldError, settings
 from lobule.clinical.inputs import EXCLUSIONS, TUMOUR_BED
-from lobule.clinical.specimen import NEEDLE_SAMPLES, as_meant
+from lobule.clinical.specimen import NEEDLE_SAMPLES, staging_facts
 from lobule.core.reasons import Reason, because
 
 
@@ -43,7 +43,7 @@ class FollowOn:
     """Collects each calculator's result, or why there is none."""
 
     def __init__(self, details: Mapping[str, str]) -> None:
-        self._facts = as_meant(details)
+        self._facts = staging_facts(details)
         if _has_tumour_bed(details):
             self._facts.setdefault("neoadjuvant", "yes")
         self.calculations: dict[str, Calculation] = {}
@@ -54,8 +54,6 @@ class FollowOn:
         facts = self._facts
         is_in_situ = facts.get("conclusion") == "in-situ"
         is_staged = facts.get("specimen") not in NEEDLE_SAMPLES
-        if is_staged and is_in_situ:
-            facts.setdefault("t", "Tis")
         if is_staged:
             self._run("stage", unless=at_odds)
         if not is_in_situ and any(field.name in facts for field in FORMS["grade"].fields):

@@ -58,11 +58,10 @@ def check_conclusion(details: Mapping[str, str]) -> FieldError | None:
         return error
     words = {name: _EVERY_FIELD[name].word(v) for name, v in stated.items() if not np.isnan(v)}
     words = specimen.as_meant(words)
-    return first_ruled_out(words) or contradiction(words)
+    return first_ruled_out(words) or _among_measurements(words)
 
 
-def contradiction(facts: Mapping[str, str]) -> FieldError | None:
-    """The first contradiction among one patient's measurements."""
+def _among_measurements(facts: Mapping[str, str]) -> FieldError | None:
     if found := margins.at_odds(facts):
         return FieldError(found[0], because("facts_disagree", found[1]))
     refusals = Refusals(np.zeros(1, int))

@@ -359,11 +359,6 @@ def her2_status(stain: float | None, ish: float | None) -> tuple[int | None, boo
     return POSITIVE if is_discordant else int(ish), is_discordant
 
 
-def her2_awaits_ish(facts: Mapping[str, str]) -> bool:
-    """Whether HER2 is 2+, or equivocal, with no ISH result to settle it."""
-    return in_words(facts).get("her2", ("",))[0] == "equivocal"
-
-
 def in_words(facts: Mapping[str, str]) -> dict[str, tuple[str, str]]:
     """Each recorded marker's status and the results that it rests on, by the field's name."""
     described = {

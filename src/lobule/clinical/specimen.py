@@ -156,9 +156,6 @@ _DESCRIPTION = (
     *(DCIS, DCIS_SIZE, DCIS_GRADE, LCIS, OTHER_IN_SITU),
 )
 
-SPECIMEN_FIELDS = (*_DESCRIPTION, *MARGIN_FIELDS, EXTRANODAL_EXTENSION, *TUMOUR_BED)
-"""The facts that neither the stage, the grade nor PREDICT asks for, bar the conclusion."""
-
 GROUPS = {
     title: tuple(replace(field, required=False, default=None) for field in fields)
     for title, fields in {
@@ -211,14 +208,14 @@ def is_excision(kind: str | None) -> bool:
 def staging_facts(facts: Mapping[str, str]) -> dict[str, str]:
     """A specimen's facts as the calculators take them, with what its kind and conclusion imply.
 
-    Carcinoma in situ is Tis, unless it is LCIS alone. A T or N of an excision is pathological,
+    Carcinoma in situ is pTis, unless it is LCIS alone. A T or N of an excision is pathological,
     unless it has another prefix.
     """
     facts = as_meant(facts)
     is_lcis = facts.get("lcis") == "present" and facts.get("dcis") != "present"
     is_lcis &= not facts.keys() & {"dcis_size_mm", "dcis_grade", "other_in_situ"}
     if facts.get("conclusion") == "in-situ" and not is_lcis:
-        facts.setdefault("t", "Tis")
+        facts.setdefault("t", "pTis")
     if is_excision(facts.get("specimen")):
         # With no node removed, an N can only be clinical.
         has_nodes = facts.get("nodes_examined") != "0" and facts.get("nodes") != "not-examined"
