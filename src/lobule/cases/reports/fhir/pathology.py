@@ -69,6 +69,7 @@ class Pathology:
         facts = staging_facts(self.case.details)
         categories = {name: facts[name] for name in "tnm" if name in self.case.details}
         if stage := self.case.assessment.calculations.get("stage"):
+            categories = {}
             for name in "tnm":
                 category = stage[f"{name}_category"]  # which has its yp already, but no p or c
                 prefix = stage.values.get(f"{name}_prefix")
