@@ -1,4 +1,4 @@
-"""In TIAToolbox's environment: `export_encoders.py NAME FOLDER` saves ONNX and TorchScript."""
+"""In TIAToolbox's environment: `export_encoders.py NAME FOLDER` saves it as TorchScript."""
 
 import sys
 from pathlib import Path
@@ -34,7 +34,4 @@ class _ClassToken(torch.nn.Module):
 
 if __name__ == "__main__":
     network, folder = encoder(sys.argv[1]), Path(sys.argv[2])
-    tiles = torch.zeros(1, 3, 224, 224)
-    any_batch = {"input_names": ["tiles"], "dynamic_axes": {"tiles": {0: "batch"}}}
-    torch.onnx.export(network, (tiles,), folder / "model.onnx", dynamo=False, **any_batch)
-    torch.jit.trace(network, tiles).save(folder / "model.pt")
+    torch.jit.trace(network, torch.zeros(1, 3, 224, 224)).save(folder / "model.pt")

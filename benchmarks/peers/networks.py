@@ -1,4 +1,4 @@
-"""The compared networks. A folder holds each as ONNX and as TorchScript."""
+"""The compared networks. A folder holds each as TorchScript, and a classifier as ONNX too."""
 
 import json
 import subprocess

@@ -64,6 +64,8 @@ def tiles(
     from lobule.cohort.analyses import tile_slides
 
     with cohort_progress() as progress:
+        if model:  # its first use takes from seconds to minutes
+            progress("Preparing the encoder", 0, 0)
         cohort = tile_slides(
             inputs, out, tile_px=tile_px, tile_mpp=tile_mpp, overlap=overlap,
             min_tissue=min_tissue, within=within, mask=mask, format=format, model=model,

@@ -15,8 +15,9 @@ from torch.onnx import symbolic_helper
 from lobule.core.errors import InputError, LobuleError, describe
 from lobule.inference.encoder_card import OUTPUTS, published_scaling
 from lobule.inference.hub.backbones import Backbone, load_backbone
+from lobule.inference.hub.frameworks import import_torchvision, silence_the_hub
 from lobule.inference.hub.known import Recipe
-from lobule.inference.hub.published import Published, silence_the_hub
+from lobule.inference.hub.published import Published
 from lobule.inference.session import open_session
 
 _OPSET = 20
@@ -29,6 +30,7 @@ def export(published: Published, recipe: Recipe, trust: bool, out: Path) -> None
     silence_the_hub()
     path = out / "model.onnx"
     try:
+        import_torchvision()
         with _quietly(), torch.no_grad():
             backbone = load_backbone(published, recipe, trust)
             side = recipe.input_px or backbone.usual_px

@@ -2,17 +2,19 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from lobule.core.errors import InputError, describe, refusal
 from lobule.core.extras import require
+from lobule.inference.hub.frameworks import silence_the_hub
 
 CONFIG = "config.json"
 _SAFE_WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 _PICKLED_WEIGHTS = re.compile(r"pytorch_model(-\d+-of-\d+)?\.bin")
-_HUB_NAME = re.compile(r"(?P<owner>\w[\w.-]*)/\w[\w.-]*(@\w[\w./-]*)?", re.ASCII)
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(@\w[\w./-]*)?", re.ASCII)
 _FILE_SUFFIXES = (".onnx", ".json", ".safetensors", ".bin", ".pt", ".pth")
 
 
@@ -20,7 +22,9 @@ def is_hub_name(source: str | os.PathLike[str]) -> bool:
     """What looks like a mistyped path is not one, so that it is never sent to the hub."""
     path = Path(source)
     name = _HUB_NAME.fullmatch(path.as_posix())
-    return bool(name) and not (Path(path.parts[0]).is_dir() or path.suffix in _FILE_SUFFIXES)
+    if not name or os.fspath(source).startswith("."):
+        return False
+    return not (Path(path.parts[0]).is_dir() or path.suffix.lower() in _FILE_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,10 @@ def download(source: str, trust: bool) -> tuple[Published, str]:
     require("encoders", f"The first use of {source}")
     silence_the_hub()
     from huggingface_hub import HfApi, errors, snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
+    if not (sys.stderr and sys.stderr.isatty()):  # only its own bars know a download's size
+        disable_progress_bars()
     name, _, revision = source.partition("@")
     try:
         listing = HfApi().model_info(name, revision=revision or None)
@@ -87,14 +94,6 @@ def download(source: str, trust: bool) -> tuple[Published, str]:
         why = " ".join(describe(error).split())[:300]
         raise refusal("hub_unreachable", template, name=name, why=why) from None
     return Published(folder, name.split("/")[1], [folder / one for one in weights]), folder.name
-
-
-def silence_the_hub() -> None:
-    """Transformers and timm take this setting from the hub's client."""
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import constants
-
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # for a program that imported it first
 
 
 def pickle_refusal(name: str) -> InputError:
