@@ -54,6 +54,7 @@ def use_every_command() -> None:
     lobule(f"ihc {SLIDE} --marker ki67 --out ihc", says="not an immunostain")
     lobule("evaluate patches --out scores", says="AUC")
     lobule("train patches --out model", code=2, says="'train' extra")
+    lobule(f"tiles {SLIDE} --model owner/name --out tiles", code=2, says="'encoders' extra")
     lobule("classify wdbc.csv --out calls.xlsx")
     lobule("fit wdbc.csv --method apc --out apc.json")
     lobule("evaluate wdbc.csv --method apc --repeats 1 --out evaluation.html", says="AUC")

@@ -9,14 +9,14 @@ import torch
 from torch import nn
 
 from lobule import InputError, cut_tiles, tile_slides
-from lobule.inference import precision
+from lobule.inference import precision, session
 from lobule.inference.encoder import cosines, load_encoder
 from lobule.inference.encoder_card import OUTPUTS
 from lobule.inference.quantisation import copies
 from lobule.inference.quantisation.convolutions import integer_tensors
 from lobule.inference.quantisation.copies import int8_copies
 from lobule.inference.quantisation.equalise import equalise
-from lobule.inference.quantisation.graphs import measure, simplified
+from lobule.inference.quantisation.graphs import measure, save_apart, simplified
 from tests.inference.conftest import Residual
 from tests.slide_kit import scene, write_svs
 
@@ -232,6 +232,47 @@ def test_a_rerun_never_mixes_two_arithmetics(exported, slide, tmp_path, monkeypa
         tile_slides(other, out, **options)
     (outcome,) = tile_slides(slide, out, **options).outcomes
     assert outcome.record["precision"] == "int8"
+
+
+def test_a_cache_that_cannot_be_written_changes_nothing(
+    exported, any_size_is_quantised, tiles, monkeypatch
+):
+    encoder = load_encoder(exported(Transformer()), "half")
+    stored = encoder.open(32, 1).embed(tiles(2))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(encoder.path))  # a file
+    np.testing.assert_array_equal(encoder.open(32, 1).embed(tiles(2)), stored)
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_gpu_runtime_is_asked_first_and_never_needed(
+    exported, any_size_is_quantised, monkeypatch
+):
+    runtime, asked = session.onnxruntime(), []
+    encoder, real = load_encoder(exported(Transformer()), "half"), runtime.InferenceSession
+
+    def opening(*arguments, providers, **options):
+        asked.append(providers[0])
+        return real(*arguments, providers=providers, **options)
+
+    monkeypatch.setattr(runtime, "InferenceSession", opening)
+    monkeypatch.setattr(runtime, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+    without = encoder.open(32, 1).runtime
+    assert asked[0] == ("CUDAExecutionProvider", {"use_tf32": "0"})
+    assert (without.device, without.precision) == ("cpu", "int8")
+    monkeypatch.setattr(real, "get_providers", lambda _: ["CUDAExecutionProvider"])
+    with_one = encoder.open(32, 1).runtime
+    assert (with_one.device, with_one.precision) == ("gpu", "float32")
+
+
+def test_weights_that_lie_apart_are_quantised_too(exported, any_size_is_quantised, tiles):
+    """As those of a network of over 2 GB do."""
+    for make in (Transformer, uneven_resnet):
+        path = exported(make()) / "model.onnx"
+        save_apart(onnx.load(path), path)
+        encoder = load_encoder(path, "half")
+        reduced, exact = (encoder.open(32, 1, how) for how in ("auto", "full"))
+        assert reduced.runtime.precision == "int8"
+        assert cosines(reduced.embed(tiles(9)), exact.embed(tiles(9))).min() > 0.99
 
 
 def test_a_moved_encoder_is_the_same_one(exported, slide, tmp_path_factory):

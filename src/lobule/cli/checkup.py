@@ -66,13 +66,14 @@ def _versions(*modules: str) -> str:
 
 def _runtime() -> str:
     from lobule.inference.model import load_model
-    from lobule.inference.session import runtime_version
+    from lobule.inference.session import has_gpu_runtime, runtime_version
 
     model = load_model()
     for look in filter(None, (model, model.close_look)):
         look.at_precision("auto").warm_up()
+    where = "the processor" + ", and for encoders on any GPU" * has_gpu_runtime()
     return (
-        f"ONNX Runtime {runtime_version()} on the processor, telemetry off; "
+        f"ONNX Runtime {runtime_version()} on {where}, telemetry off; "
         f"runs the model '{model.card.name}' ({model.sha256[:12]})"
     )
 

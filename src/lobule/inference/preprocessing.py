@@ -110,7 +110,7 @@ class TileNetwork(Generic[Card]):
     def explaining(self, what: str) -> Iterator[None]:
         try:
             yield
-        except (LobuleError, MemoryError):
+        except (LobuleError, MemoryError, OSError):
             raise
         except Exception as error:  # the runtime's errors have no common base class
             detail = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", str(error))

@@ -26,7 +26,7 @@ class EncoderRecord:
     output: str
     pooling: str
     precision: str | None = None
-    """None in a result of 0.2.0, whose arithmetic went by the slide and the tile."""
+    """None where 0.2.0 used int8, as it chose that for each slide and tile."""
     source: str | None = field(default=None, compare=False)
     """What `load_encoder` opens it by. The same weights may lie elsewhere on another machine."""
 
@@ -44,6 +44,8 @@ def _shared_provenance(old: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had a provenance of its own shape. Its tiles and embeddings still hold."""
     made = old["provenance"]
     del made["settings"]["views"]
+    if made["encoder"] and made["runtime"]["precision"] == "float32":
+        made["encoder"]["precision"] = "float32"
     mapped = {"analysis": "map", "analysis_version": 1, "model": made["tumour_model"]}
     made |= {
         "analysis": "tiles",

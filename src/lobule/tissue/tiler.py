@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +11,8 @@ from numpy.typing import NDArray
 from lobule.core.progress import Progress
 from lobule.slides.reader import Box
 from lobule.slides.slide import Pixels
-from lobule.tissue.canvas import Canvas, read_ahead
+from lobule.tissue.blocks import neighbours, work_through
+from lobule.tissue.canvas import Canvas
 from lobule.tissue.grid import Axis
 from lobule.tissue.morphology import Mask
 from lobule.tissue.tissue import Tissue
@@ -94,11 +94,10 @@ class Tiler:
         `block_squares` a side or, with `evenly`, nearly equal sides of up to that many.
         """
         blocks = _blocks(wanted, block_squares, evenly)
-        progress(stage, 0, len(blocks))
-        answers = read_ahead(lambda squares: work(self._read(squares, margin_px)), blocks, threads)
-        for done, answer in enumerate(answers, 1):
-            yield answer
-            progress(stage, done, len(blocks))
+        return work_through(
+            lambda squares: work(self._read(squares, margin_px)),
+            blocks, threads, progress, stage, len(blocks),
+        )  # fmt: skip
 
     def _read(self, squares: Box, margin_px: int) -> Block:
         x_edges = self.x_edges[squares.x : squares.x + squares.width + 1]
@@ -113,17 +112,15 @@ class Tiler:
 def _blocks(wanted: Mask, side: int, evenly: bool) -> list[Box]:
     """Blocks of squares, each cut down to those that are wanted in it."""
 
-    def cuts(count: int) -> list[int]:
-        if evenly:
-            return np.linspace(0, count, math.ceil(count / side) + 1).round().astype(int).tolist()
-        return [*range(0, count, side), count]
+    def block_of(places: NDArray, count: int) -> NDArray:
+        if not evenly:
+            return places // side
+        cuts = np.linspace(0, count, math.ceil(count / side) + 1).round()
+        return np.searchsorted(cuts, places, side="right")
 
-    y_cuts, x_cuts = map(cuts, wanted.shape)
-    blocks = []
-    for top, bottom in pairwise(y_cuts):
-        for left, right in pairwise(x_cuts):
-            rows, columns = np.nonzero(wanted[top:bottom, left:right])
-            if len(rows):
-                corner = left + int(columns.min()), top + int(rows.min())
-                blocks.append(Box(*corner, int(np.ptp(columns)) + 1, int(np.ptp(rows)) + 1))
-    return blocks
+    rows, columns = np.nonzero(wanted)
+    groups = neighbours(*map(block_of, (rows, columns), wanted.shape))
+    return [
+        Box(int(x.min()), int(y.min()), int(np.ptp(x)) + 1, int(np.ptp(y)) + 1)
+        for x, y in ((columns[group], rows[group]) for group in groups)
+    ]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lobule.core.progress import Progress
 from lobule.inference.encoder import Embeddings, EncoderNetwork
 from lobule.slides.reader import Box
+from lobule.tissue.blocks import neighbours, work_through
 from lobule.tissue.canvas import Canvas, read_ahead
 from lobule.tissue.grid import Grid
 from lobule.tissue.tissue import Tissue
@@ -45,10 +46,8 @@ class Windows:
         """Indices of windows that are read together."""
         grid = self.grid
         side = np.clip(_BLOCK_PX * grid.steps // grid.tile_px, 1, _BLOCK_WINDOWS)
-        block = self.rows // side * len(grid.x.starts) + self.columns // side
-        order = np.argsort(block, kind="stable")
         groups = []
-        for group in np.split(order, np.flatnonzero(np.diff(block[order])) + 1):
+        for group in neighbours(self.rows // side, self.columns // side):
             spanned = (np.ptp(self.rows[group]) + 1) * (np.ptp(self.columns[group]) + 1)
             is_sparse = spanned > _MAX_SPANNED * grid.steps**2 * len(group)
             groups += list(group[:, None]) if is_sparse else [group]
@@ -83,6 +82,7 @@ class Windows:
         batch: int,
         readers: int,
         workers: int = 1,
+        sift: Callable[[NDArray, Tiles], NDArray[np.bool_]] | None = None,
         progress: Progress,
         stage: str,
     ) -> NDArray[np.float32]:
@@ -90,21 +90,24 @@ class Windows:
 
         `work` gets the indices and tiles of up to `batch` windows, and gives their rows. It runs on
         `workers` threads while `readers` others decode. Neither number changes a batch.
+        `sift` runs with the readers, and says which tiles to work on; the others stay NaN too.
         """
         values = np.full((len(self), width), np.nan, np.float32)
 
         def readable(indices: NDArray) -> tuple[NDArray, Tiles]:
             tiles, is_read = self.cut(indices)
-            return (indices, tiles) if is_read.all() else (indices[is_read], tiles[is_read])
+            if not is_read.all():
+                indices, tiles = indices[is_read], tiles[is_read]
+            kept = sift(indices, tiles) if sift and len(indices) else slice(None)
+            return indices[kept], tiles[kept]
 
-        def fill(part: tuple[NDArray, Tiles]) -> int:
-            values[part[0]] = work(*part)
-            return len(part[0])
-
-        progress(stage, done := 0, len(self))
-        parts = read_ahead(readable, self.by_block() if len(self) else [], readers)
-        for count in read_ahead(fill, batches(parts, batch), workers):
-            progress(stage, done := done + count, len(self))
+        parts = batches(read_ahead(readable, self.by_block(), readers), batch)
+        answers = work_through(
+            lambda part: (part[0], work(*part)),
+            parts, workers, progress, stage, len(self), size=lambda answer: len(answer[0]),
+        )  # fmt: skip
+        for indices, rows in answers:
+            values[indices] = rows
         return values
 
     def embed(self, network: EncoderNetwork, progress: Progress) -> Embeddings:

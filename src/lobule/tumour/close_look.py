@@ -10,13 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from lobule.inference.model import PatchModel
 from lobule.inference.odds import log_odds
-from lobule.tissue.canvas import Canvas, read_ahead
+from lobule.tissue.canvas import Canvas
 from lobule.tissue.focus import focus_of
 from lobule.tissue.grid import Grid
 from lobule.tissue.morphology import Mask, spread_sample
 from lobule.tissue.outline import regridded
 from lobule.tissue.tissue import Tissue
-from lobule.tissue.windows import Windows, batches
+from lobule.tissue.windows import Windows
 from lobule.tumour.layout import MapLayout, Needs, smoothed
 from lobule.tumour.passes import Effort, Pass
 from lobule.tumour.provenance import Sampling
@@ -156,20 +156,20 @@ def _score(
     """Probabilities by window and class, NaN unless it is read and sharp; and which are soft."""
     is_soft = np.zeros(len(windows), bool)
 
-    def cut(indices: NDArray) -> tuple[NDArray, NDArray]:
-        tiles, is_read = windows.cut(indices)
+    def is_sharp(indices: NDArray, tiles: NDArray) -> Mask:
         focus = focus_of(tiles, model.card.mpp)
-        is_soft[indices], is_fit = is_read & focus.is_soft, is_read & focus.is_sharp
-        return indices[is_fit], tiles[is_fit]
+        is_soft[indices] = focus.is_soft
+        return focus.is_sharp
 
-    values = np.full((len(windows), len(model.card.classes)), np.nan, np.float32)
-    effort.progress("Looking closely", 0, len(windows))
-    parts = read_ahead(cut, windows.by_block(), effort.threads)
-    done = 0
     # The focus check's small products would wake BLAS's threads, which then spin on every core.
     with threadpool_limits(1, "blas"):
-        for indices, tiles in batches(parts, model.batch_tiles):
-            values[indices] = model.predict(tiles, views)
-            done += len(indices)
-            effort.progress("Looking closely", done, len(windows))
+        values = windows.map(
+            lambda _, tiles: model.predict(tiles, views),
+            len(model.card.classes),
+            batch=model.batch_tiles,
+            readers=effort.threads,
+            sift=is_sharp,
+            progress=effort.progress,
+            stage="Looking closely",
+        )
     return values, is_soft

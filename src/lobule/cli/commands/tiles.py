@@ -1,5 +1,6 @@
 """`lobule tiles`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -64,7 +65,7 @@ def tiles(
     from lobule.cohort.analyses import tile_slides
 
     with cohort_progress() as progress:
-        if model:  # its first use takes from seconds to minutes
+        if model and sys.stderr.isatty():  # its first use takes from seconds to minutes
             progress("Preparing the encoder", 0, 0)
         cohort = tile_slides(
             inputs, out, tile_px=tile_px, tile_mpp=tile_mpp, overlap=overlap,
