@@ -102,8 +102,8 @@ def _still_offered(wanted: Offer | str, offers: Sequence[Offer]) -> Offer:
             because("not_offered", "nothing is offered for {fact}", fact=setting(name))
         )
     if len(found) > 1:
-        either = " or ".join(f"{one.value}, {one.origin}" for one in found)
-        template = "{fact} may be {either}: say which"
+        either = " or ".join(f"{one.value} ({one.origin})" for one in found)
+        template = "{fact} may be {either}: say which, by its slide or its specimen"
         raise InputError(because("several_offers", template, fact=setting(name), either=either))
     return found[0]
 

@@ -29,21 +29,10 @@ from lobule.clinical.fields import FieldError
 from lobule.cytology.columns.wisconsin import WBC
 from lobule.slides.phantom import write_phantom
 from tests import slide_kit
+from tests.cases.kit import needed, pdf_text
 
 MARKUP = '<script>alert(1)</script> #read("main.typ") *b* $x$ {{7*7}} @ref'
 IDENTITY = ("Quixote", "Toboso", "H26-0412", "Sancho", "FNA-77")
-
-
-def needed(present, what):
-    if not present:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
-
-
-def pdf_text(content):
-    needed(shutil.which("pdftotext"), "pdftotext (poppler-utils)")
-    return subprocess.run(
-        ["pdftotext", "-", "-"], input=content, capture_output=True
-    ).stdout.decode()
 
 
 def text_of(cases, case, format, **options):

@@ -16,14 +16,9 @@ from lobule.cases.store.microscopes import KnownScale, Microscopes
 from lobule.tissue.status import Status
 from lobule.tumour.drawn import tidied
 from lobule.tumour.probability_map import ProbabilityMap
-from tests.slide_kit import darkness_model, mass, save, scene, stroma, write_svs
+from tests.slide_kit import mass, save, scene, stroma, write_svs
 
 SQUARE = [(350, 20), (475, 20), (475, 145), (350, 145)]  # a millimetre each way
-
-
-@pytest.fixture
-def dark(tmp_path):
-    return darkness_model(tmp_path / "model")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """What each version wrote must open, whole, in every later release. Never remake these files."""
 
 import gzip
+import re
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from lobule.cases.reporting import render_report
 from lobule.cases.service import open_cases
 from lobule.cases.store.jobs import StoredJobs
+from tests.cases.kit import html_lines
 
 STORED = Path(__file__).parents[2] / "stored" / "cases-1"
 
@@ -92,6 +94,37 @@ def test_version_3_with_cells_a_drawing_microscopes_and_a_queue(tmp_path):
     assert (bench.name, bench.scale.mpp, phone.scale.objective) == ("Bench 20x", 0.5, 40)
     [order] = StoredJobs(tmp_path / "cases.db-queue").list()
     assert (order.case_id, order.again, order.measures) == (case.id, True, ((1, "cells"),))
+
+
+@pytest.mark.parametrize("sample", ["cases-2/sqlite.zip", "cases-3/signed.zip"])
+def test_signed_versions_print_word_for_word_as_release_2_printed_them(tmp_path, sample):
+    shutil.unpack_archive(STORED.parent / sample, tmp_path)
+    folder = tmp_path if sample.endswith("signed.zip") else STORED.with_name("cases-2")
+    cases = open_cases(tmp_path)
+    case = cases.get(cases.list().cases[0].id)
+    assert (len(case.specimens), case.sign_off) == (1, "amended")
+    for version in (1, 2):
+        then = (folder / f"signed-{version}.txt").read_text("utf-8").splitlines()
+        now = html_lines(render_report(cases, case, "html", signed=version))
+        assert len(then) > 50
+        assert [line for line in now if not line.startswith("Written by")] == [
+            line for line in then if not line.startswith("Written by")
+        ]
+
+
+def test_a_signature_outlasts_new_rules_and_an_amendment_takes_them_up(tmp_path, lobule):
+    """The sample is a core, which release 0.2.0 staged, with a slide whose region was rejected."""
+    shutil.unpack_archive(STORED.with_name("cases-3") / "signed.zip", tmp_path)
+    cases = open_cases(tmp_path)
+    case = cases.get(cases.list().cases[0].id)
+    assert (case.sign_off, case.assessment.stage) == ("amended", None)
+    assert (
+        "Sign an amendment to take that up"
+        in lobule("case", "show", case.id, "--store", tmp_path).out
+    )
+    page = " ".join(html_lines(render_report(cases, cases.sign(case, reason="A core"), "html")))
+    assert "Anatomic stage: removed (was Stage IIA" in page
+    assert re.search(r"Suspicious, score [\d.]+; on review, not suspicious \(1 rejected\)", page)
 
 
 def test_mongodb(mongo_address):

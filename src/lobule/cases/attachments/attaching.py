@@ -82,7 +82,8 @@ def brought_in(
         specimen = case.specimen(part.only.number).only.number  # it may have been removed meanwhile
         new = replace(with_labels(plain, labels), specimen=specimen)
         attached = replace(case, attachments=(*case.attachments, new), attached_so_far=number)
-        return Edit(attached, "attached", {new.label: (None, title)} | label_edits(plain, new))
+        stated = {name: (None, value) for name, (_, value) in label_edits(plain, new).items()}
+        return Edit(attached, "attached", {new.label: (None, title), **stated})
 
     with _bundled(store, part.id, material, bool(folder), progress) as bundle:
         yield edit

@@ -71,8 +71,8 @@ def slides_in(folder: Path) -> list[Path]:
     from lobule.results.registry import result_files
     from lobule.slides.finding import find_slides
 
-    def by_number(path: Path) -> list[str]:
-        return [word.zfill(12) for word in re.findall(r"\d+|\D+", str(path).casefold())]
+    def by_number(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path).casefold())
 
     return sorted(find_slides([folder], result_files), key=by_number)
 

@@ -24,7 +24,7 @@ class Section:
     points: tuple[str, ...] = ()
     small_print: tuple[str, ...] = ()
     is_brief: bool = False
-    """Whether it is set small, with its pairs beside its picture."""
+    """Whether it is set small and close, with its pairs beside its picture."""
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def compose(
         sections=filled(
             Section("Clinical details", pairs=pairs("symptoms", "history", "notes")),
             *slides.sections(case, pictures, naming),
-            *map(_calculation, assessment.calculations.values()),
+            *(_calculation(one, slides.is_brief(case)) for one in assessment.calculations.values()),
             Section("Other recorded facts", pairs=pairs(*_unused_facts(assessment))),
             _provenance(case),
         ),
@@ -102,8 +102,8 @@ def _reference(case: Case) -> str:
 def origins(assessment: Assessment) -> tuple[str, ...]:
     """Where each value that was accepted came from."""
     by_origin: dict[str, list[str]] = {}
-    for name, offer in assessment.origins.items():
-        by_origin.setdefault(offer.origin, []).append(short_label(name))
+    for name in (name for name in FACTS if name in assessment.origins):
+        by_origin.setdefault(assessment.origins[name].origin, []).append(short_label(name))
     return tuple(f"{', '.join(labels)}: {origin}." for origin, labels in by_origin.items())
 
 
@@ -174,7 +174,7 @@ def _unused_facts(assessment: Assessment) -> list[str]:
     return [name for name in FACTS if name not in used]
 
 
-def _calculation(result: Calculation) -> Section:
+def _calculation(result: Calculation, is_brief: bool) -> Section:
     def listed(heading: str, values: Mapping[str, str]) -> str:
         text = "; ".join(f"{label}: {value}" for label, value in values.items())
         return text and f"{heading}. {text}."
@@ -192,6 +192,7 @@ def _calculation(result: Calculation) -> Section:
         result.calculator,
         table=result.table,
         small_print=tuple(filter(None, small_print)),
+        is_brief=is_brief,
     )
 
 
@@ -210,7 +211,8 @@ def _provenance(case: Case) -> Section:
         lines.append(
             f"{which if group[1:] else group[0].label}{what}: {how.replace(_INPUT, checksums)}."
         )
-    return Section("Models and versions", small_print=(*lines, f"Written by Lobule {__version__}."))
+    lines.append(f"Written by Lobule {__version__}.")
+    return Section("Models and versions", small_print=tuple(lines), is_brief=slides.is_brief(case))
 
 
 def _methods(one: Attachment) -> Iterator[tuple[str, str]]:

@@ -33,8 +33,8 @@
   set text(dir: if is-rtl { rtl } else { ltr })
   block(spacing: 0.6em, par(line))
 }
-#let pairs(items) = grid(
-  columns: (auto, 1fr), column-gutter: 14pt, row-gutter: 0.7em,
+#let pairs(items, columns: (auto, 1fr)) = grid(
+  columns: columns, column-gutter: 14pt, row-gutter: 0.7em,
   ..items.map(((label, value)) => (text(fill: muted, label), worded(value))).flatten(),
 )
 #let tabled(rows, gap: 18pt, widths: ()) = table(
@@ -55,7 +55,8 @@
       let is-tall = measure(picture, width: room.width).height > 80mm
       if is-tall { image(bytes(content), height: 80mm) } else { picture }
     })
-    block(breakable: false, grid(columns: (3fr, 2fr), gutter: 10pt, fitted, pairs(section.pairs)))
+    let beside = pairs(section.pairs, columns: (1fr, auto))
+    block(breakable: false, grid(columns: (5fr, 4fr), gutter: 10pt, fitted, beside))
   } else {
     align(center, layout(room => {
       let is_tall = measure(picture, width: room.width).height > 150mm
@@ -95,11 +96,13 @@
   } else {
     if section.pairs != () { pairs(section.pairs) }
     if section.is_brief and section.table != () {
-      text(8pt, tabled(section.table, gap: 8pt, widths: (auto, 24%)))
+      text(8pt, tabled(section.table, gap: 8pt, widths: (auto, 29%)))
     } else if section.table != () { tabled(section.table) }
   }
   if section.points != () { list(..section.points) }
-  for line in section.small_print { par(leading: 0.45em, small(line)) }
+  let lines = section.small_print
+  if section.is_brief and lines != () { lines = (lines.join(" "),) }
+  for line in lines { par(leading: 0.45em, small(line)) }
 }
 #for section in report.opening { shown(section) }
 #if report.synopsis != () and report.sections.len() > 1 { pagebreak(weak: true) }

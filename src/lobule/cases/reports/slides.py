@@ -33,9 +33,9 @@ def slides_that_matter(case: Case) -> list[Attachment]:
     slides = [one for one in case.attachments if one.is_tissue]
     if case.assessment.is_of_release_2:
         return slides
-    if _has_few(case):
+    if not is_brief(case):
         return [one for one in slides if one.is_analysed]
-    suspicious = sorted(filter(_is_suspicious, slides), key=_tumour_mm2, reverse=True)
+    suspicious = sorted(filter(_is_suspicious, slides), key=_weight, reverse=True)
     doubtful = [
         one for one in suspicious if one.role == "margin" or is_overruled(one, case.assessment)
     ]
@@ -44,16 +44,19 @@ def slides_that_matter(case: Case) -> list[Attachment]:
     return [one for one in slides if one.number in chosen or one.number in sources]
 
 
-def _has_few(case: Case) -> bool:
-    return sum(one.is_tissue and one.is_analysed for one in case.attachments) <= _FEW
+def is_brief(case: Case) -> bool:
+    """Whether it has too many slides to give each its page."""
+    count = sum(one.is_tissue and one.is_analysed for one in case.attachments)
+    return count > _FEW and not case.assessment.is_of_release_2
 
 
 def _is_suspicious(one: Attachment) -> bool:
     return one.finding is not None and one.finding.signal is Answer.SUSPICIOUS
 
 
-def _tumour_mm2(one: Attachment) -> float:
-    return (one.finding and one.finding.tissue and one.finding.tissue.tumour_area_mm2) or 0
+def _weight(one: Attachment) -> tuple[float, bool]:
+    tissue = one.finding and one.finding.tissue
+    return (tissue and tissue.tumour_area_mm2) or 0, one.is_reviewed
 
 
 def sections(case: Case, pictures: Mapping[str, Picture], naming: Naming) -> Iterator[Section]:
@@ -61,13 +64,17 @@ def sections(case: Case, pictures: Mapping[str, Picture], naming: Naming) -> Ite
     slides = [one for one in case.attachments if one.is_tissue]
     if slides and not assessment.is_of_release_2:
         yield _table(slides, assessment, naming)
-    is_brief = not (assessment.is_of_release_2 or _has_few(case))
+    said: set[str] = set()
     for one in (one for one in case.attachments if one in shown or not one.is_tissue):
         found = [_attachment(one, one.finding, assessment, naming)] if one.finding else []
         for section in found + [_measures(one, name, pictures) for name in one.measures]:
-            # The table of slides has the remarks.
-            brief = replace(section, table=(), points=(), is_brief=True)
-            yield brief if is_brief and one.is_tissue else section
+            if one.is_tissue and is_brief(case):
+                fresh = tuple(text for text in section.small_print if text not in said)
+                said.update(fresh)
+                # The table of slides has the remarks.
+                yield replace(section, table=(), points=(), small_print=fresh, is_brief=True)
+            else:
+                yield section
 
 
 def _table(slides: list[Attachment], assessment: Assessment, naming: Naming) -> Section:

@@ -6,7 +6,7 @@ from lobule.cases.case import Case
 from lobule.cases.details import FACTS, as_label, shown
 from lobule.cases.wording import sentence
 from lobule.clinical import margins
-from lobule.clinical.markers import in_words
+from lobule.clinical.markers import HER2, in_words
 from lobule.clinical.specimen import CORES, as_meant
 from lobule.core.answers import Answer
 
@@ -33,6 +33,8 @@ def synopsis(case: Case) -> tuple[tuple[str, str], ...]:
     kind = None if assessment.is_of_release_2 else facts.get("specimen")
     grade_label = "Provisional grade" if kind in CORES else "Grade"
     markers, burden = in_words(facts), assessment.calculations.get("rcb")
+    if assessment.is_of_release_2 and "her2" in markers and markers["her2"][0] == "equivocal":
+        markers["her2"] = HER2.describe(HER2.read(facts["her2"]))  # it said nothing of ISH
     lines = {
         "Specimen": _joined("side" in facts and f"{words['side']} breast", words.get("specimen")),
         "B category": words.get("b_category"),

@@ -1,6 +1,7 @@
 import pytest
 
 from lobule.cases.service import open_cases
+from tests.slide_kit import darkness_model
 
 
 @pytest.fixture(params=["sqlite", "mongodb"])
@@ -15,6 +16,11 @@ def private_tables(tmp_path_factory, monkeypatch):
     """A MongoDB store keeps its tables in the user's data folder."""
     folder = tmp_path_factory.mktemp("data")
     monkeypatch.setenv("XDG_DATA_HOME", str(folder))
+
+
+@pytest.fixture
+def dark(tmp_path):
+    return darkness_model(tmp_path / "model")
 
 
 @pytest.fixture
