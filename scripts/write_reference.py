@@ -97,6 +97,9 @@ RESULTS = (
     "cytology.evaluate.TableEvaluation",
     "cases.service.Cases",
     "cases.case.Case",
+    "cases.specimen.Specimen",
+    "cases.specimen.Assessment",
+    "cases.specimen.Offer",
     "papers.results.Reproduction",
 )
 

@@ -15,6 +15,7 @@ from lobule import InputError, open_slide
 from lobule.results.registry import result_files
 from lobule.slides import fingerprint as fingerprints
 from lobule.slides.finding import find_slides
+from lobule.slides.phantom import write_phantom
 from lobule.slides.scale import ScaleError
 from tests.slide_kit import enlarged, save, scene, spoil_tile, write_scn, write_svs
 
@@ -311,3 +312,9 @@ def test_a_fingerprint_says_what_it_covers(tmp_path, monkeypatch):
     before = fingerprints.fingerprint([b])
     b.write_bytes(bytes(3 << 19) + b"x" + bytes((3 << 19) - 1))
     assert "samples" in before.covers and fingerprints.fingerprint([b]) != before
+
+
+def test_a_level_that_was_rounded_down_is_read_to_its_edge(tmp_path):
+    with open_slide(write_phantom(tmp_path / "a.svs", 2000, 1500)) as slide:
+        assert slide.levels[2].height == 93
+        assert slide.read((0, 0, 2000, 1504), (125, 94)).rgb[-1].min() > 200

@@ -97,6 +97,7 @@ class Case:
 
     @property
     def assessment(self) -> Assessment:
+        """What its findings and facts amount to, with the values that it is offered."""
         return self.only.assessment
 
     @property

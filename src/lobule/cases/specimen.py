@@ -60,8 +60,8 @@ class Assessment:
     """Those of `origins` that their slide or specimen no longer gives."""
 
     def __post_init__(self) -> None:
-        if self.outcome not in GRAVEST_FIRST:
-            raise InputError("an assessment has an outcome that is not known")
+        if self.outcome not in GRAVEST_FIRST or not self.origins.keys() >= set(self.outdated):
+            raise InputError("an assessment's outcome or values do not fit together")
 
     @property
     def is_of_release_2(self) -> bool:

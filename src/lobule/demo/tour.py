@@ -70,7 +70,7 @@ def run_demo(
     with open_slide(slide, mpp) as opened:
         opened.require_scale()
     with scratch_folder() as scratch, open_cases(scratch, "lobule demo") as cases:
-        case = cases.attach(cases.add(**details), slide, mpp=mpp, link=True)
+        case = cases.attach(cases.add(**details), slide, stain="H&E", role="", mpp=mpp, link=True)
         case = cases.assess(case, progress=progress)
         result = cases.slide_result(case, case.attachments[0].number)
         result.save(out / slide.stem)

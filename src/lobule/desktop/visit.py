@@ -8,12 +8,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from lobule.cases.case import Case
+from lobule.cases.case import Case, ConflictError
 from lobule.cases.changes import check_untouched
 from lobule.cases.service import Cases
 from lobule.cases.store.microscopes import KnownScale, Microscope
 from lobule.clinical.fields import Field, FieldError
 from lobule.core.progress import Progress
+from lobule.core.reasons import Reason, because
 from lobule.slides.opening import open_slide
 from lobule.slides.scale import COARSEST_MPP, FINEST_MPP, Scale, ScaleError, length_um
 from lobule.tumour.result import SlideResult
@@ -75,7 +76,8 @@ class Visit:
     """Keeps the case after each step, so that saving again after a failure makes no second one."""
 
     def __init__(self, cases: Cases) -> None:
-        self.cases = cases
+        self.cases = cases.warning(self._warn_once)
+        self._is_warned = False
         self.case: Case | None = None
         self._saved: dict[str, tuple[str, int]] = {}
         """Each detail as the form last saved it, and at which revision."""
@@ -96,9 +98,17 @@ class Visit:
         mpp = picture.mpp(scale) if picture and is_new else None
         self.case = self._with_details(details)
         if picture and is_new:
-            self.case = self.cases.attach(self.case, picture.path, mpp=mpp, progress=progress)
+            self.case = self.cases.attach(
+                self.case, picture.path, stain="H&E", role="", mpp=mpp, progress=progress
+            )
         self.case = self.cases.assess(self.case, ready=assessed, progress=progress)
         return self.case
+
+    def _warn_once(self, reason: Reason) -> None:
+        """Somebody may have signed the case since it was saved here."""
+        if not self._is_warned:
+            self._is_warned = True
+            raise ConflictError(because("changes_signed", "{why}. Save again to go on", why=reason))
 
     def _with_details(self, details: Mapping[str, str]) -> Case:
         """Only what was edited here, so that a colleague's edits to the rest stand."""
@@ -107,6 +117,8 @@ class Visit:
         else:
             edited = {name: text for name, text in details.items() if text != self._saved[name][0]}
             case = self.cases.get(self.case)
+            if case.specimens[1:]:  # a colleague has added one
+                case = case.parts[0]
             for name, text in edited.items():
                 old, seen = self._saved[name]
                 self._saved[name] = (old, case.revision)  # a clash is told once

@@ -205,6 +205,7 @@ class Slide:
         corners = np.array([x - left, y - top, x + width - left, y + height - top]) / factor
         x0, y0, x1, y1 = corners.clip(0, rgb.size * 2).tolist()
         box = (x0, y0, x1, y1)
+        is_exact &= rgb.size == size  # a level may be rounded down, and lack its last row
         return (
             np.asarray(rgb if is_exact else rgb.resize(size, Image.Resampling.LANCZOS, box)),
             None if gaps is None else np.asarray(gaps.resize(size, Image.Resampling.BILINEAR, box)),

@@ -127,6 +127,23 @@ def test_a_signature_outlasts_new_rules_and_an_amendment_takes_them_up(tmp_path,
     assert re.search(r"Suspicious, score [\d.]+; on review, not suspicious \(1 rejected\)", page)
 
 
+def test_version_5_with_two_specimens_and_accepted_values(tmp_path):
+    shutil.unpack_archive(STORED.with_name("cases-5") / "sqlite.zip", tmp_path)
+    cases = open_cases(tmp_path)
+    core, excision = cases.get(cases.list("zoe").cases[0].id).parts
+    assert (core.sign_off, core.details["b_category"]) == ("signed", "B5b")
+    assert (excision.sign_off, excision.assessment.stage) == ("amended", "IA")
+    assert [(one.block, one.stain, one.role) for one in excision.attachments] == [
+        ("A1", "he", "tumour"),
+        ("C1", "he", "node"),
+        ("A1", "ki67", None),
+    ]
+    assert excision.assessment.origins.keys() == {"ki67", "size_mm", "er", "her2"}
+    assert not excision.assessment.outdated and len(cases.detections(excision, 3, "ihc")) == 541
+    page = render_report(cases, excision, "html")
+    assert b"Positive: 26.2%" in page and b"Histological grade: 3 (was 2)" in page
+
+
 def test_mongodb(mongo_address):
     import pymongo
     from bson import json_util

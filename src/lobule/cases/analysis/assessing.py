@@ -20,6 +20,7 @@ from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
 
 if TYPE_CHECKING:
+    from lobule.results.analysis import Analysis
     from lobule.tumour.result import SlideResult
 
 
@@ -48,15 +49,19 @@ def assess(editor: Editor, case: Case, request: Request) -> Case:
     waiting = due(case, request.again)
     if not waiting and case.run is None:
         return editor.store.get(case.id)
-    if any(one.is_tissue for one in waiting):
-        request = replace(request, model=findings.checked_model(request.model, request.mpp))
+    if request.mpp is not None:
+        from lobule.slides.scale import given_scale
+
+        given_scale(request.mpp)
+    needs_map = any(one.is_tissue and not one.is_immunostain for one in waiting)
+    mapping = findings.mapping(request.model) if needs_map else None
     record = partial(editor.change, case.id)
     with running.started() as run:
         record(partial(_start, run))
         try:
             for one in waiting:
                 request.progress(one.label, 0, 1)
-                with _analysed(editor, case.id, one, request) as done:
+                with _analysed(editor, case.id, one, request, mapping) as done:
                     kept = record(partial(_keep, one, done))
                 for name, old in done.measures.items() if done in kept.attachments else ():
                     if old.is_outdated:
@@ -73,7 +78,7 @@ def assess(editor: Editor, case: Case, request: Request) -> Case:
 
 @contextmanager
 def _analysed(
-    editor: Editor, case_id: str, one: Attachment, request: Request
+    editor: Editor, case_id: str, one: Attachment, request: Request, mapping: "Analysis | None"
 ) -> Iterator[Attachment]:
     """The attachment with its new result, whose files stay if the block records it."""
     from lobule.slides.scale import ScaleError
@@ -88,7 +93,8 @@ def _analysed(
             elif one.is_immunostain:
                 keeping = measuring.scored(store, case_id, one, path, progress)
             else:
-                result = findings.map_of(one, path, request.model, progress, request.ready)
+                assert mapping
+                result = findings.map_of(one, path, mapping, progress, request.ready)
                 keeping = findings.with_map(store, case_id, one, result)
     except InputError as error:
         if one.is_analysed:  # a second attempt that fails must not cost the first result

@@ -29,10 +29,12 @@ from lobule.core.errors import InputError
 from lobule.core.progress import Progress
 
 if TYPE_CHECKING:
+    from lobule.results.analysis import Analysis
     from lobule.tumour.drawn import Corners
     from lobule.tumour.result import SlideResult
 
 LISTED_REGIONS = 8
+_MAP = "map"  # the one analysis that a case names, as its regions are what a pathologist reviews
 _LIKELY: dict[str, Literal["benign", "malignant"]] = {
     "likely_negative": "benign",
     "likely_positive": "malignant",
@@ -48,15 +50,14 @@ _REDRAWN = (
 )
 
 
-def checked_model(model: Any, mpp: float | None) -> Any:
-    """The tumour model, loaded once. A bad option is an error, and not a finding about a slide."""
-    from lobule.inference.model import PatchModel, load_model
-    from lobule.tumour.options import MapOptions
+def mapping(model: Any) -> "Analysis":
+    """The analysis that H&E gets, loaded once. A bad model is an error, and not a finding."""
+    from lobule.results.registry import analysis_named
 
-    MapOptions(mpp=mpp)
-    loaded = model if isinstance(model, PatchModel) else load_model(model)
-    loaded.card.require_decision("a case")
-    return loaded
+    kind = analysis_named(_MAP)
+    analysis = kind(kind.options_type(model=model))
+    analysis.model_record.require_decision("a case")
+    return analysis
 
 
 @contextmanager
@@ -107,13 +108,15 @@ def classified(one: Attachment, path: Path) -> AbstractContextManager[Attachment
 
 
 def map_of(
-    one: Attachment, path: Path, model: Any, progress: Progress, ready: "SlideResult | None"
+    one: Attachment,
+    path: Path,
+    analysis: "Analysis",
+    progress: Progress,
+    ready: "SlideResult | None",
 ) -> "SlideResult":
-    from lobule.tumour.analysis import analyse_slide
-
-    if not (ready and _is_of(ready, one, path.parent)):
-        ready = analyse_slide(path, mpp=one.mpp, model=model, progress=progress)
-    return renamed(ready, one.name)
+    if ready and _is_of(ready, one, path.parent):
+        return renamed(ready, one.name)
+    return renamed(analysis.at_scale(one.mpp).run(path, progress), one.name)
 
 
 def _is_of(result: "SlideResult", attachment: Attachment, folder: Path) -> bool:
