@@ -1,6 +1,6 @@
 """`lobule cells` against HistomicsTK 1.4.0 and InstanSeg 0.1.2, on real tissue, on all cores.
 
-Lobule's time is the whole command: start-up, reading, the map, the network in int8, outlines,
+Lobule's time is the whole command: start-up, reading, the network in int8, outlines,
 measurements and files. The peers are handed the same tissue decoded, and their start-up is left
 out. HistomicsTK runs its classical segmentation with its defaults. InstanSeg's time is its network
 alone, in PyTorch in float32, with random weights.
@@ -18,6 +18,7 @@ import numpy as np
 
 from benchmarks.peers import environments
 from benchmarks.pyramid import BLOCK_PX, NO_TISSUE, SCANNER_MPP, fields, has_tissue, patchwork
+from benchmarks.release import RELEASE, released_lobule
 from benchmarks.timing import (
     LOBULE,
     Row,
@@ -33,6 +34,7 @@ from benchmarks.timing import (
 from lobule import find_cells, open_slide
 from lobule.cells.model import load_nucleus_model
 from lobule.inference.threads import map_on_threads, usable_cores
+from lobule.slides.phantom import write_phantom
 from lobule.slides.slide import blocks
 
 MPP = 0.5
@@ -41,6 +43,8 @@ _BLOCKS = 9
 
 
 def rows() -> Iterator[Row]:
+    yield from _against_the_release()
+    yield from _immunostain()
     if not has_tissue():
         yield Row("cells", NO_TISSUE)
         return
@@ -79,9 +83,27 @@ def rows() -> Iterator[Row]:
         yield Row(work, f"{duration(run.seconds)}, {run.peak_mb:.0f} MB", rate)
 
 
-def _cells(slide: Path, *options: str) -> tuple[Run, dict]:
+def _against_the_release() -> Iterator[Row]:
+    if not (slide := setting("BIOPSY", "")):
+        yield Row("cells, a scanner's slide", "not run: it needs LOBULE_BENCHMARK_BIOPSY")
+        return
+    (ours, record), (old, _) = _cells(Path(slide)), _cells(Path(slide), program=released_lobule())
+    work = f"cells, a scanner's slide of {record['examined_mm2']:.0f} mm², processor time"
+    yield faster(work, ours.cpu_seconds, f"Lobule {RELEASE}", old.cpu_seconds)
+
+
+def _immunostain() -> Iterator[Row]:
+    """On two drawn slides of one layout, as no slide has both stains."""
+    with tempfile.TemporaryDirectory() as folder:
+        cells, _ = _cells(write_phantom(Path(folder, "eosin.svs")))
+        brown = write_phantom(Path(folder, "brown.svs"), brown_share=0.25)
+        ihc = measure(LOBULE, "ihc", brown, "--marker=ki67", "--out", Path(folder, "out"))
+    yield costs("ihc, a drawn slide, processor time", ihc.cpu_seconds, "cells", cells.cpu_seconds)
+
+
+def _cells(slide: Path, *options: str, program: Path | str = LOBULE) -> tuple[Run, dict]:
     with tempfile.TemporaryDirectory() as out:
-        run = measure(LOBULE, "cells", slide, "--out", out, *options)
+        run = measure(program, "cells", slide, "--out", out, *options)
         return run, json.loads(next(Path(out).glob("*/cells.json")).read_bytes())
 
 

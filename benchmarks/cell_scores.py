@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from lobule import find_cells
 from lobule.cells.nuclei import CLASSES
@@ -47,7 +47,7 @@ def scores(items: Iterable[Item], model: str | None = None) -> dict[str, Estimat
     for item in items:
         (field,) = read_fields(Path(), item, None)
         result, zoom = (
-            find_cells(item.file, mpp=item.mpp, model=model, look="quick"),
+            find_cells(item.file, mpp=item.mpp, model=model),
             item.mpp / MPP,
         )
         found = Found(result.cells.centres * zoom, result.cells.classes, result.outlines() * zoom)
@@ -74,6 +74,7 @@ CHANGES = {
     "both stains 30% deeper": (restained(1.3, 1.3), "png"),
     "haematoxylin +25%, eosin -30%": (restained(1.25, 0.7), "png"),
     "haematoxylin -20%, eosin +30%": (restained(0.8, 1.3), "png"),
+    "a blur of 1 µm": (lambda image: image.filter(ImageFilter.GaussianBlur(1 / MPP)), "png"),
     "JPEG at 70": (Image.Image.copy, "jpg"),
     f"a shift of {_SHIFT_PX} pixels": (shifted, "png"),
 }
@@ -88,7 +89,7 @@ def counts(
         path = Path(folder, f"field.{suffix}")
         for item in items:
             change(Image.open(item.file)).save(path, quality=70, compress_level=1)
-            cells = find_cells(path, mpp=item.mpp, model=model, look="quick").cells
+            cells = find_cells(path, mpp=item.mpp, model=model).cells
             rows.append(np.bincount(cells.classes, minlength=len(CLASSES)))
     return np.array(rows)
 

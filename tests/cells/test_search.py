@@ -12,6 +12,8 @@ from lobule.cells.nuclei import RAYS, Nuclei
 from lobule.core.progress import silent
 from lobule.results.layers import Coverage
 from lobule.slides.opening import open_slide
+from lobule.slides.reader import Box
+from lobule.tissue.canvas import Canvas
 from lobule.tissue.focus import Focus
 from lobule.tissue.status import Status
 from lobule.tissue.tiler import Tiler
@@ -92,3 +94,15 @@ def test_real_nuclei_do_not_depend_on_the_blocks_or_the_threads(carcinoma, tmp_p
     assert len(usual) > 1000 and len(small) == pytest.approx(len(usual), rel=0.02)
     assert (KDTree(small.centres).query(usual.centres)[0] < 3).mean() > 0.98
     assert len(KDTree(small.centres).query_pairs(2.5)) == 0
+
+
+@pytest.mark.parametrize(("own", "read"), [(0.2528, 0.5056), (0.499, 0.499), (0.42, 0.5)])
+def test_a_scale_near_the_networks_is_read_by_averaging_whole_pixels(tmp_path, own, read):
+    rgb = np.random.default_rng(0).integers(256, size=(300, 300, 3), dtype=np.uint8)
+    with open_slide(save(tmp_path / "a.png", rgb), own) as slide:
+        canvas = Canvas.near(slide, 0.5)
+        pixels = canvas.read(Box(10, 20, 64, 64)).rgb
+    assert canvas.mpp == pytest.approx(read)
+    if (n := round(read / own, 3)) in (1, 2):
+        means = rgb.reshape(300 // int(n), int(n), -1, int(n), 3).mean(axis=(1, 3))
+        assert np.abs(pixels - means[20:84, 10:74]).max() <= 0.5

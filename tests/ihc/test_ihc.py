@@ -167,3 +167,21 @@ def test_a_result_of_version_1_opens():
     nuclei, record = read_stained_nuclei(folder), json.loads((folder / "ihc.json").read_bytes())
     assert LAYOUT.read(folder).provenance.settings["marker"] == "ki67"
     assert nuclei.graded(record["positive_from"]).is_positive.sum() == record["positive"] > 0
+
+
+def test_the_network_adapts_to_corrected_dots(lobule, tmp_path):
+    """Its own table comes back with every lymphocyte marked as a negative tumour nucleus."""
+    for number in range(3):
+        rgb = drawn(0.3)[0][340 * number :][:340]
+        path = save(tmp_path / f"data/p{number}/a.png", rgb)
+        table = score_ihc(path, "ki67", mpp=0.5).table()
+        table.with_columns(pl.col("class").replace("lymphocyte", "negative")).write_csv(
+            path.with_suffix(".csv")
+        )
+    words = "--method", "nuclei", "--from", "shipped", "--mpp", 0.5, "--epochs", 2
+    assert lobule("train", tmp_path / "data", *words, "--out", tmp_path / "mine").code == 0
+    before, after = (
+        scored(tmp_path, drawn(0.3)[0], model=one).detections.by_class()["lymphocyte"]
+        for one in (None, tmp_path / "mine")
+    )
+    assert after < before / 2

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.cell_scores import CHANGES, counts, dotted, outlined, scores
+from lobule import find_cells
 from lobule.cells.model import SHIPPED_NUCLEI
 
 
@@ -32,3 +33,8 @@ def test_counts_hold_under_another_stain_compression_and_a_shift(validation):
 
 def test_it_is_small():
     assert sum(file.stat().st_size for file in SHIPPED_NUCLEI.iterdir()) < 10e6
+
+
+def test_lobular_carcinoma_is_not_taken_for_lymphocytes(shared):
+    counted = find_cells(shared / "faults" / "microarray.jpg", mpp=1.011).cells.by_class()
+    assert counted["epithelial"] > 1500 and counted["lymphocyte"] < 0.05 * sum(counted.values())

@@ -2,17 +2,22 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import shapely
 from scipy.optimize import linear_sum_assignment
 
-from lobule import InputError, find_cells
+from lobule import InputError, find_cells, train_nuclei
+from lobule.cells.model import load_nucleus_model
 from lobule.cells.nuclei import DIRECTIONS, STEP_PX
+from lobule.slides.phantom.textures import draw_textures
 from lobule.training.nuclei.crops import random_crop
 from lobule.training.nuclei.fields import find_annotated, read_fields
+from lobule.training.nuclei.redrawing import as_immunostain
 from lobule.training.nuclei.scoring import Found, scores_of, tally
+from lobule.training.nuclei.teaching import model_labelled
 from tests.slide_kit import save
 
 
@@ -156,3 +161,41 @@ def test_the_shipped_model_adapts_to_corrected_cells(lobule, carcinoma, tmp_path
     assert after["provenance"]["model"]["precision"] == "int8"
     assert after["cells"] == pytest.approx(before["cells"], rel=0.15)
     assert after["lymphocyte_count"] > before["lymphocyte_count"] + before["stromal_count"] / 4
+
+
+def test_an_immunostains_calls_mark_tumour_nuclei(folder):
+    names = "Positive", "negative", "2+", "Tumor: Positive", "Stroma: Negative", "lymphocyte"
+    (folder / "a.csv").write_text("\n".join(["x,y,class", *(f"9,9,{name}" for name in names)]))
+    assert fields_of(folder)[0].classes.tolist() == [1, 1, 1, 1, 2, 0]
+
+
+def test_a_redrawn_immunostain_is_brown_where_its_tumour_nuclei_are():
+    rgb = np.full((160, 160, 3), (230, 170, 200), np.uint8)
+    outlines = np.array([(40, 40), (120, 120)])[:, None] + 9 * DIRECTIONS
+    rgb[32:48, 32:48] = rgb[112:128, 112:128] = 90, 50, 130
+    random = np.random.default_rng(0)
+    drawn = np.mean([as_immunostain(rgb, outlines, np.array([1, 2]), random) for _ in range(40)], 0)
+    tumour, stromal = (drawn[at, at] @ (1, 0, -1) for at in (40, 120))
+    red, green, blue = drawn[40, 120]
+    assert tumour > stromal + 15 and stromal < 0 and (red + blue) / 2 - green < 3
+
+
+def test_a_student_learns_beside_a_teacher_of_the_wide_kind(tmp_path):
+    """The wide network is also the one that users trained with 0.2.0."""
+    rgb = np.asarray(draw_textures(np.random.default_rng(0))["mass"])
+    for number in range(3):
+        path = save(tmp_path / f"data/p{number}/a.png", rgb[:192, 192 * number :][:, :192])
+        text = (
+            find_cells(path, mpp=0.5).save(tmp_path / f"{number}") / "cells.geojson"
+        ).read_text()
+        text = text.replace("epithelial", "stromal", 1).replace("epithelial", "lymphocyte", 1)
+        path.with_suffix(".geojson").write_text(text)
+    train = partial(train_nuclei, tmp_path / "data", mpp=0.5, epochs=1)
+    wide = train(tmp_path / "wide", weights="none").path
+    adapted = train(tmp_path / "adapted", start_from=wide).path
+    unmarked = [model_labelled("a", rgb[:192, -192:], load_nucleus_model())]
+    student = train(tmp_path / "student", teacher=wide, unmarked=unmarked).path
+    answers = [
+        load_nucleus_model(one).network.run(rgb[None, :64, :64]) for one in (adapted, student)
+    ]
+    assert [radii.shape[2] for _, _, radii in answers] == [32, 16]

@@ -7,17 +7,16 @@ from lobule.cells.analysis import NucleusAnalysis
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason, because
-from lobule.ihc.nuclei import StainedNuclei, described, unmixed
+from lobule.ihc.nuclei import described, unmixed
+from lobule.ihc.pattern import why_not_nuclear
 from lobule.ihc.result import IhcResult
 from lobule.ihc.scores import MARKER_NAMES, Marker
-from lobule.results.layers import Detections
+from lobule.results.layers import Coverage, Detections
 from lobule.results.options import Keywords, Location, Options
 from lobule.tissue.suitability import Stain
+from lobule.tissue.tiler import Tiler
 
 _LIMITS = (0.01, 1.5)
-_PLAINLY_BROWN = 0.25
-_FEWEST_BROWN = 10
-_MAX_BROWN_AROUND = 0.5
 
 
 class IhcKeywords(Keywords, total=False):
@@ -53,21 +52,13 @@ class IhcScore(NucleusAnalysis[IhcOptions, IhcResult]):
     stage = "Scoring immunostains"
     describe = staticmethod(described)
 
-    def conclude(self, found: Detections) -> tuple[Detections, Reason | None, dict[str, Any]]:
+    def conclude(
+        self, found: Detections, tiler: Tiler, coverage: Coverage
+    ) -> tuple[Detections, Reason | None, dict[str, Any]]:
         nuclei, colours = unmixed(found)
         limit = self.options.positive_from or nuclei.usual_limit(str(self.options.marker))
         particulars = {"stain_colours": colours, "positive_from": limit}
-        return nuclei.graded(limit), _why_not_nuclear(nuclei), particulars
-
-
-def _why_not_nuclear(nuclei: StainedNuclei) -> Reason | None:
-    inside, around = nuclei.measured("dab"), nuclei.measured("dab_around")
-    is_brown = (inside > _PLAINLY_BROWN) | (around > _PLAINLY_BROWN)
-    outside = (is_brown & (around > inside)).sum()
-    if outside < max(_FEWEST_BROWN, _MAX_BROWN_AROUND * is_brown.sum()):
-        return None
-    template = "not a nuclear stain: its brown lies around the nuclei, in cytoplasm or membranes"
-    return because("not_nuclear", template)
+        return nuclei.graded(limit), why_not_nuclear(found, tiler, coverage), particulars
 
 
 def score_ihc(

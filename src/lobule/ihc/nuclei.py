@@ -17,6 +17,7 @@ _FAINTEST_POSITIVE, _HIGHEST_USUAL_LIMIT = 0.1, 0.35
 _SHARE_OF_STRONG = 0.18
 _MODERATE_FROM, _STRONG_FROM = 0.4, 0.6
 _MIN_EPITHELIAL = 0.15
+_FAINTEST_NUCLEUS = 0.04
 _GREY = (130, 130, 130)
 _COLOURS = ((0, 114, 255), (255, 214, 0), (255, 128, 0), (225, 0, 40), _GREY, _GREY)
 
@@ -28,7 +29,7 @@ class StainedNuclei(Detections):
     """
 
     colours = MappingProxyType(dict(zip((*GRADES, "lymphocyte", "stromal"), _COLOURS, strict=True)))
-    measurement_names = ("dab", "haematoxylin", "dab_around", "area_um2")
+    measurement_names = ("dab", "haematoxylin", "area_um2")
 
     @property
     def is_counted(self) -> NDArray[np.bool_]:
@@ -70,13 +71,13 @@ def described(
     classes = np.where(is_counted, 0, len(GRADES) + (stromal > lymphocyte)).astype(np.uint8)
     probability = np.where(is_counted, epithelial, np.maximum(lymphocyte, stromal))
     area, _ = area_and_centroid(nuclei.radii[..., None] * DIRECTIONS * np.float32(mpp))
-    return classes, probability, np.c_[area, colours_of(nuclei, rgb).reshape(-1, 9)]
+    return classes, probability, np.c_[area, colours_of(nuclei, rgb)]
 
 
 def unmixed(raw: Detections) -> tuple[StainedNuclei, StainColours]:
-    """From what `described` gave. Taking away the surroundings cancels the lamp and any cast."""
-    area, (inside, around, paler) = raw.measurements[:, 0], np.hsplit(raw.measurements[:, 1:], 3)
-    colours = estimate_colours(inside - paler)
-    haematoxylin, dab = colours.unmixed(inside - paler).T
-    measurements = np.c_[dab, haematoxylin, colours.unmixed(around)[:, 1], area]
-    return StainedNuclei(**vars(raw) | {"measurements": measurements}), colours
+    """From what `described` gave, less what is too faint to be a nucleus."""
+    area, densities = raw.measurements[:, 0], raw.measurements[:, 1:]
+    colours = estimate_colours(densities)
+    measurements = np.c_[colours.unmixed(densities)[:, ::-1], area]
+    nuclei = StainedNuclei(**vars(raw) | {"measurements": measurements})
+    return nuclei[np.linalg.norm(densities, axis=1) >= _FAINTEST_NUCLEUS], colours

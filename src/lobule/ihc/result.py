@@ -171,7 +171,10 @@ class IhcResult(DetectionResult):
         return {"marker": marker} | scores_of(marker, by_grade, hottest)
 
     def landmarks(self) -> list[tuple[str, shapely.Geometry]]:
-        pieces = self._pieces if len(self._pieces) > 1 else ()
+        pieces = [
+            one for one, row in zip(self._pieces, self.pieces, strict=True) if not row["reason"]
+        ]
+        pieces = pieces if len(pieces) > 1 else []
         return [(one.name, one.outline) for one in (*pieces, *self._hot_spots)]
 
     def files(self) -> Iterator[tuple[str, Content]]:

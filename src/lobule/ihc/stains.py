@@ -36,7 +36,10 @@ class StainColours:
 
 
 def colours_of(nuclei: Nuclei, rgb: NDArray[np.uint8]) -> Floats:
-    """Nuclei x (inside, around, the paler half around) x the density in red, green and blue."""
+    """Each one's density in red, green and blue, less that of the paler half of its surroundings.
+
+    That cancels the lamp and any cast, and a brown neighbour lies in the darker half.
+    """
     inside, around = (
         _DENSITY[pixels_along_rays(nuclei, rgb, rings)].reshape(-1, nuclei.radii.shape[1] * n, 3)
         for rings, n in ((_INSIDE, len(_INSIDE)), (_AROUND, len(_AROUND)))
@@ -44,7 +47,7 @@ def colours_of(nuclei: Nuclei, rgb: NDArray[np.uint8]) -> Floats:
     darkness = around.sum(axis=2)
     is_pale = darkness <= np.sort(darkness)[:, [darkness.shape[1] // 2]]
     paler = np.einsum("np,npc->nc", is_pale / is_pale.sum(axis=1, keepdims=True), around)
-    return np.stack([inside.mean(axis=1), around.mean(axis=1), paler], axis=1, dtype=np.float32)
+    return (inside.mean(axis=1) - paler).astype(np.float32)
 
 
 def estimate_colours(densities: Floats) -> StainColours:

@@ -200,7 +200,9 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
         """Why this analysis should not judge the tissue, if it should not."""
         return tissue.why_unsuitable(self.stains)
 
-    def conclude(self, found: Detections) -> tuple[Detections, Reason | None, dict[str, Any]]:
+    def conclude(
+        self, found: Detections, tiler: Tiler, coverage: Coverage
+    ) -> tuple[Detections, Reason | None, dict[str, Any]]:
         """With all objects known: their final form, any refusal, and the result's own fields."""
         return self.result_type.detections_type(**vars(found)), None, {}
 
@@ -231,7 +233,7 @@ class DetectionAnalysis(Analysis[OptionsT, DetectionResultT]):
         why = why or _why_unseen(coverage, slide.name)
         if region.tumour_only and not why:
             found = found[PointIndex(found.centres).within(region.tumour)]
-        found, against, particulars = self.conclude(found)
+        found, against, particulars = self.conclude(found, tiler, coverage)
         if why := why or against:
             found, coverage = found[:0], coverage.only(False, Status.NOT_ASSESSED)
         result: Any = self.result_type(

@@ -18,7 +18,8 @@ CROP_PX = 160
 _SIDE = CROP_PX // STEP_PX
 _PEAK_PX = 2.6
 _NEAR = np.stack(np.meshgrid(np.arange(-4, 5), np.arange(-4, 5)), axis=-1).reshape(-1, 2)
-_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.08, 0.45, 0.25
+_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.16, 0.42, 0.3
+_CLASS_WEIGHTS = (1.4, 0.9, 1.1)
 _DOT_RADIUS_PX = 5
 
 
@@ -31,7 +32,7 @@ class Crop:
     class_places: NDArray[np.intp]
     """Column and row of each answer near a nucleus of known class."""
     shares: Floats
-    """Of each class. They add up to how sure the nucleus is."""
+    """Of each class. They add up to how much the nucleus weighs."""
     ray_places: NDArray[np.intp]
     radii: Floats
 
@@ -53,7 +54,7 @@ def random_crop(
     back = np.linalg.inv(linear).T
     centres = (field.centres - shift) @ back
     shown = ((centres > -10) & (centres < CROP_PX + 10)).all(axis=1)
-    if redraw and random.random() < _NECROTIC:
+    if redraw and not is_immunostain and random.random() < _NECROTIC:
         pixels, is_dead = with_necrosis(pixels, random)
         shown &= ~is_dead[*centres.astype(np.intp).clip(0, CROP_PX - 1).T[::-1]]
     centres, classes, is_outlined = centres[shown], field.classes[shown], field.is_outlined[shown]
@@ -67,7 +68,10 @@ def random_crop(
         pixels = as_immunostain(pixels, drawn[is_sure], classes[is_sure], random)
         strengths = np.where(is_sure, 1, strengths)
     elif redraw and random.random() < _BLURRED:
-        pixels = out_of_focus(pixels, random)
+        sigma_px = random.uniform(1, 2.7)
+        pixels = out_of_focus(pixels, sigma_px)
+        # In doubt a network takes the commoner class, and blur would then thin out lymphocytes.
+        shares = shares * (1 + 0.25 * sigma_px, 1, 1)
 
     places, distance = _answers_near(centres, STEP_PX)
     near = np.isfinite(distance)
@@ -87,7 +91,7 @@ def random_crop(
         is_marked,
         heat,
         places[classed] // (CLASS_STEP_PX // STEP_PX),
-        (shares * strengths[:, None])[classed.nonzero()[0]].astype(np.float32),
+        (shares * _CLASS_WEIGHTS * strengths[:, None])[classed.nonzero()[0]].astype(np.float32),
         starts[rayed][inside],
         radii[inside],
     )

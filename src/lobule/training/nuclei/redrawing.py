@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 from lobule.cells.cells import EPITHELIAL
 from lobule.cells.nuclei import Floats
+from lobule.results.layers import ray_directions
 
 Picture = NDArray[np.uint8]
 Random = np.random.Generator
@@ -53,49 +54,57 @@ def as_immunostain(rgb: Picture, outlines: Floats, classes: NDArray, random: Ran
     if random.random() < 0.35:  # a brown cast, in patches
         patches = (1 + 0.6 * _noise(random, len(rgb), 50)).clip(0)
         brown += tissue * patches * _between(random, 0.03, 0.28) * (1 - 0.7 * shape)
+    if random.random() < 0.06:  # a stain of cytoplasm or membranes, which is no nucleus
+        cells = (painted(is_tumour, random.uniform(3, 7)) - 0.12) * 12
+        mottled = np.exp(_noise(random, len(rgb), 6) * 0.4) * _between(random, 0.5, 2.5)
+        brown = cells.clip(0, 1) * mottled * (1 - shape * random.uniform(0.6, 1))
     green = random.uniform(0.5, 1.2)
     haematoxylin = np.array([1, green, green * random.uniform(0.05, 0.65)], np.float32)
     red = random.uniform(0.28, 0.65)
     dab = np.array([red, red + (1 - red) * random.uniform(0.3, 0.65), 1], np.float32)
     grey = tissue * (1 - shape) * _between(random, 0.01, 0.12)
+    if random.random() < 0.12:  # the surgeon's ink
+        crumbs = _noise(random, len(rgb), 3) + 1.5 * _noise(random, len(rgb), 10)
+        strip = (2 * _noise(random, len(rgb), 45) - 0.5).clip(0, 1) * (1 - shape)
+        grey += (crumbs + random.uniform(-1, 1)).clip(0) * strip * random.uniform(0.2, 0.7)
     drawn = blue[..., None] * haematoxylin + brown[..., None] * dab + grey[..., None]
     return _photographed(np.exp(-drawn), random)
 
 
 def with_necrosis(rgb: Picture, random: Random) -> tuple[Picture, NDArray[np.bool_]]:
-    """With a patch of granular pink and crumbs of chromatin, and where that patch lies."""
+    """With a patch of cracked, granular pink and shrunken nuclei, and where that patch lies."""
     side, density = len(rgb), _density(rgb)
-    by_blueness = density[::3, ::3].reshape(-1, 3)
-    by_blueness = by_blueness[by_blueness[:, 0].argsort()]
-    tenth = len(by_blueness) // 10
-    pink, dark = by_blueness[2 * tenth : 6 * tenth].mean(0), by_blueness[-tenth // 4 :].mean(0)
-    dark = dark + np.array([0.3, 0.45, 0.2], np.float32)
-    pink = (
-        pink * random.uniform(0.7, 1.4) + np.array([0.05, 0.4, 0.15], np.float32) * random.random()
+    ranked = density[::3, ::3].reshape(-1, 3)
+    ranked = ranked[ranked[:, 0].argsort()]
+    tenth = len(ranked) // 10
+    pink = ranked[2 * tenth : 6 * tenth].mean(0) * random.uniform(0.7, 1.5)
+    pink += np.array([0.05, 0.5, 0.15]) * random.random()
+    dark = ranked[-tenth // 4 :].mean(0) + np.array([0.3, 0.45, 0.15])
+    dark *= max(1, random.uniform(1, 2.2) / dark[0])
+
+    # The tissue's own pixels, stirred, are as grainy as that laboratory's pictures are.
+    stirs = [_noise(random, side, random.uniform(4, 9)) * 5 for _ in "yx"]
+    stirred = density[*(np.mgrid[:side, :side] + stirs).astype(np.intp).clip(0, side - 1)]
+    dead = pink + (np.minimum(stirred, 1.7 * pink) - pink) * random.uniform(0.1, 0.8)
+    grain = 1 + random.uniform(0.05, 0.25) * _noise(random, side, random.uniform(2, 4))
+    cracks = np.abs(_noise(random, side, random.uniform(7, 25))) / random.uniform(0.05, 0.4)
+    cracks += _noise(random, side, 20).clip(0) + random.uniform(0, 0.6)
+    dead *= gaussian_filter(grain * cracks.clip(0, 1), 0.5)[..., None]
+
+    count = int(_between(random, 12, 220))
+    sizes = random.lognormal(random.uniform(0.6, 1.3), 0.5, (count, 1, 1)).clip(0.7, 6.5)
+    sizes = (
+        sizes * random.uniform(0.8, 1.2, (count, 10, 1)) * random.uniform(0.8, 1.2, (count, 1, 2))
     )
-    clumps = _noise(random, side, random.uniform(5, 14))
-    grain = 1 + 0.12 * _noise(random, side, 2.5) + random.uniform(0.08, 0.3) * clumps
-    grain *= (2 * (clumps + random.uniform(0.6, 3))).clip(0.1, 1)  # cracks
-    count = int(_between(random, 25, 350))
-    angles = np.linspace(0, 2 * np.pi, 7, endpoint=False)
-    radii = random.lognormal(random.uniform(0.3, 1), 0.5, (count, 1, 1)).clip(0.6, 5)
-    radii = (
-        radii * random.uniform(0.6, 1.25, (count, 7, 1)) * random.uniform(0.7, 1.3, (count, 1, 2))
-    )
-    crumbs = random.uniform(0, side, (count, 1, 2)) + radii * np.c_[np.cos(angles), np.sin(angles)]
-    depth = np.append(0, random.uniform(0.3, 1.3, count)).astype(np.float32)
-    crumbled = gaussian_filter(depth[_owners(crumbs, side)], random.uniform(0.5, 1))[..., None]
-    dead = (
-        pink * grain[..., None] * (1 - crumbled.clip(0, 1))
-        + dark * max(1, 1.1 / (dark[0] + 0.01)) * crumbled
-    )
-    patch = (5 * (_noise(random, side, 90) + random.uniform(-0.3, 0.8))).clip(0, 1)[..., None]
+    crumbs = random.uniform(0, side, (count, 1, 2)) + sizes * ray_directions(10)
+    depth = np.append(0, random.uniform(0.15, 1.4, count).clip(max=1))[_owners(crumbs, side)]
+    dead += (dark - dead) * (gaussian_filter(depth, random.uniform(0.6, 1.2)) * grain)[..., None]
+    patch = (5 * (_noise(random, side, 90) + random.uniform(-0.3, 1))).clip(0, 1)[..., None]
     return _bytes(np.exp(-(density + (dead - density) * patch))), patch[..., 0] > 0.5
 
 
-def out_of_focus(rgb: Picture, random: Random) -> Picture:
-    sigma = random.uniform(0.8, 2.6)
-    return _bytes(gaussian_filter(rgb / np.float32(255), (sigma, sigma, 0)))
+def out_of_focus(rgb: Picture, sigma_px: float) -> Picture:
+    return _bytes(gaussian_filter(rgb / np.float32(255), (sigma_px, sigma_px, 0)))
 
 
 def _photographed(light: Floats, random: Random) -> Picture:
