@@ -21,6 +21,7 @@ _HOMES = {
     "evaluate_results": "validation.evaluate",
     "evaluate_classes": "validation.classes",
     "fit_operating_point": "validation.operating_point",
+    "learn": "learning.learn",
     "train": "training.train",
     "evaluate_patches": "training.evaluate",
     "read_table": "cytology.reading",

@@ -15,6 +15,7 @@ from lobule.inference.model import load_model
 from lobule.training.evaluate import evaluate_patches
 from lobule.training.train import train
 from tests.slide_kit import enlarged, mass, scene, stroma, write_svs
+from tests.slide_kit import save, scene, stroma
 from tests.training.drawing import public_set, save, tiny_densenet, tissue
 
 torch = pytest.importorskip("torch")
@@ -205,3 +206,23 @@ def test_two_classes_need_no_tumour_decision(lobule, tmp_path, names, options):
     save(tmp_path / "a.png", scene())
     result = analyse_slide(tmp_path / "a.png", mpp=8, model=out)
     assert (result.decision, result.score) == ("no_decision", None) and result.predicted in names
+
+
+def test_whole_slides_without_outlines_are_sent_to_learn(lobule, tmp_path):
+    for name, rgb in (("benign", stroma(500, 400)), ("malignant", scene())):
+        for patient in range(3):
+            save(tmp_path / "data" / name / f"{name}{patient}" / "slide.png", rgb)
+    done = lobule("train", tmp_path / "data", "--mpp", 8, "--out", tmp_path / "m")
+    assert (done.code, done.err.count("\n")) == (2, 1) and "lobule learn" in done.err
+    assert not (tmp_path / "m").exists()
+
+
+def test_a_model_that_learned_nothing_is_not_recommended(lobule, trained, tmp_path):
+    assert trained.objection is None
+    for patient in range(8):
+        for name in ("benign", "malignant"):
+            for number in range(3):
+                save(tmp_path / "data" / f"P{patient}/{name}/{number}.png", stroma(50, 50))
+    options = "--mpp", 8, "--weights", "none", "--epochs", 1, "--out", tmp_path / "m"
+    done = lobule("train", tmp_path / "data", *options)
+    assert done.code == 0 and "not recommended" in done.out and "Use it" not in done.out

@@ -71,11 +71,37 @@ def test_the_gain_is_cross_validated_and_the_sensitivity_holds_on_new_patients(l
     assert fitted(cohort(400, shift=1)).score == pytest.approx(1 / (1 + np.exp(-1)), abs=0.05)
 
 
+def test_the_specificity_holds_on_new_patients(lab, tmp_path):
+    fresh = np.array([row["score"] for row in cohort(4000, shift=1, seed=99)[::2]])
+    runs = (evaluate_results(made_up(lab, cohort(40, shift=1, seed=seed))) for seed in range(12))
+    options = {"model": lab / "model", "specificity": 0.9}
+    points = [fit_operating_point(run, tmp_path / "m", **options) for run in runs]
+    assert 0.88 < np.mean([fresh < point.score for point in points]) < 0.96
+
+
+@pytest.mark.parametrize(
+    ("shift", "options", "is_recommended"),
+    [
+        (2, [], True),
+        (0, [], False),
+        (-1, ["--sensitivity", 0.95], True),
+        (0, ["--sensitivity", 0.93], False),
+    ],
+)
+def test_only_a_point_that_gains_is_recommended(
+    lobule, lab, tmp_path, shift, options, is_recommended
+):
+    summary = made_up(lab, cohort(200, shift=shift))
+    done = lobule("evaluate", summary, "--fit", tmp_path / "m", "--model", lab / "model", *options)
+    assert ("Use it with" in done.out) == is_recommended == ("not recommended" not in done.out)
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "cause"),
     [
         (cohort(12, each=5), [], "needs 10 with a positive slide and 10 .* are of 6 and 6"),
         (cohort(30), ["--sensitivity", 0.95], "needs 19 with a positive slide"),
+        (cohort(30), ["--specificity", 0.95], "19 with a negative one"),
         (cohort(30), ["--sensitivity", 95], "such as 0.95"),
         (cohort(60, shift=-7), ["--sensitivity", 0.9], "no operating point finds over"),
         (cohort(30), [], "mapped with the model 'darkness'.*--model"),

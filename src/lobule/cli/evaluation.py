@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from lobule.cli.output import note, print_comparison, print_json, print_table, progress_bar
+from lobule.cli.output import (
+    note,
+    print_comparison,
+    print_json,
+    print_saved,
+    print_table,
+    progress_bar,
+)
 from lobule.cli.table_options import open_table
 from lobule.core.errors import InputError
 
@@ -35,15 +42,20 @@ class Request:
 
 
 def score_results(
-    request: Request, truth: Path | None, by: list[str], fit: Path | None, sensitivity: float | None
+    request: Request,
+    truth: Path | None,
+    by: list[str],
+    fit: Path | None,
+    sensitivity: float | None,
+    specificity: float | None,
 ) -> None:
     from lobule.validation.evaluate import PAGE_FILE, evaluate_results, outputs_in
     from lobule.validation.run import read_run
 
     out, model = request.out, request.model
-    if not fit and (model or sensitivity is not None):
-        flag = "--model" if model else "--sensitivity"
-        raise InputError(f"{flag} needs --fit here: these results were already decided")
+    for_fit = {"model": model, "sensitivity": sensitivity, "specificity": specificity}
+    if not fit and (given := [name for name, value in for_fit.items() if value is not None]):
+        raise InputError(f"--{given[0]} needs --fit here: these results were already decided")
     if not read_run(request.path).has_decision:
         unfit = {"fit": fit, "against": request.against, "positive": request.positive, "by": by}
         if given := [name for name, value in unfit.items() if value]:
@@ -61,7 +73,9 @@ def score_results(
     if fit:
         from lobule.validation.operating_point import fit_operating_point
 
-        point = fit_operating_point(evaluation, fit, sensitivity=sensitivity, model=model)
+        point = fit_operating_point(
+            evaluation, fit, sensitivity=sensitivity, specificity=specificity, model=model
+        )
     for text in evaluation.notes:
         note(text)
     if out:
@@ -73,7 +87,7 @@ def score_results(
     if point:
         typer.echo(f"\nFitted: suspicious from a score of {point.score:.2g}. Cross-validated:")
         print_comparison(point.gain)
-        typer.echo(f"Saved {fit}. Use it with: lobule map SLIDE --model {fit}")
+        print_saved(point.path, point.objection)
     note(f"Open {out / PAGE_FILE}." if out else "--out DIR writes the errors, and a page of them.")
 
 

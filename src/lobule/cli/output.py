@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -42,6 +43,14 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def print_comparison(comparison: "Comparison") -> None:
     print_table(comparison.header, comparison.rows())
     typer.echo(comparison.verdict)
+
+
+def print_saved(model: Path, objection: str | None, command: str = "map") -> None:
+    """The one place where a command recommends a model that it has made."""
+    if objection:
+        typer.echo(f"Saved {model}. It is not recommended: {objection}.")
+    else:
+        typer.echo(f"Saved {model}. Use it with: lobule {command} SLIDE --model {model}")
 
 
 @contextmanager

@@ -35,7 +35,7 @@ _MAX_WORKERS = 1024
 
 def run_analysis(
     name: str,
-    inputs: Location | Iterable[Location],
+    inputs: Location | Iterable[Location] | Sequence[Entry],
     out: Location,
     *,
     workers: int | None = None,
@@ -52,9 +52,11 @@ def run_analysis(
     """
     kind, out = analysis_named(name), Path(out)
     asked = kind.options_type(**options)
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else [*inputs]
+    paths = [Path(one) for one in given if not isinstance(one, Entry)]
     _check_run(workers, scheduler, timeout)
-    entries, notes = list_entries(paths)
+    listed = [one for one in given if isinstance(one, Entry)]
+    entries, notes = (listed, ()) if listed else list_entries(paths)
     distinct, places = _distinct(entries)
     slides = [entry.path.absolute() for entry in distinct]
     sources = [path for path in (*paths, *slides) if os.path.exists(path)]  # noqa: PTH110

@@ -11,7 +11,12 @@ import polars as pl
 
 from lobule.core.errors import InputError, refusal
 from lobule.cytology.columns.recognition import recognise
-from lobule.cytology.columns.summaries import is_summary, summary_table
+from lobule.cytology.columns.summaries import (
+    is_summary,
+    is_tile_summary,
+    summary_table,
+    tile_summary_table,
+)
 from lobule.cytology.columns.wisconsin import LAYOUTS
 from lobule.tables.formats.body import HeaderError
 from lobule.tables.formats.frames import as_column, as_frame
@@ -89,6 +94,8 @@ def _with_columns(sheet: Sheet, asked: list[str], label: str | None, group: str 
         roles = _column(sheet, label, "label"), _column(sheet, group, "group")
         if is_summary(sheet.cells.columns):
             return summary_table(sheet, chosen, *roles)
+        if is_tile_summary(sheet.cells.columns):
+            return tile_summary_table(sheet, chosen, *roles)
         return assign_roles(sheet, *roles, chosen, partial(recognise, asked=layout))
 
     if not asked:
@@ -156,7 +163,7 @@ def labelled_table(source: TableSource, y: Any, groups: Any, positive: object) -
 def _every_column(table: Table, but: tuple[object, ...]) -> Table:
     """The caller chose X, so only ids and columns named as labels or groups are no features."""
     sheet = table.sheet
-    if is_summary(sheet.cells.columns):
+    if is_summary(sheet.cells.columns) or is_tile_summary(sheet.cells.columns):
         return table
     if table.layout and not any(map(is_unnamed, table.sources.values())):
         return table

@@ -121,10 +121,11 @@ def _labelled_folder(folder: Path, files: list[str]) -> Dataset:
         notes = (f"{file} has no slide of the same name: skipped." for file in map(str, unused))
         return replace(dataset, notes=(*dataset.notes, *notes))
     pictures = list(filter(has_slide_suffix, files))
-    return idc.from_download(folder, pictures) or Dataset(folder, _in_class_folders(pictures))
+    return idc.from_download(folder, pictures) or Dataset(folder, in_class_folders(pictures))
 
 
-def _in_class_folders(pictures: list[str]) -> tuple[Item, ...]:
+def in_class_folders(pictures: list[str]) -> tuple[Item, ...]:
+    """The label, and any patient, that the folders of each relative path give it."""
     paths = [file.split("/") for file in pictures]
     depths = Counter(map(len, paths))
     if len(depths) > 1 or max(depths, default=2) > 3:
@@ -138,8 +139,11 @@ def _in_class_folders(pictures: list[str]) -> tuple[Item, ...]:
     outer, inner = ({path[level] for path in paths} for level in (0, 1))
     if any(name.lower() in ROLE_NAMES for name in outer):
         return tuple(Item("/".join(path), None, path[1]) for path in paths)
-    # CLASS/PATIENT/picture shows itself by the names of its outer folders.
-    patient, label = (1, 0) if names_classes(outer) and not names_classes(inner) else (0, 1)
+    # CLASS/PATIENT/picture shows itself by its outer folders: by their names, or in being fewer.
+    is_by_class = (names_classes(outer) or 1 < len(outer) < len(inner) / 2) and not names_classes(
+        inner
+    )
+    patient, label = (1, 0) if is_by_class else (0, 1)
     return tuple(Item("/".join(path), path[patient], path[label]) for path in paths)
 
 

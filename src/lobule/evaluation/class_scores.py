@@ -29,6 +29,18 @@ class ClassScores:
     confusion: list[list[int]]
     """Rows are the truth and columns the calls, both in the order of `classes`."""
 
+    @property
+    def why_no_skill(self) -> str | None:
+        """Why these scores are no reason to use the model, if they are none."""
+        confusion = np.array(self.confusion)
+        if np.count_nonzero(confusion.sum(axis=0)) < 2:
+            return "it gives every case the same answer"
+        tells_apart = any((one.auc.low or 0) > 0.5 for one in self.classes.values())
+        recalls = [one.sensitivity.value or 0 for one in self.classes.values() if one.n]
+        if not tells_apart or np.mean(recalls) <= 1 / len(recalls):
+            return f"these {self.n_groups:,} patient(s) do not show that it beats guessing"
+        return None
+
 
 def score_classes(
     names: Sequence[str],

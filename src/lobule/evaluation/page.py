@@ -1,10 +1,12 @@
 """What the pages of all evaluations share. They load nothing from elsewhere."""
 
 import base64
+import io
 from importlib.resources import files
 
 import jinja2
 from matplotlib.figure import Figure
+from PIL import Image
 
 from lobule import __version__
 from lobule.core.charts import to_svg
@@ -22,6 +24,13 @@ def render(package: str, template: str, **values: object) -> str:
     )
     pages.globals.update(address=_address, notice=RESEARCH_USE, version=__version__)
     return pages.from_string(files(package).joinpath(template).read_text("utf-8")).render(values)
+
+
+def picture_address(picture: Image.Image) -> str:
+    """A picture as the `src` of an image, so that the page stays one file."""
+    data = io.BytesIO()
+    picture.save(data, "JPEG", quality=80)
+    return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"
 
 
 def _address(figure: Figure) -> str:

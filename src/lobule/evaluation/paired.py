@@ -76,6 +76,22 @@ class Comparison:
         }
 
 
+def why_no_gain(comparison: Comparison) -> str | None:
+    """Why a model must not be recommended in place of its baseline, if it must not."""
+    if comparison.scores.gives_one_answer:
+        return "it gives every case the same answer"
+    overall = (comparison.differences.get(name) for name in ("balanced_accuracy", "auc"))
+    changes = [one.numbers for one in overall if one]
+    if any(high < 0 for _, _, high in changes):
+        return f"it did worse than {comparison.baseline_name}"
+    if changes[0][0] < 0 or not any(low > 0 for _, low, _ in changes):
+        return (
+            f"these {comparison.scores.n_groups:,} patient(s) do not show that it is better than "
+            f"{comparison.baseline_name}"
+        )
+    return None
+
+
 def distinct_names(name: str, baseline: str) -> tuple[str, str]:
     return name, f"the other {baseline}" if baseline == name else baseline
 

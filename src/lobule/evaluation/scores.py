@@ -48,6 +48,12 @@ class Scores:
     brier: Estimate
     ece: Estimate
 
+    @property
+    def gives_one_answer(self) -> bool:
+        """Whether every case was called positive, or every case negative."""
+        counts = self.counts
+        return not (counts.tp + counts.fp and counts.tn + counts.fn)
+
     def titled(self) -> dict[str, Estimate]:
         return {title: getattr(self, name) for name, title in TITLES.items()}
 

@@ -21,12 +21,32 @@ _SAYS_NOTHING = re.compile(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class EncoderUse:
+    """The encoder of a learned model, and how it was run on the slides that were learned from."""
+
+    name: str
+    source: str
+    """A hub name with its revision, the path of a file or folder, or "shipped"."""
+    sha256: str
+    output: str
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+    precision: str
+
+
 class Classes:
     """What follows from a classifier's classes, for its card and for a result's record of it."""
 
     name: str
     classes: tuple[str, ...]
     tumour_classes: tuple[str, ...]
+    encoders: tuple[EncoderUse, ...]
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether `learn` made it, so that it answers for a slide as a whole."""
+        return bool(self.encoders)
 
     @property
     def has_decision(self) -> bool:
@@ -36,7 +56,7 @@ class Classes:
     @property
     def reports_classes(self) -> bool:
         """Whether its classes say more than the one probability of tumour does."""
-        return len(self.classes) > 2 or not self.has_decision
+        return len(self.classes) > 2 or not self.has_decision or self.is_learned
 
     def require_decision(self, user: str) -> None:
         """Refuse a model with no tumour decision. `user` names what needs one, as in a template."""
@@ -84,6 +104,10 @@ class ModelCard(Classes):
     """The model that looks closer at what this one raises: "shipped", or a path from this card."""
     weight: float = 1.0
     """As a close look: how much its log-odds count beside the first look's."""
+    encoders: tuple[EncoderUse, ...] = ()
+    """For a learned model, which has a head in place of a network: whose embeddings it joins."""
+    corrects_light: bool = True
+    """For a learned model: whether it takes a photograph with its lighting evened out."""
     method: str = ""
     data: dict[str, Any] = field(default_factory=dict, hash=False)
     scores: dict[str, Any] = field(default_factory=dict, hash=False)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lobule.core.errors import InputError, refusal
 from lobule.core.progress import Progress, silent
-from lobule.inference.card import ModelCard
+from lobule.inference.card import SHIPPED, EncoderUse, ModelCard
 from lobule.inference.encoder_card import (
     OUTPUTS,
     Colour,
@@ -26,6 +26,7 @@ from lobule.inference.model_files import external_weights, files_sha256, network
 from lobule.inference.precision import Precision, RuntimeRecord, stored_arithmetic
 from lobule.inference.preprocessing import TileNetwork, Tiles
 from lobule.inference.session import has_gpu_runtime
+from lobule.inference.shipped_encoder import shipped_encoder
 from lobule.inference.threads import map_on_threads
 
 Embeddings = NDArray[np.float32]
@@ -180,6 +181,8 @@ def cosines(one: Embeddings, other: Embeddings) -> NDArray[np.float32]:
 
 def encoder_source(source: str | os.PathLike[str]) -> str:
     """A hub name, or else a path that means the same in a worker with another working folder."""
+    if str(source) == SHIPPED:
+        return SHIPPED
     return Path(source).as_posix() if is_hub_name(source) else str(Path(source).absolute())
 
 
@@ -199,6 +202,9 @@ def load_encoder(
     if output not in OUTPUTS:
         raise refusal("bad_input", "{@output} must be embedding or layers")
     source = encoder_source(source)
+    if source == SHIPPED:
+        folder, sha256 = shipped_encoder()
+        return _from_onnx(folder, source, normalise, output, sha256)
     if is_hub_name(source):
         made = from_hub(source, trust, progress)
     elif published := Published.at(Path(source)):
@@ -207,6 +213,20 @@ def load_encoder(
         return _from_onnx(Path(source), source, normalise, output)
     encoder = _from_onnx(made.folder, made.source, normalise, output, made.sha256)
     return replace(encoder, conversion=made.key, takes_any_side=any(encoder.open_sides))
+
+
+def open_as_used(
+    use: EncoderUse, tile_px: int, threads: int, precision: Precision
+) -> EncoderNetwork:
+    """A learned model's encoder, fed and computed as it was for the slides that taught it."""
+    encoder = load_encoder(use.source, "none")
+    if encoder.sha256 != use.sha256:
+        template = "{source} has other weights than the encoder that this model learned with"
+        raise refusal("other_encoder", template, source=use.source)
+    fed = replace(
+        encoder, card=replace(encoder.card, mean=use.mean, std=use.std), output=use.output
+    )
+    return fed.open(tile_px, threads, "full" if use.precision == "float32" else precision)
 
 
 def _from_onnx(

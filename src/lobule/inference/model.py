@@ -1,17 +1,21 @@
-"""A patch classifier: an ONNX network and its card."""
+"""A classifier of tissue with its card: an ONNX network, or a head on an encoder."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.core.errors import InputError
+from lobule.core.errors import InputError, refusal
 from lobule.core.files import existing
 from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.card_file import read_card
+from lobule.inference.encoder import EncoderNetwork, open_as_used
+from lobule.inference.head import HEAD_FILE, Head, load_head
 from lobule.inference.model_files import (
+    SHIPPED_CLOSE_LOOK,
+    SHIPPED_MODEL,
     external_weights,
     files_sha256,
     int8_file,
@@ -22,8 +26,6 @@ from lobule.inference.network import Network, Probabilities, Tiles, tiles_per_ru
 from lobule.inference.precision import Precision, RuntimeRecord
 from lobule.inference.threads import usable_cores
 
-SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "first-look"
-SHIPPED_CLOSE_LOOK = SHIPPED_MODEL.with_name("close-look")
 _RUNS_PER_BATCH = 16  # also the most threads, each of which holds a run's activations
 _MAX_BATCH_BYTES = 64 * 2**20
 
@@ -167,9 +169,69 @@ class _Reduced(PatchModel):
         return Network(self.path, self.card, min(self.threads, _RUNS_PER_BATCH), self.copy)
 
 
+@dataclass(frozen=True)
+class LearnedModel(PatchModel):
+    """A model from `learn`. Its `path` is that of its head, and its card names its encoders."""
+
+    precision: Precision = "auto"
+
+    @cached_property
+    def head(self) -> Head:
+        head = load_head(self.path)
+        if len(head.bias) != len(self.card.classes):
+            raise InputError(f"{self.path} has other classes than its card")
+        return head
+
+    @cached_property
+    def networks(self) -> tuple[EncoderNetwork, ...]:
+        card = self.card
+        opened = tuple(
+            open_as_used(one, card.tile_px, self.threads, self.precision) for one in card.encoders
+        )
+        if sum(one.width for one in opened) != len(self.head.mean):
+            raise InputError(f"{self.path} does not fit the encoder that its card names")
+        return opened
+
+    @cached_property
+    def prior(self) -> PatchModel | None:
+        """The shipped model, if the head takes its map into account."""
+        return load_model(SHIPPED_MODEL, self.threads) if self.head.uses_prior else None
+
+    @property
+    def runtime(self) -> RuntimeRecord:
+        return self.networks[0].runtime
+
+    def at_precision(self, precision: Precision) -> "PatchModel":
+        return self if precision == self.precision else self._at_other_precision
+
+    def warm_up(self) -> None:
+        _ = self.networks
+
+    def predict(self, tiles: Tiles, views: int = 1) -> Probabilities:
+        template = (
+            "'{name}' is from lobule learn, and judges whole pictures and not single tiles: "
+            "map the slides with it, and evaluate the results"
+        )
+        raise refusal("no_patch_model", template, name=self.card.name)
+
+    @cached_property
+    def _at_other_precision(self) -> "PatchModel":
+        return replace(self, precision="full" if self.precision == "auto" else "auto")
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        return [existing(self.path)]
+
+
 def load_model(path: Path | str | None = None, threads: int | None = None) -> PatchModel:
     """Open a network, its card or their folder; by default, the shipped model on all cores."""
     is_shipped = path is None or (str(path) == SHIPPED and not Path(path).exists())
-    network, card = locate(SHIPPED_MODEL if is_shipped else Path(str(path)))
+    place = SHIPPED_MODEL if is_shipped else Path(str(path))
     threads = usable_cores() if threads is None else threads
-    return PatchModel(network, read_card(card, model_name(network)), threads)
+    folder = place.parent if place.name in (HEAD_FILE, "card.json") else place
+    is_learned = (folder / HEAD_FILE).is_file()
+    weights, card_file = (folder / HEAD_FILE, folder / "card.json") if is_learned else locate(place)
+    card = read_card(card_file, model_name(weights))
+    if card.is_learned != is_learned:
+        raise InputError(f"{card_file} is the card of another model than {weights.name}")
+    return (LearnedModel if is_learned else PatchModel)(weights, card, threads)

@@ -10,6 +10,8 @@ from typing import Any
 from lobule.core.errors import InputError
 from lobule.core.files import existing, file_sha256
 
+SHIPPED_MODEL = Path(__file__).parents[1] / "models" / "first-look"
+SHIPPED_CLOSE_LOOK = SHIPPED_MODEL.with_name("close-look")
 _CARD_NAMES = ("card.json", "config.json")
 _FRAMEWORK_SUFFIXES = {
     *(".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin", ".joblib"),

@@ -8,13 +8,15 @@ import msgspec
 import numpy as np
 
 from lobule.core.progress import Progress, silent
+from lobule.inference.card import SHIPPED
+from lobule.inference.encoder import load_encoder
 from lobule.results.analysis import Analysis
 from lobule.results.options import Location
 from lobule.results.provenance import slide_record
 from lobule.results.region import RegionOfInterest
 from lobule.slides.slide import Slide
 from lobule.tiles import listing
-from lobule.tiles.choosing import choose, corners, lay_grid
+from lobule.tiles.choosing import Choice, choose, cover, lay_grid
 from lobule.tiles.options import TileKeywords, TileOptions
 from lobule.tiles.storage import EncoderRecord
 from lobule.tiles.tile_set import TileSet
@@ -37,24 +39,31 @@ class Tiling(Analysis[TileOptions, TileSet]):
         super().__init__(options, threads)
         encoder = options.encoder()
         self._encoder, self._tiles = encoder, options.tile_settings(encoder)
-        self._network = encoder and encoder.open(
-            self._tiles.tile_px, self.threads, options.precision
-        )
+        encoders = [encoder] if encoder else []
+        # They were trained on breast tissue, and see in it what a general encoder misses.
+        if encoder and options.for_learning and encoder.source != SHIPPED:
+            encoders.append(load_encoder(SHIPPED))
+        self._networks = [
+            (one, one.open(self._tiles.tile_px, self.threads, options.precision))
+            for one in encoders
+        ]
 
     @property
     def model_record(self) -> EncoderRecord | None:
-        if not (self._encoder and self._network):
-            return None
-        output, pooling = self._network.reading
-        return EncoderRecord(
-            name=self._encoder.card.name or "",
-            sha256=self._encoder.sha256,
-            feed=self._network.card,
-            output=output,
-            pooling=pooling,
-            precision=self._network.runtime.precision,
-            source=self._encoder.source,
-        )
+        record = None
+        for encoder, network in reversed(self._networks):
+            output, pooling = network.reading
+            record = EncoderRecord(
+                name=encoder.card.name or "",
+                sha256=encoder.sha256,
+                feed=network.card,
+                output=output,
+                pooling=pooling,
+                precision=network.runtime.precision,
+                source=encoder.source,
+                joined=record,
+            )
+        return record
 
     def is_current(self, stored: Any) -> bool:
         """An encoder that was moved is still the same one."""
@@ -67,17 +76,25 @@ class Tiling(Analysis[TileOptions, TileSet]):
         return super().settings() | asdict(self._tiles)
 
     def measure(self, slide: Slide, region: RegionOfInterest, progress: Progress) -> TileSet:
-        canvas, grid = lay_grid(slide, self._tiles)
-        tissue = find_tissue(slide, canvas.mpp, self.options.mask, self.threads, progress)
-        choice = choose(tissue, canvas, grid, self._tiles, region)
+        choice = self._choose(slide, region, progress)
         made = self.provenance(slide_record(slide))
-        tiles = TileSet(corners(choice.windows), None, made, choice, self.threads)
-        if not (self._encoder and self._network):
+        tiles = TileSet(choice.windows.boxes()[:, :2], None, made, choice, self.threads)
+        if not (networks := [network for _, network in self._networks]):
             return tiles
-        features = choice.windows.embed(self._network, progress)
-        made = replace(made, runtime=msgspec.to_builtins(self._network.runtime))
+        parts = [choice.windows.embed(network, progress) for network in networks]
+        features = np.hstack(parts) if parts[1:] else parts[0]
+        made = replace(made, runtime=msgspec.to_builtins(networks[0].runtime))
         embedded = replace(tiles, features=features, provenance=made)
         return embedded.without_damaged(np.isnan(features[:, 0]))
+
+    def _choose(self, slide: Slide, region: RegionOfInterest, progress: Progress) -> Choice:
+        tiles, mask = self._tiles, self.options.mask
+        if self._encoder and self.options.for_learning:
+            tissue = find_tissue(slide, tiles.tile_mpp, mask, self.threads, progress)
+            return cover(tissue, tiles, self._encoder.card)
+        canvas, grid = lay_grid(slide, tiles)
+        tissue = find_tissue(slide, canvas.mpp, mask, self.threads, progress)
+        return choose(tissue, canvas, grid, tiles, region)
 
     def before_cohort(self, out: Path, slides: list[Path]) -> None:
         listing.make_room(out, slides, self._recipe)

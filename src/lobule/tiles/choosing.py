@@ -1,7 +1,7 @@
 """Laying a grid of tiles over a slide, and choosing those that hold what was asked for."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +9,19 @@ from numpy.typing import NDArray
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
+from lobule.inference.card import ModelCard
 from lobule.results.region import RegionOfInterest
 from lobule.slides.scale import MAX_ENLARGEMENT
 from lobule.slides.slide import Slide
 from lobule.tiles.options import TileSettings
 from lobule.tissue.canvas import Canvas
 from lobule.tissue.grid import Axis, Grid
+from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
 from lobule.tissue.user_mask import covered_by
 from lobule.tissue.windows import Windows
+from lobule.tumour.layout import MapLayout, first_grid
+from lobule.tumour.learned import NEEDS, covering_windows
 
 MAX_TILES = 500_000
 _MAX_POSITIONS = 20_000_000
@@ -82,13 +86,14 @@ def choose(
     return Choice(settings, windows, sharp[rows, columns], blurred, why_none)
 
 
-def corners(windows: Windows) -> NDArray[np.int64]:
-    """The top left of each, as (x, y) in level-0 pixels."""
-    slide, grid = windows.canvas.slide, windows.grid
-    scale = slide.require_scale()
-    starts = np.column_stack([grid.x.starts[windows.columns], grid.y.starts[windows.rows]])
-    steps = windows.canvas.mpp / np.array([scale.mpp_x, scale.mpp_y])
-    return np.round(starts * steps).astype(np.int64) + slide.bounds[:2]
+def cover(tissue: Tissue, settings: TileSettings, card: ModelCard) -> Choice:
+    """The tiles that a learned model takes: all of the tissue, up to the picture's edges."""
+    card = replace(card, tile_px=settings.tile_px, mpp=settings.tile_mpp, input_px=None)
+    layout = MapLayout.of(tissue, *first_grid(tissue.slide, card, overlap=0))
+    windows, shares = covering_windows(tissue, layout)
+    if why := layout.why_refused(tissue, card, NEEDS):
+        return Choice(settings, windows.only(shares < 0), shares[:0], 0, why)
+    return Choice(settings, windows, shares, int((layout.status == Status.BLUR).sum()), None)
 
 
 def _why_none(tissue: Tissue, positions: int, region: RegionOfInterest) -> Reason:

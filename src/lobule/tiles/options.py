@@ -60,6 +60,7 @@ class TileKeywords(WithinKeywords, total=False):
     normalise: Normalisation | None
     output: EncoderOutput
     trust: bool
+    for_learning: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,8 @@ class TileOptions(WithinOptions):
     output: EncoderOutput = field(default="embedding", metadata=UNRECORDED)
     """The encoder's record holds this too."""
     trust: bool = field(default=False, metadata=UNRECORDED)
+    for_learning: bool = False
+    """As `learn` embeds: all the tissue, by the encoder's layers and the shipped networks'."""
 
     def __post_init__(self) -> None:
         model = self.model
@@ -93,11 +96,15 @@ class TileOptions(WithinOptions):
         if self.shapes_the_map and self.within != "tumour":
             template = "{@tumour_model}, {@threshold} and {@look} are for {@within} tumour"
             raise InputError(because("bad_input", template))
+        narrowing = self.overlap or self.min_tissue or self.within != "tissue"
+        if self.for_learning and (narrowing or model is None):
+            raise InputError("tiles for learning cover all the tissue, and need an encoder")
 
     def encoder(self) -> Encoder | None:
         if self.model is None:
             return None
-        return load_encoder(self.model, self.normalise, output=self.output, trust=self.trust)
+        output = "layers" if self.for_learning else self.output
+        return load_encoder(self.model, self.normalise, output=output, trust=self.trust)
 
     def tile_settings(self, encoder: Encoder | None) -> TileSettings:
         usual = TileSettings()

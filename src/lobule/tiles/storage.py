@@ -29,6 +29,8 @@ class EncoderRecord:
     """None where 0.2.0 used int8, as it chose that for each slide and tile."""
     source: str | None = field(default=None, compare=False)
     """What `load_encoder` opens it by. The same weights may lie elsewhere on another machine."""
+    joined: "EncoderRecord | None" = None
+    """The encoder whose features follow this one's in each row."""
 
 
 @dataclass(frozen=True)

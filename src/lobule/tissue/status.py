@@ -13,6 +13,7 @@ class Status(IntEnum):
     UNREAD = 4
     OUTSIDE_MASK = 5
     NOT_ASSESSED = 6
+    UNFAMILIAR = 7
 
 
 LEFT_OUT = tuple(status for status in Status if status != Status.TISSUE)
@@ -21,5 +22,6 @@ UNSEEN = {
     Status.BLUR: "blurred",
     Status.UNREAD: "unreadable",
     Status.OUTSIDE_MASK: "outside the mask",
+    Status.UNFAMILIAR: "unlike what the model learned from",
 }
 """Tissue that was left out, in words."""

@@ -42,6 +42,15 @@ class Windows:
     def only(self, chosen: NDArray[np.bool_]) -> "Windows":
         return replace(self, rows=self.rows[chosen], columns=self.columns[chosen])
 
+    def boxes(self) -> NDArray[np.int64]:
+        """The left, top, right and bottom of each, in level-0 pixels."""
+        slide, grid = self.canvas.slide, self.grid
+        scale = slide.require_scale()
+        starts = np.column_stack([grid.x.starts[self.columns], grid.y.starts[self.rows]])
+        steps = self.canvas.mpp / np.array([scale.mpp_x, scale.mpp_y])
+        corners = np.round(starts * steps) + slide.bounds[:2]
+        return np.hstack([corners, corners + np.round(grid.tile_px * steps)]).astype(np.int64)
+
     def by_block(self) -> list[NDArray]:
         """Indices of windows that are read together."""
         grid = self.grid

@@ -10,6 +10,7 @@ import numpy as np
 from lobule.core.reasons import because
 from lobule.datasets.idc import public_patient
 from lobule.inference.model import PatchModel
+from lobule.results.provenance import SlideRecord
 from lobule.slides.fingerprint import fingerprint
 
 CARD_ENTRY = "fingerprints"
@@ -36,6 +37,11 @@ def of_file(path: Path, from_bytes: int = 0) -> set[str]:
         if path.stat().st_size >= from_bytes:
             found.add(fingerprint([path]).sha256[:_DIGITS])
     return found
+
+
+def of_slide(slide: SlideRecord) -> set[str]:
+    """As `of_file`, from a result's record of the slide."""
+    return {slide.sha256[:_DIGITS]}
 
 
 def on_card(model: PatchModel) -> set[str]:

@@ -12,13 +12,13 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.core.errors import InputError, describe
+from lobule.core.errors import InputError, describe, refusal
 from lobule.core.labels import label_key
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import because
 from lobule.datasets.annotations import read_class_areas
 from lobule.datasets.dataset import Dataset, Item
-from lobule.datasets.labels import means_tumour
+from lobule.datasets.labels import means_other, means_tumour
 from lobule.datasets.reading import read_dataset
 from lobule.inference.card import MAX_TILE_PX
 from lobule.results.registry import result_files
@@ -35,6 +35,9 @@ from lobule.training.fingerprints import Fingerprints, of_file, of_tiles
 _SLIDE_TILE_PX, _SLIDE_MPP = 50, 8.0  # as the shipped first look has them
 _MAX_MPP = 100
 _MAX_DEFAULT_TILE_PX = 1024
+_WIDEST_FIELD_UM = 2200
+"""The view of a 10x objective. A wider picture is seldom all of one class."""
+_SAMPLE = 25
 
 Pixels = NDArray[np.uint8]
 _Number = TypeVar("_Number", int, float)
@@ -98,7 +101,7 @@ def choose_geometry(
             _SLIDE_TILE_PX if tile_px is None else tile_px, model_mpp or _SLIDE_MPP, mpp
         )
     run = run_scale(mpp, (s for item, _, s in _sizes(dataset, pictures) if item.mpp is None))
-    step = max(1, len(pictures) // 25)
+    step = max(1, len(pictures) // _SAMPLE)
     if not (sample := list(_sizes(dataset, pictures[::step]))):
         _refuse_unreadable(dataset.folder / pictures[0].file)
     notes: tuple[str, ...] = ()
@@ -129,6 +132,20 @@ def choose_geometry(
             f"{tile_px * model_mpp:.0f} µm that the model looks at"
         )
     return Geometry(tile_px, model_mpp, run.mpp, notes, run.is_correction)
+
+
+def refuse_whole_slides(dataset: Dataset, geometry: Geometry) -> None:
+    """Most of a slide with a tumour is not tumour, so its label cannot be given to every tile."""
+    pictures = [i for i in dataset.items if not (i.annotations or means_other(str(i.label)))]
+    run = RunScale(geometry.picture_mpp, geometry.is_correction)
+    for item, side_px, stated in _sizes(dataset, pictures[:: len(pictures) // _SAMPLE + 1]):
+        side_um = side_px * (run.given(item.mpp, bool(stated)) or stated or 0)
+        if side_um > _WIDEST_FIELD_UM:
+            template = (
+                "{file} is {side:.3g} mm across and has no outlines, so its label would not hold "
+                "for each tile: lobule learn takes slides with one diagnosis each"
+            )
+            raise refusal("whole_slides", template, file=item.file, side=side_um / 1000)
 
 
 def _sizes(dataset: Dataset, pictures: list[Item]) -> Iterator[tuple[Item, int, float | None]]:

@@ -238,8 +238,8 @@ def _map_all(
         if result.decision is Answer.CANNOT_ASSESS:
             return result.why
         strength = result.score or 0.0  # a model with no tumour decision has none, and none is read
-        if result.classes and result.predicted:
-            means = np.array(list(result.classes.means().values()))
+        if (chances := result.class_probabilities) and result.predicted:
+            means = np.array(list(chances.values()))
             return means, strength, model.card.classes.index(result.predicted)
         means = np.nanmean(result.passes[0].values, axis=(0, 1))
         return means, strength, int(model.card.most_probable(means, strength >= SUSPICIOUS_FROM))

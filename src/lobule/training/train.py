@@ -26,13 +26,19 @@ from lobule.datasets.splits import (
     subsample,
 )
 from lobule.evaluation.class_scores import ClassScores
-from lobule.evaluation.paired import Comparison
+from lobule.evaluation.paired import Comparison, why_no_gain
 from lobule.evaluation.scores import Scores
 from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.saving import check_destination, save_model
 from lobule.training.fingerprints import card_entry, on_card, seen_note
-from lobule.training.patches import Patches, choose_geometry, find_pictures, load_patches
+from lobule.training.patches import (
+    Patches,
+    choose_geometry,
+    find_pictures,
+    load_patches,
+    refuse_whole_slides,
+)
 from lobule.training.predictions import (
     Predictions,
     answers_for,
@@ -76,6 +82,20 @@ class Trained:
     """For an adapted model: with the one that it came from, on the held-out patients."""
     class_scores: dict[str, ClassScores] = field(default_factory=dict)
     """As `scores`, for a model of more than two classes, or with no tumour decision."""
+
+    @property
+    def objection(self) -> str | None:
+        """Why the model is not recommended, if it is not: its held-out patients show no gain."""
+        if self.comparison:
+            return why_no_gain(self.comparison)
+        if not self.card.has_decision:
+            return next(iter(self.class_scores.values())).why_no_skill
+        scores = self.held_out.scores()
+        if scores.gives_one_answer:
+            return "it gives every case the same answer"
+        if (scores.auc.low or 0) <= 0.5:
+            return f"{scores.n_groups:,} held-out patient(s) do not show that it beats guessing"
+        return None
 
 
 def train(
@@ -123,6 +143,7 @@ def train(
     if roles is not None:
         dataset = dataset.only(roles, *ROLES)
     geometry = choose_geometry(dataset, mpp, tile_px, model_mpp)
+    refuse_whole_slides(dataset, geometry)
 
     with work_folder(out) as work, load_patches(dataset, geometry, work, progress) as patches:
         if len(patches.classes) < 2:

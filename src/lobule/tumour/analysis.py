@@ -5,6 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
+from lobule.core.errors import refusal
 from lobule.core.progress import Progress, silent
 from lobule.inference.model import PatchModel, load_model
 from lobule.inference.rule import Rule
@@ -17,6 +20,7 @@ from lobule.slides.slide import Slide
 from lobule.tissue.tissue import find_tissue
 from lobule.tumour.decision import is_patch
 from lobule.tumour.layout import MapLayout, first_grid
+from lobule.tumour.learned import scored_as_pooled
 from lobule.tumour.mapping import Looks, map_tissue
 from lobule.tumour.options import MapKeywords, MapOptions
 from lobule.tumour.outputs.close_ups import take_close_ups
@@ -43,6 +47,16 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
         for setting in ("threshold", "dissect"):
             if getattr(options, setting):
                 self._model.card.require_decision("{@" + setting + "}")
+        is_changed = {
+            "overlap": options.overlap,
+            "views": options.views,
+            "look": options.look != "full",
+        }
+        for setting in filter(is_changed.get, is_changed) if self._model.card.is_learned else ():
+            template = (
+                "a learned model looks as it was calibrated to, and takes no {@" + setting + "}"
+            )
+            raise refusal("conflict", template)
         super().__init__(options, threads or self._model.threads)
 
     @property
@@ -74,16 +88,22 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
             **vars(replace(made.result(), runtime=leading.runtime if leading else None)),
             sampling=leading.sampling if leading else Sampling(level=canvas.level, overlap=0),
         )
-        card = model.card
+        card, probabilities = model.card, mapped.probabilities
+        threshold = options.threshold or card.threshold
+        rule = Rule(operating_point=card.rule.operating_point) if one_tile else card.rule
+        if mapped.pooled and card.has_decision:
+            tumour = float(card.tumour_probability(np.array(mapped.pooled)))
+            probabilities, rule = scored_as_pooled(probabilities, tumour, threshold, rule)
         result = SlideResult(
-            mapped.probabilities,
-            options.threshold or card.threshold,
+            probabilities,
+            threshold,
             provenance,
             thumbnail.result(),
             mapped.refusal,
             passes=mapped.passes,
-            rule=Rule(operating_point=card.rule.operating_point) if one_tile else card.rule,
+            rule=rule,
             dissect=options.dissect,
+            pooled=mapped.pooled,
         )
         if not card.has_decision:
             return result

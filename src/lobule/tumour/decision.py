@@ -26,7 +26,7 @@ class Remainder:
     share: float = 0.05
     patch_mm2: float | None = 0.4
     """In one piece: about the smallest focus that is reliably found."""
-    statuses: tuple[Status, ...] = (Status.INK, Status.BLUR, Status.UNREAD)
+    statuses: tuple[Status, ...] = (Status.INK, Status.BLUR, Status.UNREAD, Status.UNFAMILIAR)
     soft_mm2: float = 0
     """In results of version 2, which kept only the area that was flagged through a blur."""
 
@@ -37,7 +37,7 @@ def is_patch(size_px: tuple[int, int], mpp: float, model: PatchModel) -> bool:
     That is what the network's own threshold was chosen on, so the threshold alone decides it.
     """
     card, close = model.card, model.close_look
-    if round(max(size_px) * mpp / card.mpp) > card.tile_px:
+    if card.is_learned or round(max(size_px) * mpp / card.mpp) > card.tile_px:
         return False
     return close is None or mpp > close_look.NEEDS.enlargement * close.card.mpp
 

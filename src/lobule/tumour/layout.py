@@ -71,6 +71,11 @@ class MapLayout:
     def edges(self) -> Edges:
         return self.canvas.level0_edges(self.grid.x.edges, self.grid.y.edges)
 
+    def why_refused(self, tissue: Tissue, card: ModelCard, needs: Needs) -> Reason | None:
+        """Why a model with these needs can say nothing of the picture, if it cannot."""
+        unfit = self.why_unfit(card, needs) or tissue.why_unsuitable()
+        return unfit or self.why_too_little(card, needs)
+
     def why_unfit(self, card: ModelCard, needs: Needs) -> Reason | None:
         """Why the picture is too coarse or too small for this model, if it is."""
         slide, tile_um = self.canvas.slide, card.tile_px * card.mpp
@@ -103,6 +108,8 @@ def first_grid(slide: Slide, card: ModelCard, overlap: float | None) -> tuple[Ca
     canvas = Canvas(slide, card.mpp)
     if overlap is not None:
         side, steps = card.tile_px, min(round(1 / (1 - overlap)), card.tile_px)
+    elif card.is_learned:
+        side, steps = card.tile_px, 1
     elif card.cell_px:
         side, steps = card.cell_px, 1
     else:

@@ -1,6 +1,6 @@
 """From a slide's tissue to its probability map: a first look, a close look, and the two joined."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +9,15 @@ from scipy.special import expit
 
 from lobule.core.errors import InputError
 from lobule.core.reasons import Reason, because
-from lobule.inference.model import PatchModel
+from lobule.inference.model import LearnedModel, PatchModel
 from lobule.inference.odds import log_odds
+from lobule.tissue.morphology import Mask
 from lobule.tissue.softness import find_soft
 from lobule.tissue.status import Status
 from lobule.tissue.tissue import Tissue
-from lobule.tumour import close_look
+from lobule.tumour import close_look, learned
 from lobule.tumour.dense import look_densely
-from lobule.tumour.layout import MapLayout, Needs
+from lobule.tumour.layout import MapLayout, Needs, first_grid
 from lobule.tumour.options import MapOptions
 from lobule.tumour.passes import Effort, Pass
 from lobule.tumour.probability_map import MappedTissue, ProbabilityMap
@@ -43,6 +44,7 @@ class Mapped:
     probabilities: ProbabilityMap
     passes: tuple[Pass, ...] = ()
     refusal: Reason | None = None
+    pooled: tuple[float, ...] | None = None
 
 
 def map_tissue(
@@ -51,20 +53,16 @@ def map_tissue(
     """A picture that suits the close look gets both looks, however small it is."""
     _refuse_if_damaged(layout, layout.status)
     model, close = looks
+    if isinstance(model, LearnedModel):
+        return _map_as_learned(tissue, layout, model, settings, effort)
     if close and layout.why_unfit(close.card, close_look.NEEDS):
         close = None
     card, needs = (close.card, close_look.NEEDS) if close else (model.card, Needs())
-    why = (
-        layout.why_unfit(card, needs)
-        or tissue.why_unsuitable()
-        or layout.why_too_little(card, needs)
-    )
-    if why:
+    if why := layout.why_refused(tissue, card, needs):
         return _refused(layout, why)
 
     first = _look_first(tissue, layout, model, settings, effort)
-    has_decision = model.card.has_decision
-    passes, values = [first], first.tumour if has_decision else first.values.max(axis=2)
+    passes, values = [first], _values_of(first)
     threshold = settings.threshold or model.card.threshold
     suspected, focus_windows = np.zeros(values.shape, bool), _FOCUS_WINDOWS
     if close:
@@ -82,19 +80,62 @@ def map_tissue(
         elif layout.why_unfit(model.card, Needs()) or layout.why_too_little(model.card, Needs()):
             return _refused(layout, _NO_NUCLEI)
 
+    is_flagged = model.card.has_decision & (values >= threshold)
+    is_soft = find_soft(tissue, layout.edges, suspected, focus_windows, effort.threads)
+    return _examined(tissue, layout, values, is_flagged, is_soft, tuple(passes))
+
+
+def _map_as_learned(
+    tissue: Tissue, layout: MapLayout, model: LearnedModel, settings: MapOptions, effort: Effort
+) -> Mapped:
+    if why := layout.why_refused(tissue, model.card, learned.NEEDS):
+        return _refused(layout, why)
+    shipped = None
+    if prior := model.prior:
+        own, usual = first_grid(tissue.slide, prior.card, None), MapOptions()
+        looks = Looks.of(prior, usual)
+        shipped = map_tissue(tissue, MapLayout.of(tissue, *own), looks, usual, effort).probabilities
+    if (look := learned.look_as_learned(tissue, layout, model, shipped, effort)) is None:
+        raise _damaged(layout)
+    if look.refusal:
+        return _refused(layout, look.refusal)
+
+    status, values = layout.status.copy(), _values_of(look.seen)
+    status[look.unfamiliar] = Status.UNFAMILIAR
+    is_flagged = model.card.has_decision & (values >= (settings.threshold or model.card.threshold))
+    nothing = np.zeros(values.shape, bool)
+    is_soft = find_soft(tissue, layout.edges, nothing, _FOCUS_WINDOWS, effort.threads)
+    layout = replace(layout, status=status)
+    mapped = _examined(tissue, layout, values, is_flagged, is_soft, (look.seen,))
+    if mapped.refusal:
+        return mapped
+    return replace(mapped, pooled=tuple(look.pooled(mapped.probabilities.status).round(6).tolist()))
+
+
+def _values_of(seen: Pass) -> NDArray:
+    return seen.tumour if seen.record.model.has_decision else seen.values.max(axis=2)
+
+
+def _examined(
+    tissue: Tissue,
+    layout: MapLayout,
+    values: NDArray,
+    is_flagged: Mask,
+    is_soft: Mask,
+    passes: tuple[Pass, ...],
+) -> Mapped:
+    """The map of what could be read, and is sharp enough for its value to count."""
     status = layout.status.copy()
     status[(status == Status.TISSUE) & np.isnan(values)] = Status.UNREAD
     _refuse_if_damaged(layout, status)
-    is_soft = find_soft(tissue, layout.edges, suspected, focus_windows, effort.threads)
-    is_soft &= status == Status.TISSUE
+    is_soft = is_soft & (status == Status.TISSUE)
     # Carcinoma may show through a blur that hides the nuclei, but its absence does not.
-    is_flagged = has_decision & (values >= threshold)
     status[is_soft & ~is_flagged] = Status.BLUR
     if not (status == Status.TISSUE).any():
         return _refused(layout, _NO_NUCLEI)
     values = np.where(status == Status.TISSUE, values, np.nan)
     mapped_tissue = MappedTissue(tissue.outline, layout.shares, is_soft)
-    return Mapped(_map_of(layout, values, status, mapped_tissue), tuple(passes))
+    return Mapped(_map_of(layout, values, status, mapped_tissue), passes)
 
 
 def _look_first(
@@ -123,5 +164,9 @@ def _map_of(
 
 def _refuse_if_damaged(layout: MapLayout, status: NDArray[np.uint8]) -> None:
     if (status == Status.UNREAD).any() and not (status == Status.TISSUE).any():
-        template = "{file} is damaged: none of its tissue can be decoded"
-        raise InputError(because("damaged", template, file=layout.canvas.slide.name))
+        raise _damaged(layout)
+
+
+def _damaged(layout: MapLayout) -> InputError:
+    template = "{file} is damaged: none of its tissue can be decoded"
+    return InputError(because("damaged", template, file=layout.canvas.slide.name))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from lobule.inference.card import Classes
+from lobule.inference.card import Classes, EncoderUse
 from lobule.inference.card_file import card_sha256
 from lobule.inference.model import PatchModel
 from lobule.results.provenance import Provenance
@@ -21,6 +21,7 @@ class ModelRecord(Classes):
     classes: tuple[str, ...]
     tumour_classes: tuple[str, ...]
     close_look: "ModelRecord | None" = None
+    encoders: tuple[EncoderUse, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,5 +61,6 @@ def model_record(model: PatchModel, with_close_look: bool = True) -> ModelRecord
         finds=card.finding,
         classes=card.classes,
         tumour_classes=card.tumour_classes,
+        encoders=card.encoders,
         close_look=model_record(close, with_close_look=False) if close else None,
     )

@@ -89,6 +89,8 @@ class SlideResult(Result):
     """The regions that a reviewer added. Only a case's slide can have any."""
     tumour_includes_weak: bool = False
     """Whether its figures count weak regions as tumour, as those saved by release 0.2.0 do."""
+    pooled: tuple[float, ...] | None = None
+    """From a learned model: the calibrated probability of each class, for the slide as a whole."""
 
     def __post_init__(self) -> None:
         check_threshold(self.threshold)
@@ -125,9 +127,22 @@ class SlideResult(Result):
         """The most probable of `classes`. For a suspicious slide, that of its tumour."""
         if not self.classes or self.decision is Answer.CANNOT_ASSESS:
             return None
+        if self.pooled:
+            is_suspicious = self.decision is Answer.SUSPICIOUS
+            model = self.provenance.model
+            return model.classes[int(model.most_probable(np.array(self.pooled), is_suspicious))]
         found = [one.squares for one in self.regions if self._is_tumour(one)]
         squares = np.concatenate(found) if found else None
         return self.classes.predicted(squares, self.decision is Answer.SUSPICIOUS)
+
+    @property
+    def class_probabilities(self) -> dict[str, float] | None:
+        """By class: a learned model's answer for the slide, or any other's mean over the tissue."""
+        if not (self.classes and self.predicted):
+            return None
+        if self.pooled:
+            return dict(zip(self.classes.names, self.pooled, strict=True))
+        return self.classes.means()
 
     @cached_property
     def regions(self) -> tuple[Region, ...]:
@@ -319,7 +334,8 @@ class SlideResult(Result):
         if self.decision in _DECIDED:
             answer += f" for {self.finds}"
         facts = [] if self.score is None else [f"score {two_places(self.score)}"]
-        facts += [_LOOKS[self.looks]] if self.looks in _LOOKS and self.has_decision else []
+        if self.looks in _LOOKS and self.has_decision and not self.pooled:
+            facts.append(_LOOKS[self.looks])
         seen = f"{', '.join(facts).capitalize()}. " if facts else ""
         if self.predicted:
             seen += f"Most probable class: {self.predicted}. "
@@ -342,6 +358,7 @@ class SlideResult(Result):
             "dropped_regions": list(self.dropped),
             "accepted_regions": list(self.accepted),
             "tumour_includes_weak": self.tumour_includes_weak,
+            "pooled": self.pooled,
             "left_out_mm2": self.left_out_mm2,
             "unseen": self.unseen,
             "rule": to_builtins(self.rule),
@@ -409,6 +426,7 @@ class SlideResult(Result):
             dissect=storage.GUIDE_FILE in stored.files,
             accepted=stored.accepted_regions,
             tumour_includes_weak=stored.tumour_includes_weak,
+            pooled=stored.pooled,
         )
 
     def _exported(self) -> tuple[Annotation, ...]:
@@ -421,9 +439,9 @@ class SlideResult(Result):
         if not self.provenance.model.reports_classes:
             return {}
         columns = class_columns(self.provenance.model.classes)
-        if not (self.classes and self.predicted):
+        if not (self.classes and (chances := self.class_probabilities)):
             return dict.fromkeys(columns)
-        values = (self.predicted, *self.classes.means().values(), *self.classes.areas_mm2.values())
+        values = (self.predicted, *chances.values(), *self.classes.areas_mm2.values())
         return dict(zip(columns, values, strict=True))
 
     def _is_tumour(self, region: Region) -> bool:

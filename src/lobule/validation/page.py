@@ -1,7 +1,5 @@
 """`evaluation.html`: the scores, the curves and the errors as pictures."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -16,7 +14,7 @@ from lobule.core import notebook
 from lobule.core.charts import INK, MUTED, SERIES, literal, new_chart
 from lobule.core.rounding import two_places
 from lobule.evaluation.figures import roc_figure
-from lobule.evaluation.page import render
+from lobule.evaluation.page import picture_address, render
 from lobule.tumour.regions import SUSPICIOUS_FROM
 from lobule.validation import tables
 from lobule.validation.cohort import KnownSlides
@@ -152,8 +150,7 @@ def _picture(folder: Path | None) -> str | None:
     if folder is None:
         return None
     with suppress(OSError), Image.open(folder / "overlay.png", formats=["PNG"]) as overlay:
-        small, data = overlay.convert("RGB"), io.BytesIO()
+        small = overlay.convert("RGB")
         small.thumbnail((_PICTURE_PX, _PICTURE_PX), Image.Resampling.BILINEAR)
-        small.save(data, "JPEG", quality=80)
-        return f"data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}"
+        return picture_address(small)
     return None

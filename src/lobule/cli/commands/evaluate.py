@@ -19,7 +19,7 @@ _ALWAYS = ("path", "out", "as_json", "seed")
 _LABELS = ("label", "positive", "group")
 _READING = (*_LABELS, "sheet", "columns", "accept_error")
 _APPLYING = {
-    _RESULTS: (*_LABELS, "truth", "by", "against", "fit", "sensitivity", "model"),
+    _RESULTS: (*_LABELS, "truth", "by", "against", "fit", "sensitivity", "specificity", "model"),
     "images": ("model", "against", "independent", "mpp", "splits", "tumour"),
     "a saved model": (*_READING, "model", "against"),
     "a table": (*_READING, "method", "folds", "repeats", "holdout"),
@@ -86,6 +86,10 @@ def evaluate(
             "balanced accuracy decides.",
         ),
     ] = None,
+    specificity: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="With --fit: or clear this share of the negative slides."),
+    ] = None,
     independent: Annotated[
         bool, Option("--independent", help="Images: each picture is from a different patient.")
     ] = False,
@@ -129,7 +133,7 @@ def evaluate(
         model=model, against=against,
     )  # fmt: skip
     if kind == _RESULTS:
-        score_results(request, truth, by or [], fit, sensitivity)
+        score_results(request, truth, by or [], fit, sensitivity, specificity)
     elif kind == "images":
         score_images(request, independent, mpp, splits, tumour or [])
     else:

@@ -78,9 +78,10 @@ def describe_result(record: dict[str, Any]) -> str:
     name = record["file"] + " (synthetic)" * record["synthetic"]
     lines = [f"{name}: {record['decision'].replace('_', ' ')}: {record['reason']}"]
     if record["score"] is not None:
-        looks = " and ".join(record["looks"]) + " look" + "s" * (len(record["looks"]) > 1)
+        looks = " and ".join(record["looks"]) + (" looks" if record["looks"][1:] else " look")
+        how = "" if record["pooled"] else f" ({looks})"
         lines.append(
-            f"score {two_places(record['score'])} for {record['finds']} ({looks}); "
+            f"score {two_places(record['score'])} for {record['finds']}{how}; "
             f"{record['tumour_area_mm2']:.2f} of {record['tissue_area_mm2']:.2f} mm² flagged "
             f"({record['tumour_share']:.0%}), "
             f"largest extent {record['largest_extent_mm']:.1f} mm"

@@ -11,6 +11,7 @@ from lobule.cli.output import (
     note,
     print_comparison,
     print_json,
+    print_saved,
     print_table,
     progress_bar,
 )
@@ -138,8 +139,10 @@ def train(
         _print_nucleus_scores(trained)
     if not (folds or trained.card.data.get("test", {}).get("patients") or "test" in trained.scores):
         note("No patient was left for a test: these patients also set the threshold.")
-    command = "cells" if method == "nuclei" else "map"
-    typer.echo(f"Saved {out}. Use it with: lobule {command} SLIDE --model {out}")
+    if isinstance(trained, workflow.Trained):
+        print_saved(out, trained.objection)
+    else:
+        print_saved(out, None, "cells")
 
 
 def _print_nucleus_scores(trained: "TrainedNuclei") -> None:

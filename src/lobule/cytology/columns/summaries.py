@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from lobule.core.errors import refusal
 from lobule.cytology.columns.nuclei import MEASUREMENTS, SUMMARY_COLUMNS
 from lobule.datasets.manifest import PATIENT_NAMES
 from lobule.tables.header import name_key
@@ -18,6 +19,36 @@ _OF_THE_PICTURE = (
     "lymphocyte_per_mm2", "epithelial_per_mm2", "stromal_per_mm2", "tumour_mm2",
     "epithelial_share_in_tumour", "lymphocytes_per_mm2_stroma_in_tumour", "nuclear_area_cv",
 )  # fmt: skip
+_OF_TILES = (
+    "tile_px",
+    "level0_px",
+    "tile_mpp",
+    "tiles",
+    "features",
+    "precision",
+    "synthetic",
+    "mpp",
+)
+
+
+def is_tile_summary(columns: Iterable[str]) -> bool:
+    """Whether the columns are those of the summary that `lobule tiles` writes."""
+    return len(_keys(columns) & _keys(_OF_TILES[:3])) > 1
+
+
+def tile_summary_table(
+    sheet: Sheet, chosen: Sequence[str], label: str | None, group: str | None
+) -> Table:
+    """Only what its manifest added can be a feature: the rest tells how a slide was scanned."""
+    aside = list(filter(None, map(sheet.find, (*_OF_TILES, *_BOOKKEEPING))))
+    table = assign_roles(sheet, label, group, chosen, aside=aside)
+    if not table.sources or not set(aside).isdisjoint(chosen):
+        raise refusal(
+            "tile_summary",
+            "it is the summary of lobule tiles, whose columns count tiles and measure no tissue: "
+            "to learn from the embeddings, give its folder to lobule learn",
+        )
+    return table
 
 
 def is_summary(columns: Iterable[str]) -> bool:

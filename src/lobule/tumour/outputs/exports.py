@@ -28,6 +28,7 @@ _MASK_COLOURS = {
     Status.UNREAD: (150, 0, 90),
     Status.OUTSIDE_MASK: (70, 70, 70),
     Status.NOT_ASSESSED: (110, 110, 110),
+    Status.UNFAMILIAR: (0, 110, 90),
 }
 
 

@@ -1,0 +1,1 @@
+"""Learning from a laboratory's own diagnoses."""
