@@ -10,7 +10,6 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from lobule import InputError
 from lobule.core.progress import silent
 from lobule.inference.card import ModelCard
 from lobule.inference.head import Bag, load_head
@@ -145,7 +144,7 @@ def test_the_tile_scorer_is_a_weighted_ridge_regression():
     truth = tiles.labels[tiles.slide]
     by_tile = (len(made) / 2 / np.bincount(tiles.labels))[truth] / 5
     oracle = Ridge(fitting._RIDGE).fit(tiles.coordinates, 8 * np.eye(2)[truth], by_tile)
-    assert weights.T == pytest.approx(oracle.coef_, abs=1e-4)
+    assert pytest.approx(oracle.coef_, abs=1e-4) == weights.T
     assert bias == pytest.approx(oracle.intercept_, abs=1e-3)
 
 

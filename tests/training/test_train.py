@@ -15,7 +15,6 @@ from lobule.inference.model import load_model
 from lobule.training.evaluate import evaluate_patches
 from lobule.training.train import train
 from tests.slide_kit import enlarged, mass, scene, stroma, write_svs
-from tests.slide_kit import save, scene, stroma
 from tests.training.drawing import public_set, save, tiny_densenet, tissue
 
 torch = pytest.importorskip("torch")

@@ -60,7 +60,7 @@ def _write(folder: Path) -> None:
     encoder = helper.make_model(
         joined, opset_imports=model.opset_import, ir_version=model.ir_version
     )
-    onnx.save(encoder, folder / "model.onnx")
+    (folder / "model.onnx").write_bytes(encoder.SerializeToString())
     scaling = '"mean": [0, 0, 0], "std": [1, 1, 1]'
     (folder / "card.json").write_text(f'{{"name": "shipped", "mpp": {_MPP}, {scaling}}}')
 

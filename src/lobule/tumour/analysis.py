@@ -91,8 +91,8 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
         card, probabilities = model.card, mapped.probabilities
         threshold = options.threshold or card.threshold
         rule = Rule(operating_point=card.rule.operating_point) if one_tile else card.rule
-        if mapped.pooled and card.has_decision:
-            tumour = float(card.tumour_probability(np.array(mapped.pooled)))
+        if mapped.slide_probabilities and card.has_decision:
+            tumour = float(card.tumour_probability(np.array(mapped.slide_probabilities)))
             probabilities, rule = scored_as_pooled(probabilities, tumour, threshold, rule)
         result = SlideResult(
             probabilities,
@@ -103,7 +103,7 @@ class TumourMap(Analysis[MapOptions, SlideResult]):
             passes=mapped.passes,
             rule=rule,
             dissect=options.dissect,
-            pooled=mapped.pooled,
+            slide_probabilities=mapped.slide_probabilities,
         )
         if not card.has_decision:
             return result

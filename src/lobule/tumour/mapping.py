@@ -44,7 +44,7 @@ class Mapped:
     probabilities: ProbabilityMap
     passes: tuple[Pass, ...] = ()
     refusal: Reason | None = None
-    pooled: tuple[float, ...] | None = None
+    slide_probabilities: tuple[float, ...] | None = None
 
 
 def map_tissue(
@@ -109,7 +109,10 @@ def _map_as_learned(
     mapped = _examined(tissue, layout, values, is_flagged, is_soft, (look.seen,))
     if mapped.refusal:
         return mapped
-    return replace(mapped, pooled=tuple(look.pooled(mapped.probabilities.status).round(6).tolist()))
+    return replace(
+        mapped,
+        slide_probabilities=tuple(look.pooled(mapped.probabilities.status).round(6).tolist()),
+    )
 
 
 def _values_of(seen: Pass) -> NDArray:

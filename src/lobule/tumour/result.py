@@ -89,7 +89,7 @@ class SlideResult(Result):
     """The regions that a reviewer added. Only a case's slide can have any."""
     tumour_includes_weak: bool = False
     """Whether its figures count weak regions as tumour, as those saved by release 0.2.0 do."""
-    pooled: tuple[float, ...] | None = None
+    slide_probabilities: tuple[float, ...] | None = None
     """From a learned model: the calibrated probability of each class, for the slide as a whole."""
 
     def __post_init__(self) -> None:
@@ -127,10 +127,12 @@ class SlideResult(Result):
         """The most probable of `classes`. For a suspicious slide, that of its tumour."""
         if not self.classes or self.decision is Answer.CANNOT_ASSESS:
             return None
-        if self.pooled:
+        if self.slide_probabilities:
             is_suspicious = self.decision is Answer.SUSPICIOUS
             model = self.provenance.model
-            return model.classes[int(model.most_probable(np.array(self.pooled), is_suspicious))]
+            return model.classes[
+                int(model.most_probable(np.array(self.slide_probabilities), is_suspicious))
+            ]
         found = [one.squares for one in self.regions if self._is_tumour(one)]
         squares = np.concatenate(found) if found else None
         return self.classes.predicted(squares, self.decision is Answer.SUSPICIOUS)
@@ -140,8 +142,8 @@ class SlideResult(Result):
         """By class: a learned model's answer for the slide, or any other's mean over the tissue."""
         if not (self.classes and self.predicted):
             return None
-        if self.pooled:
-            return dict(zip(self.classes.names, self.pooled, strict=True))
+        if self.slide_probabilities:
+            return dict(zip(self.classes.names, self.slide_probabilities, strict=True))
         return self.classes.means()
 
     @cached_property
@@ -334,7 +336,7 @@ class SlideResult(Result):
         if self.decision in _DECIDED:
             answer += f" for {self.finds}"
         facts = [] if self.score is None else [f"score {two_places(self.score)}"]
-        if self.looks in _LOOKS and self.has_decision and not self.pooled:
+        if self.looks in _LOOKS and self.has_decision and not self.slide_probabilities:
             facts.append(_LOOKS[self.looks])
         seen = f"{', '.join(facts).capitalize()}. " if facts else ""
         if self.predicted:
@@ -358,7 +360,7 @@ class SlideResult(Result):
             "dropped_regions": list(self.dropped),
             "accepted_regions": list(self.accepted),
             "tumour_includes_weak": self.tumour_includes_weak,
-            "pooled": self.pooled,
+            "slide_probabilities": self.slide_probabilities,
             "left_out_mm2": self.left_out_mm2,
             "unseen": self.unseen,
             "rule": to_builtins(self.rule),
@@ -426,7 +428,7 @@ class SlideResult(Result):
             dissect=storage.GUIDE_FILE in stored.files,
             accepted=stored.accepted_regions,
             tumour_includes_weak=stored.tumour_includes_weak,
-            pooled=stored.pooled,
+            slide_probabilities=stored.slide_probabilities,
         )
 
     def _exported(self) -> tuple[Annotation, ...]:

@@ -79,7 +79,7 @@ def describe_result(record: dict[str, Any]) -> str:
     lines = [f"{name}: {record['decision'].replace('_', ' ')}: {record['reason']}"]
     if record["score"] is not None:
         looks = " and ".join(record["looks"]) + (" looks" if record["looks"][1:] else " look")
-        how = "" if record["pooled"] else f" ({looks})"
+        how = "" if record["slide_probabilities"] else f" ({looks})"
         lines.append(
             f"score {two_places(record['score'])} for {record['finds']}{how}; "
             f"{record['tumour_area_mm2']:.2f} of {record['tissue_area_mm2']:.2f} mm² flagged "

@@ -44,7 +44,7 @@ class StoredResult:
     provenance: MapProvenance
     files: dict[str, str]
     """The SHA-256 of each of the folder's other files."""
-    pooled: tuple[float, ...] | None = None
+    slide_probabilities: tuple[float, ...] | None = None
 
 
 LAYOUT = Layout(
