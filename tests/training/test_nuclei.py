@@ -16,7 +16,7 @@ from lobule.slides.phantom.textures import draw_textures
 from lobule.training.nuclei.crops import random_crop
 from lobule.training.nuclei.fields import find_annotated, read_fields
 from lobule.training.nuclei.redrawing import as_immunostain
-from lobule.training.nuclei.scoring import Found, scores_of, tally
+from lobule.training.nuclei.scoring import DOTS, Found, Tally, scores_of, tally, why_no_gain
 from lobule.training.nuclei.teaching import model_labelled
 from tests.slide_kit import save
 
@@ -199,3 +199,15 @@ def test_a_student_learns_beside_a_teacher_of_the_wide_kind(tmp_path):
         load_nucleus_model(one).network.run(rgb[None, :64, :64]) for one in (adapted, student)
     ]
     assert [radii.shape[2] for _, _, radii in answers] == [32, 16]
+
+
+@pytest.mark.parametrize(
+    ("matched", "objection"),
+    [([90, 92, 91], None), ([70, 72, 71], "worse"), ([95, 70, 85], "do not"), ([99], "do not")],
+)
+def test_only_a_network_that_gains_on_its_patients_is_recommended(matched, objection):
+    def tallies(counts):
+        return [Tally(f"p{at}", {DOTS: (n, 100, 100)}, None) for at, n in enumerate(counts)]
+
+    found = why_no_gain(tallies(matched), tallies([80] * len(matched)), "the other")
+    assert found is None if objection is None else objection in found

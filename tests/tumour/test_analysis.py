@@ -202,8 +202,9 @@ def test_a_failed_save_leaves_the_earlier_result(tmp_path, result, monkeypatch):
 def test_the_first_format_opens():
     loaded = SlideResult.load(STORED)
     stored = json.loads((STORED / "result.json").read_text())
-    for field in ("decision", "mean_probability", "tumour_area_mm2", "reason", "left_out_mm2"):
+    for field in ("decision", "mean_probability", "tumour_area_mm2", "reason"):
         assert loaded.record()[field] == stored[field]
+    assert loaded.left_out_mm2 == stored["left_out_mm2"] | {"unfamiliar": 0}
     for region, before in zip(loaded.record()["regions"], stored["regions"], strict=True):
         assert region == before | {"score": region["score"], "piece": None}
     assert loaded.score >= 0.5 and loaded.looks == ("first",) and loaded.finds == "tumour"

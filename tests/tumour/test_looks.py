@@ -225,8 +225,9 @@ def test_the_second_formats_open(tmp_path, tissue):
     stored = Path(__file__).parents[1] / "stored"
     result = SlideResult.load(stored / "slide-result-2")
     saved = json.loads((stored / "slide-result-2" / "result.json").read_text("utf-8"))
-    for field in ("decision", "score", "reason", "looks", "finds", "left_out_mm2"):
+    for field in ("decision", "score", "reason", "looks", "finds"):
         assert result.record()[field] == saved[field]
+    assert result.left_out_mm2 == saved["left_out_mm2"] | {"unfamiliar": 0}
     for field in MEASUREMENTS:
         assert result.record()[field] == saved[field]
     for now, then in zip(result.record()["regions"], saved["regions"], strict=True):

@@ -71,12 +71,13 @@ def test_the_gain_is_cross_validated_and_the_sensitivity_holds_on_new_patients(l
     assert fitted(cohort(400, shift=1)).score == pytest.approx(1 / (1 + np.exp(-1)), abs=0.05)
 
 
-def test_the_specificity_holds_on_new_patients(lab, tmp_path):
-    fresh = np.array([row["score"] for row in cohort(4000, shift=1, seed=99)[::2]])
-    runs = (evaluate_results(made_up(lab, cohort(40, shift=1, seed=seed))) for seed in range(12))
-    options = {"model": lab / "model", "specificity": 0.9}
-    points = [fit_operating_point(run, tmp_path / "m", **options) for run in runs]
-    assert 0.88 < np.mean([fresh < point.score for point in points]) < 0.96
+def test_the_specificity_is_expected_to_hold_on_new_patients(lab, tmp_path):
+    """A new negative slide lies below the 19th of 20 with a chance of 19 in 21, or 90.5%."""
+    for seed in range(3):
+        rows = cohort(40, shift=1, seed=seed)
+        run, negatives = evaluate_results(made_up(lab, rows)), [row["score"] for row in rows[::2]]
+        point = fit_operating_point(run, tmp_path / "m", model=lab / "model", specificity=0.9)
+        assert 0 < point.score - sorted(negatives)[18] < 0.02
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ _SAMPLE_TILES = (900, 2500)
 _NOISE_SHARE = 1e-3
 """Of all the variance. Directions with less than this are whitened less."""
 _MAX_DIRECTIONS = 32
-_SLIDES_PER_DIRECTION = 6
+_PATIENTS_PER_DIRECTION = 6
 _TILE_MARGIN, _SLIDE_MARGIN = 1.5, 1.17
 """Times the distance of the farthest training tiles. About 1% of like slides lie beyond them."""
 _MARGIN_OF_FEW = 4.5
@@ -59,10 +59,12 @@ class Space:
         # Scaled to one mean squared length, so that one ridge suits every encoder.
         gains *= np.sqrt(_SQUARED_LENGTH * len(sample) / (energies * gains**2).sum())
 
-        leading = np.clip(len(examples) // _SLIDES_PER_DIRECTION, 1, _MAX_DIRECTIONS)
+        # With more directions, each would fit a patient, and every new one would be unfamiliar.
+        patients = len({one.patient for one in examples})
+        leading = np.clip(patients // _PATIENTS_PER_DIRECTION, 1, _MAX_DIRECTIONS)
         directions = axes[:, :leading].astype(np.float16)
         distances = distances_from(sample, mean, spread, directions)
-        for_slide = _SLIDE_MARGIN + _MARGIN_OF_FEW / len({one.patient for one in examples})
+        for_slide = _SLIDE_MARGIN + _MARGIN_OF_FEW / patients
         limits = np.quantile(distances, 0.98) * np.array([max(_TILE_MARGIN, for_slide), for_slide])
         return cls(mean, spread, axes * gains / spread[:, None], directions, limits)
 

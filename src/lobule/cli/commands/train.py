@@ -139,10 +139,7 @@ def train(
         _print_nucleus_scores(trained)
     if not (folds or trained.card.data.get("test", {}).get("patients") or "test" in trained.scores):
         note("No patient was left for a test: these patients also set the threshold.")
-    if isinstance(trained, workflow.Trained):
-        print_saved(out, trained.objection)
-    else:
-        print_saved(out, None, "cells")
+    print_saved(out, trained.objection, "cells" if method == "nuclei" else "map")
 
 
 def _print_nucleus_scores(trained: "TrainedNuclei") -> None:

@@ -6,11 +6,10 @@ import numpy as np
 
 from lobule.cells.model import NucleusModel
 from lobule.cells.nuclei import Nuclei, survives_suppression
-from lobule.evaluation.estimate import Estimate
 from lobule.inference.quantisation.convolutions import int8_graph
 from lobule.training.nuclei.crops import random_crop
 from lobule.training.nuclei.fields import AnnotatedField
-from lobule.training.nuclei.scoring import DOTS, OUTLINES, Found, scores_of, tally
+from lobule.training.nuclei.scoring import DOTS, OUTLINES, Found, Tally, scores_of, tally
 
 _THRESHOLDS = np.arange(0.14, 0.61, 0.02).round(2)
 _INT8_CROPS = 96
@@ -22,8 +21,8 @@ def found_in(model: NucleusModel, field: AnnotatedField, threshold: float | None
     return nuclei[survives_suppression(nuclei)]
 
 
-def scored(model: NucleusModel, fields: Sequence[AnnotatedField]) -> dict[str, Estimate]:
-    return scores_of(tally(field, Found.of(found_in(model, field))) for field in fields)
+def tallied(model: NucleusModel, fields: Sequence[AnnotatedField]) -> list[Tally]:
+    return [tally(field, Found.of(found_in(model, field))) for field in fields]
 
 
 def best_threshold(model: NucleusModel, fields: Sequence[AnnotatedField]) -> float:

@@ -1,7 +1,7 @@
 """How well found nuclei agree with marked ones, with intervals by patient."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
+from scipy.special import stdtrit
 
 from lobule.cells.geometry import area_and_centroid
 from lobule.cells.nuclei import CLASSES, DIRECTIONS, Nuclei
@@ -97,6 +98,28 @@ def scores_of(tallies: Iterable[Tally], resamples: int = _RESAMPLES) -> dict[str
         alone = len(patients) == 1
         scores |= {n: replace(v, low=None, high=None) if alone else v for n, v in new.items()}
     return scores
+
+
+def why_no_gain(ours: Sequence[Tally], theirs: Sequence[Tally], baseline: str) -> str | None:
+    """Why a model must not be recommended in place of another, from tallies of the same fields.
+
+    It takes a paired t-interval of each patient's F, of all the matches that were counted.
+    """
+    owners = np.unique([one.patient for one in ours], return_inverse=True)[1]
+
+    def by_patient(tallies: Sequence[Tally]) -> NDArray:
+        counts = np.array([np.sum([*one.counts.values()], axis=0) for one in tallies])
+        matched, found, marked = (np.bincount(owners, column) for column in counts.T)
+        return 2 * matched / np.maximum(found + marked, 1)
+
+    gains = by_patient(ours) - by_patient(theirs)
+    if (count := len(gains)) > 1:
+        margin = stdtrit(count - 1, 1 - TAIL) * gains.std(ddof=1) / np.sqrt(count)
+        if gains.mean() > margin:
+            return None
+        if gains.mean() < -margin:
+            return f"it did worse than {baseline}"
+    return f"these {count:,} patient(s) do not show that it is better than {baseline}"
 
 
 def _estimate(values: NDArray, n: int) -> Estimate:

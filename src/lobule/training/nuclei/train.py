@@ -22,9 +22,10 @@ from lobule.evaluation.estimate import Estimate
 from lobule.inference.card import SHIPPED, ModelCard
 from lobule.inference.saving import check_destination, save_model
 from lobule.training.nuclei.annotations import UNKNOWN
-from lobule.training.nuclei.calibration import best_threshold, int8_copy, scored
+from lobule.training.nuclei.calibration import best_threshold, int8_copy, tallied
 from lobule.training.nuclei.crops import CROP_PX
 from lobule.training.nuclei.fields import MPP, AnnotatedField, find_annotated, read_fields
+from lobule.training.nuclei.scoring import scores_of, why_no_gain
 from lobule.training.nuclei.teaching import with_classes, with_outlines
 from lobule.training.run import (
     LIMITS,
@@ -46,6 +47,8 @@ class TrainedNuclei:
     """By what was scored: "validation", "test", or either ", before adapting"."""
     history: list[Epoch]
     notes: tuple[str, ...]
+    objection: str | None
+    """Why it is not recommended in place of the shipped model or its source, if it is not."""
 
 
 def train_nuclei(
@@ -107,14 +110,18 @@ def train_nuclei(
         card = replace(card, int8=int8 is not None, data=card.data | {"epochs": len(history)})
         # Scored as it is run, so that the card's figures are those that users get.
         model = load_nucleus_model(save_model(checkpoints / "finished", network, card, int8))
-        scores = {role: scored(model, parts[role]) for role in ROLES[:0:-1] if parts[role]}
+        tallies = {role: tallied(model, parts[role]) for role in ROLES[:0:-1] if parts[role]}
+        role = next(iter(tallies))
+        before = tallied(start or load_nucleus_model(None), parts[role])
+        baseline = "the model that it started from" if start else "the shipped model"
+        objection = why_no_gain(tallies[role], before, baseline)
         if start:
-            role = next(iter(scores))
-            scores = {f"{role}, before adapting": scored(start, parts[role])} | scores
+            tallies = {f"{role}, before adapting": before} | tallies
+        scores = {name: scores_of(own) for name, own in tallies.items()}
         card = replace(card, scores=msgspec.to_builtins(scores))
         save_model(out, network, card, int8, [Path(data)])
         shutil.rmtree(checkpoints)
-    return TrainedNuclei(out, card, scores, history, dataset.notes)
+    return TrainedNuclei(out, card, scores, history, dataset.notes, objection)
 
 
 def _earlier(name: Path | str | None, out: Path) -> NucleusModel | None:
