@@ -53,6 +53,7 @@ def use_every_command() -> None:
     lobule(f"cells {SLIDE} --within tumour --out cells", says="nuclei")
     lobule(f"ihc {SLIDE} --marker ki67 --out ihc", says="not an immunostain")
     lobule("evaluate patches --out scores", says="AUC")
+    lobule("learn patches --out learned --mpp 8", says="Saved learned")
     lobule("train patches --out model", code=2, says="'train' extra")
     lobule(f"tiles {SLIDE} --model owner/name --out tiles", code=2, says="'encoders' extra")
     lobule("classify wdbc.csv --out calls.xlsx")

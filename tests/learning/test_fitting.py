@@ -111,10 +111,9 @@ def test_nothing_is_fitted_to_the_slides_of_the_fold_that_is_tested(monkeypatch)
 def test_few_labels_do_no_worse_than_a_good_prior():
     def cohort(count, seed):
         random = np.random.default_rng(seed)
-        made = bags(count, tiles=4, witnesses=0, seed=seed)
-        priors = (np.full(4, random.normal(6 * one.label - 3, 3)) for one in made)
-        pairs = zip(made, priors, strict=True)
-        return [example(one.features(), one.label, one.patient, prior) for one, prior in pairs]
+        noise = random.normal(size=(count, 4, 384))  # as wide as the narrowest usual encoder
+        priors = random.normal(6 * (np.arange(count) % 2) - 3, 3)
+        return [example(noise[at], at % 2, at, np.full(4, priors[at])) for at in range(count)]
 
     new = cohort(400, 9)
     alone = roc_auc_score(labels(new), [one.prior[0] for one in new])

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from lobule.learning.examples import UNMARKED, read_examples
 from lobule.tissue.status import Status
 from tests.learning.kit import MPP, field, pictures
 from tests.slide_kit import save
+from tests.test_docs import run_blocks
 from tests.validation.kit import read_rows, write_rows
 
 TEXTURES = {"stroma": "stroma", "benign": "lobules", "invasive": "mass"}
@@ -258,6 +260,24 @@ def test_a_case_and_evaluate_take_the_model(lobule, learned, lab, tmp_path):
         "evaluate", write_rows(tmp_path / "m.csv", some), "--model", learned.path, "--mpp", 2
     )
     assert run.code == 0 and "3 of these 3 patients trained" in run.err
+
+
+def test_the_tutorial_runs(lab, tmp_path):
+    for name, numbers in (("diagnoses", "012"), ("later", "34")):
+        paths = sorted(lab.glob(f"[bi]*/*[{numbers}].png"))
+        rows = [{"path": p, "patient": p.stem, "diagnosis": p.parent.name} for p in paths]
+        write_rows(tmp_path / f"{name}.csv", [row | {"mpp": MPP} for row in rows])
+    run_blocks("tutorial-learning.md", tmp_path)
+    assert "shipped" in (tmp_path / "proof/evaluation.html").read_text("utf-8")
+    assert (tmp_path / "our-lab-learning/learning.html").exists()
+
+
+def test_a_stored_model_gives_the_answers_that_it_gave(tmp_path):
+    stored = Path(__file__).parents[1] / "stored/learned-model-1"
+    for texture, expected in json.loads((stored / "answers.json").read_text()).items():
+        picture = save(tmp_path / "a.png", field(texture, 99))
+        result = analyse_slide(picture, model=stored, mpp=MPP)
+        assert result.class_probabilities == pytest.approx(expected, abs=0.02)
 
 
 def test_real_fields_are_learned_and_map_computes_what_was_learned_from(shared, tmp_path):
