@@ -1,15 +1,16 @@
 """Trains the shipped nucleus model, as docs/cell-model.md describes.
 
-    python scripts/make_nucleus_model.py IMAGES BIOPSY WORK [STEP...]
+    python scripts/make_nucleus_model.py IMAGES BIOPSY KERATIN WORK [STEP...]
 
-IMAGES holds cells/m2c/train/, cells/tnbc/ and fields/ucsb/. BIOPSY is the Pathology Atlas's
-breast-lobular-carcinoma as a pyramidal TIFF. The steps are teacher, student and ship; by default,
-all three.
+IMAGES holds cells/m2c/train/, cells/tnbc/ and fields/ucsb/. BIOPSY and KERATIN are the Pathology
+Atlas's breast-lobular-carcinoma and the OSKARCK slide of its insidious-lymph-node-metastasis, as
+pyramidal TIFFs. The steps are teacher, student, again and ship; by default, all four.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from lobule.cells.cells import EPITHELIAL, LYMPHOCYTE
 from lobule.cells.geometry import area_and_centroid
 from lobule.cells.model import SHIPPED_NUCLEI, SIDE_UNIT_PX, NucleusModel, load_nucleus_model
 from lobule.slides.reader import Box
+from lobule.slides.slide import Slide
 from lobule.tissue.canvas import Canvas
 from lobule.training.nuclei.fields import MPP, AnnotatedField
 from lobule.training.nuclei.teaching import model_labelled
@@ -40,41 +42,63 @@ SQUARE_PX = 320
 CARCINOMA_PX = ((12_400, 16_000), (7_200, 9_000))
 """Across and down at `MPP`, where the biopsy's left section is plainly lobular carcinoma."""
 SMALLEST_LOBULAR_UM2 = 14
+UCSB_MPP, KERATIN_MPP = 0.4, 0.5
+"""By the size of their nuclei, as they state no scale."""
+EPOCHS = (34, 40)
 
 
-def ucsb(images: Path, teacher: NucleusModel) -> Iterator[AnnotatedField]:
-    for path in sorted(images.glob("fields/ucsb/*/*/*.jpg")):
-        with open_slide(path, 0.4) as slide:
+def pictures(paths: Iterable[Path], mpp: float, teacher: NucleusModel) -> Iterator[AnnotatedField]:
+    for path in paths:
+        with open_slide(path, mpp) as slide:
             canvas = Canvas(slide, MPP)
             box = Box(0, 0, *(side - side % SIDE_UNIT_PX for side in canvas.box[2:]))
             yield model_labelled(path.name, canvas.read(box).rgb, teacher)
 
 
-def biopsy(path: Path, teacher: NucleusModel) -> list[AnnotatedField]:
-    """Of its left section, the hundred squares with most nuclei, and a tenth of the others."""
-    fields = []
+def squares(slide: Slide, darkest: int, others: int) -> Iterator[tuple[int, int, np.ndarray]]:
+    """Of the left half's tissue, the squares with most haematoxylin, and some from all over."""
+    canvas, overview = Canvas(slide, MPP), Canvas(slide, MPP * SQUARE_PX / 10)
+    small = np.asarray(Image.fromarray(overview.read(overview.box).rgb).reduce(10))
+    small = small[:-1, : small.shape[1] // 2]
+    places = np.argwhere(small[..., 1] < 205)
+    places = places[small[*places.T, 0].argsort(kind="stable")]
+    chosen = [*range(darkest), *np.linspace(darkest, len(places) - 1, others).astype(int)]
+    for y, x in (places[chosen] * SQUARE_PX).tolist():
+        yield x, y, canvas.read(Box(x, y, SQUARE_PX, SQUARE_PX)).rgb
+
+
+def biopsy(path: Path, teacher: NucleusModel) -> Iterator[AnnotatedField]:
+    (left, right), (top, bottom) = CARCINOMA_PX
     with open_slide(path) as slide:
-        canvas, overview = Canvas(slide, MPP), Canvas(slide, MPP * SQUARE_PX / 10)
-        green = np.asarray(Image.fromarray(overview.read(overview.box).rgb).reduce(10))[..., 1]
-        for y, x in (np.argwhere(green[:, : overview.width // 20] < 205) * SQUARE_PX).tolist():
-            rgb = canvas.read(Box(x, y, SQUARE_PX, SQUARE_PX)).rgb
+        for x, y, rgb in squares(slide, 70, 130):
             field = model_labelled(f"{x},{y}", rgb, teacher)
-            (left, right), (top, bottom) = CARCINOMA_PX
-            fields.append(as_lobular(field) if left < x < right and top < y < bottom else field)
-    fields.sort(key=lambda field: -field.strengths.sum())
-    return fields[:100] + fields[100::10]
+            yield as_lobular(field) if left < x < right and top < y < bottom else field
 
 
 def as_lobular(field: AnnotatedField) -> AnnotatedField:
     """The teacher takes this carcinoma's small, dark, single nuclei for lymphocytes."""
     is_large = area_and_centroid(field.outlines)[0] * MPP**2 > SMALLEST_LOBULAR_UM2
+    return reclassed(field, is_large, LYMPHOCYTE, EPITHELIAL)
+
+
+def node(path: Path, student: NucleusModel) -> Iterator[AnnotatedField]:
+    """The keratin slide's larger lymph node. Without any brown, none of its cells is epithelial."""
+    with open_slide(path, KERATIN_MPP) as slide:
+        for x, y, rgb in squares(slide, 4, 28):
+            field = model_labelled(f"{x},{y}", rgb, student)
+            if (rgb[..., 0] > rgb[..., 2].astype(int) + 30).mean() < 0.01:
+                yield reclassed(field, np.ones(len(field.centres), bool), EPITHELIAL, LYMPHOCYTE)
+
+
+def reclassed(field: AnnotatedField, chosen: np.ndarray, old: int, new: int) -> AnnotatedField:
     shares = field.shares.copy()
-    shares[is_large, EPITHELIAL] += shares[is_large, LYMPHOCYTE]
-    shares[is_large, LYMPHOCYTE] = 0
+    shares[chosen, new] += shares[chosen, old]
+    shares[chosen, old] = 0
     return replace(field, shares=shares, classes=shares.argmax(axis=1))
 
 
-def main(images: Path, slide: Path, work: Path, steps: list[str]) -> None:
+def marked(images: Path, work: Path) -> tuple[Path, Path]:
+    """The manifest of the fields with marks, and the split of their patients."""
     work.mkdir(parents=True, exist_ok=True)
     dotted = [(path, path.name[:12], 0.5) for path in sorted(images.glob("cells/m2c/train/*.jpg"))]
     outlined = [(p, f"TNBC-{p.name[:2]}", 0.25) for p in sorted(images.glob("cells/tnbc/*.jpg"))]
@@ -82,18 +106,31 @@ def main(images: Path, slide: Path, work: Path, steps: list[str]) -> None:
     held = {*sorted({row[1] for row in dotted})[2::6], *LEFT_OUT_OF_TNBC}
     patients = sorted({row[1] for row in dotted + outlined})
     roles = [(name, "validation" if name in held else "train") for name in patients]
-    splits = table(work / "splits.csv", "patient split", roles)
+    return data, table(work / "splits.csv", "patient split", roles)
+
+
+def stained_with_eosin(images: Path, slide: Path, teacher: NucleusModel) -> list[AnnotatedField]:
+    ucsb = sorted(images.glob("fields/ucsb/*/*/*.jpg"))
+    return [*pictures(ucsb, UCSB_MPP, teacher), *biopsy(slide, teacher)]
+
+
+def main(images: Path, slide: Path, keratin: Path, work: Path, steps: list[str]) -> None:
+    data, splits = marked(images, work)
+    teacher, student, finished = work / "teacher", work / "student", work / "nuclei"
+    teach = partial(train_nuclei, data, splits=splits, teacher=teacher, on_epoch=print)
     if "teacher" in steps:
-        train(data, work / "teacher", "--method", "nuclei", "--splits", splits)
+        train(data, teacher, "--method", "nuclei", "--splits", splits)
+    if {"student", "again"} & {*steps}:
+        unmarked = stained_with_eosin(images, slide, load_nucleus_model(teacher))
     if "student" in steps:
-        teacher = load_nucleus_model(work / "teacher")
-        unmarked = [*ucsb(images, teacher), *biopsy(slide, teacher)]
-        options = {"splits": splits, "teacher": work / "teacher", "unmarked": unmarked}
-        train_nuclei(data, work / "nuclei", on_epoch=print, **options)
+        teach(student, unmarked=unmarked, epochs=EPOCHS[0])
+    if "again" in steps:
+        unmarked += node(keratin, load_nucleus_model(student))
+        teach(finished, unmarked=unmarked, epochs=EPOCHS[1], start_from=student)
     if "ship" in steps:
-        ship(work / "nuclei", SHIPPED_NUCLEI, CARD)
+        ship(finished, SHIPPED_NUCLEI, CARD)
 
 
 if __name__ == "__main__":
-    paths = (Path(name).resolve() for name in sys.argv[1:4])
-    main(*paths, sys.argv[4:] or ["teacher", "student", "ship"])
+    paths = (Path(name).resolve() for name in sys.argv[1:5])
+    main(*paths, sys.argv[5:] or ["teacher", "student", "again", "ship"])

@@ -18,9 +18,10 @@ CROP_PX = 160
 _SIDE = CROP_PX // STEP_PX
 _PEAK_PX = 2.6
 _NEAR = np.stack(np.meshgrid(np.arange(-4, 5), np.arange(-4, 5)), axis=-1).reshape(-1, 2)
-_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.16, 0.42, 0.3
+_NECROTIC, _IMMUNOSTAINED, _BLURRED = 0.18, 0.36, 0.27
 _CLASS_WEIGHTS = (1.4, 0.9, 1.1)
 _DOT_RADIUS_PX = 5
+_OUTSIDE = (255, 255, 255, 0)
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ def random_crop(
     is_immunostain = redraw and random.random() < _IMMUNOSTAINED
     # Heating a section for an immunostain swells or shrinks its nuclei.
     linear, shift = _placing(field, random, 0.32 if is_immunostain else 0.2)
-    picture = Image.fromarray(field.pixels[..., :3]), Image.fromarray(field.pixels[..., 3])
+    # As RGBA, the colours of unmarked pixels would be lost.
+    picture = Image.frombuffer("RGBX", field.pixels.shape[1::-1], field.pixels, "raw", "RGBX", 0, 1)
     affine = (CROP_PX, CROP_PX), Image.Transform.AFFINE, np.c_[linear, shift].ravel().tolist()
-    pixels = np.asarray(picture[0].transform(*affine, Image.Resampling.BICUBIC, fillcolor="white"))
-    is_marked = np.asarray(picture[1].transform(*affine))[::STEP_PX, ::STEP_PX] > 0
+    drawn = np.asarray(picture.transform(*affine, Image.Resampling.BICUBIC, fillcolor=_OUTSIDE))
+    pixels, is_marked = drawn[..., :3].copy(), drawn[::STEP_PX, ::STEP_PX, 3] > 127
     back = np.linalg.inv(linear).T
     centres = (field.centres - shift) @ back
     shown = ((centres > -10) & (centres < CROP_PX + 10)).all(axis=1)
@@ -64,14 +66,14 @@ def random_crop(
 
     if is_immunostain:
         discs = centres[:, None] + _DOT_RADIUS_PX * ray_directions(OUTLINE_POINTS)
-        drawn, is_sure = np.where(np.isnan(outlines), discs, outlines), strengths > 0.4
-        pixels = as_immunostain(pixels, drawn[is_sure], classes[is_sure], random)
+        shapes, is_sure = np.where(np.isnan(outlines), discs, outlines), strengths > 0.4
+        pixels = as_immunostain(pixels, shapes[is_sure], classes[is_sure], random)
         strengths = np.where(is_sure, 1, strengths)
     elif redraw and random.random() < _BLURRED:
         sigma_px = random.uniform(1, 2.7)
         pixels = out_of_focus(pixels, sigma_px)
         # In doubt a network takes the commoner class, and blur would then thin out lymphocytes.
-        shares = shares * (1 + 0.25 * sigma_px, 1, 1)
+        shares = shares * (1 + 0.15 * sigma_px, 1, 1)
 
     places, distance = _answers_near(centres, STEP_PX)
     near = np.isfinite(distance)

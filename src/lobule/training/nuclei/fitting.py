@@ -102,6 +102,7 @@ _FOR_A_STUDENT = Recipe(
     epochs=150, batch=16, learning_rate=3e-3, weight_decay=0.1, anneal=True, average_share=0.05,
     augment=another_microscope, optimiser=Muon,
 )  # fmt: skip
+_SECOND_ROUND = replace(_FOR_A_STUDENT, learning_rate=2e-3)
 
 
 def fit_network(
@@ -113,12 +114,13 @@ def fit_network(
 ) -> tuple[bytes, list[Epoch]]:
     """Train or fine-tune a nucleus network, and return it as ONNX with its history.
 
-    A student is narrow, starts from nothing, and also sees its fields redrawn.
+    A student is narrow, starts from nothing or from an earlier student, and also sees its fields
+    redrawn.
     """
     torch.manual_seed(run.seed)
     network: NucleusNetwork | NarrowNucleusNetwork
     if start:
-        stored, recipe = stored_weights(start.path), _FINE_TUNING
+        stored, recipe = stored_weights(start.path), _SECOND_ROUND if is_student else _FINE_TUNING
         network = NucleusNetwork() if "conv1.weight" in stored else NarrowNucleusNetwork()
         load_into(network, stored)
     elif is_student:

@@ -87,18 +87,23 @@ def with_necrosis(rgb: Picture, random: Random) -> tuple[Picture, NDArray[np.boo
     stirred = density[*(np.mgrid[:side, :side] + stirs).astype(np.intp).clip(0, side - 1)]
     dead = pink + (np.minimum(stirred, 1.7 * pink) - pink) * random.uniform(0.1, 0.8)
     grain = 1 + random.uniform(0.05, 0.25) * _noise(random, side, random.uniform(2, 4))
-    cracks = np.abs(_noise(random, side, random.uniform(7, 25))) / random.uniform(0.05, 0.4)
-    cracks += _noise(random, side, 20).clip(0) + random.uniform(0, 0.6)
-    dead *= gaussian_filter(grain * cracks.clip(0, 1), 0.5)[..., None]
+    ghosts, dust = (_noise(random, side, random.uniform(*size)) for size in ((6, 14), (3, 8)))
+    dead *= np.exp(ghosts * random.uniform(0, 0.3))[..., None]
+    dead += (dark - dead) * (dust.clip(0, 2) * random.uniform(0, 0.3))[..., None]
+    jagged = _noise(random, side, random.uniform(7, 30)) + _noise(random, side, 4) * 0.3
+    cracks = (np.abs(jagged) / _between(random, 0.05, 0.8)) ** 2
+    cracks += _noise(random, side, 20).clip(0) + random.uniform(-0.2, 0.8)
+    dead *= (grain * cracks.clip(0.05, 1))[..., None]
 
-    count = int(_between(random, 12, 220))
+    count = int(_between(random, 20, 220))
     sizes = random.lognormal(random.uniform(0.6, 1.3), 0.5, (count, 1, 1)).clip(0.7, 6.5)
     sizes = (
         sizes * random.uniform(0.8, 1.2, (count, 10, 1)) * random.uniform(0.8, 1.2, (count, 1, 2))
     )
     crumbs = random.uniform(0, side, (count, 1, 2)) + sizes * ray_directions(10)
     depth = np.append(0, random.uniform(0.15, 1.4, count).clip(max=1))[_owners(crumbs, side)]
-    dead += (dark - dead) * (gaussian_filter(depth, random.uniform(0.6, 1.2)) * grain)[..., None]
+    dead += (dark - dead) * (gaussian_filter(depth, random.uniform(0.5, 1.4)) * grain)[..., None]
+    dead = gaussian_filter(dead, random.uniform(0.4, 0.9), axes=(0, 1))
     patch = (5 * (_noise(random, side, 90) + random.uniform(-0.3, 1))).clip(0, 1)[..., None]
     return _bytes(np.exp(-(density + (dead - density) * patch))), patch[..., 0] > 0.5
 
