@@ -1,8 +1,9 @@
 #!/bin/sh
-# Installs the browser, the virtual screen, the PDF tools and the fonts that the tests drive.
+# Installs the browsers, the virtual screen, the PDF tools and the fonts that the tests drive.
 # Without them those tests are skipped; where CI=true that is a failure.
 set -u
-packages="chromium xvfb xdotool poppler-utils fonts-noto-core fonts-wqy-microhei iproute2 strace"
+packages="chromium firefox-esr xvfb xdotool poppler-utils fonts-noto-core fonts-wqy-microhei"
+packages="$packages curl iproute2 strace"
 
 # shellcheck disable=SC2086
 if [ "$(dpkg-query -W -f '${db:Status-Status}\n' $packages 2>&1 | sort -u)" = installed ]; then

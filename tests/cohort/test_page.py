@@ -34,7 +34,8 @@ def test_the_page_puts_trouble_first_and_sorts_in_a_browser(mapped, tmp_path):
     save(tmp_path / "large #1.png", mass(400, 400))
     save(tmp_path / "blank.png", np.full((100, 100, 3), 245, np.uint8))
     names = ["clear.png", "small.png", "large #1.png", "blank.png", "gone.png"]
-    (tmp_path / "m.csv").write_text("path,<i>\n" + "".join(f"{n},<b>x</b>\n" for n in names))
+    rows = [f"{name},<b>x</b>,H26-0412-0007,invasive_ductal_carcinoma\n" for name in names]
+    (tmp_path / "m.csv").write_text("".join(["path,<i>,accession,original_diagnosis\n", *rows]))
     cohort = mapped(tmp_path / "m.csv", workers=1)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
@@ -44,6 +45,9 @@ def test_the_page_puts_trouble_first_and_sorts_in_a_browser(mapped, tmp_path):
         page.goto(cohort.page.as_uri())
         shown = page.locator("tbody tr:visible bdi").all_inner_texts
         assert shown() == ["gone.png", "blank.png", "large #1.png", "small.png", "clear.png"]
+        for width in (1100, 1300):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.locator("td b, th i").count() == 0
         page.get_by_role("button", name="Flagged").click()
         assert shown()[:3] == ["clear.png", "small.png", "large #1.png"]

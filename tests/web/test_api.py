@@ -72,13 +72,14 @@ def test_a_file_that_is_no_table_is_not_kept(api, lab):
     assert api.send("GET", "/tables/..").status == 404
 
 
-@pytest.mark.parametrize(("version", "rows"), [(1, 60), (2, 3), (3, 3)])
+@pytest.mark.parametrize(("version", "rows"), [(1, 60), (2, 3), (3, 3), (4, 3)])
 def test_a_kept_table_of_each_format_opens(tmp_path, version, rows):
     stored = Path(__file__).parents[1] / "stored" / f"kept-tables-{version}"
     shutil.copytree(stored, tmp_path / "tables")
     tables = KeptTables(tmp_path / "tables")
     [table] = tables.list()
     assert (table.name, table.rows) == ("Made-up aspirates.csv", rows)
+    assert table.accept_error == (0.05 if version >= 4 else None)
     assert tables.read(table.id).feature_names == WBC.features
     record = tmp_path / "tables" / table.id / "table.json"
     record.write_text(record.read_text().replace('"format_version":', '"format_version":9'))

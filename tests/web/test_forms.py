@@ -27,13 +27,13 @@ def details(api, path):
 
 def test_every_download_is_the_report_that_is_previewed(visit, api, path):
     def pdf_text():
-        file = downloaded(page, "PDF report").path()
+        file = downloaded(page, "Anonymous PDF report").path()
         return subprocess.run(["pdftotext", file, "-"], capture_output=True, text=True).stdout
 
     api.ok("PATCH", path, {"conclusion": "malignant"})
     api.ok("POST", f"{path}/signatures", {})
     api.ok("PATCH", path, {"size_mm": 34})
-    page = visit(f"{path}/report")
+    page = visit(f"{path}/report", timezone_id="Asia/Kolkata", locale="en-GB")
     expect(page.frame_locator("iframe").locator("body")).to_contain_text("Quixote")
     page.get_by_label("Leave out who the patient is").check()
     text = pdf_text()
@@ -41,6 +41,11 @@ def test_every_download_is_the_report_that_is_previewed(visit, api, path):
     page.get_by_label("Version").select_option("1")
     text = pdf_text()
     assert "12 mm" in text and "34 mm" not in text and "Quixote" not in text
+    follow(page, "History")
+    expect(page.locator(".timeline")).to_contain_text(re.compile(r"\d:\d\d.{0,4} GMT\+5:30"))
+    assert "Quixote" not in pdf_text()
+    follow(page, "Report")
+    expect(page.get_by_label("Leave out who the patient is")).to_be_checked()
 
 
 def test_a_new_case_is_always_an_empty_form(visit):

@@ -50,11 +50,17 @@ def _quoted(value: str | None) -> str:
 
 
 class ClashError(ConflictError):
-    """Writing again with `revision` overwrites these clashes, and none that is newer."""
+    """Writing again with `revision` overwrites these clashes, and none that is newer.
 
-    def __init__(self, reason: Reason, revision: int, clashes: list[Clash]) -> None:
+    `unopposed` is the rest of the change, which can be written without them. One typed value may
+    give several details, as "2/14" gives the positive nodes and those examined.
+    """
+
+    def __init__(
+        self, reason: Reason, revision: int, clashes: list[Clash], unopposed: dict[str, str | None]
+    ) -> None:
         super().__init__(reason)
-        self.revision, self.clashes = revision, clashes
+        self.revision, self.clashes, self.unopposed = revision, clashes, unopposed
 
 
 @dataclass(frozen=True)
@@ -97,7 +103,8 @@ class Editor:
             after = applied(before, edited, self.author)
             signed = [part.only.number for part in before.parts if part.is_signed]
             self.warn_of([n for n in signed if not after.specimen(n).is_signed], before)
-            unused = [bundle for bundle in before.bundles if bundle not in after.bundles]
+            used = {bundle.id for bundle in after.bundles}
+            unused = [bundle for bundle in before.bundles if bundle.id not in used]
             with kept_if_recorded(self.store, case_id, unused):
                 if self.store.replace(after, before.revision):
                     return after
@@ -147,15 +154,17 @@ def check_untouched(
         if name in edits or name in also
     ]
     if clashes:
-        raise ClashError(_refusal(clashes, revision, case.revision), case.revision, clashes)
+        unopposed = {name: new for name, (_, new) in edits.items() if name not in last_to_edit}
+        reason = _refusal(clashes, revision, case.revision)
+        raise ClashError(reason, case.revision, clashes, unopposed)
 
 
 def _refusal(clashes: list[Clash], seen: int, latest: int) -> Reason:
     each = {f"clash_{n}": clash.reason for n, clash in enumerate(clashes)}
     template = (
-        "after revision {seen}, "
+        "since you last looked, "
         + "; ".join(f"{{{key}}}" for key in each)
-        + ": nothing was saved; look at revision {latest}, then try again"
+        + ": nothing was saved; look at the case again, then repeat your change"
     )
     return because("changed", template, seen=seen, latest=latest, **each)
 

@@ -175,15 +175,22 @@ class Cases:
         return _as_named(case, self.store.get(_id(case)))
 
     def list(
-        self, search: str = "", *, limit: int = 25, after: str | None = None, page: int = 1
+        self,
+        search: str = "",
+        *,
+        unsigned: bool = False,
+        limit: int = 25,
+        after: str | None = None,
+        page: int = 1,
     ) -> Page:
+        """Cases, newest first. `unsigned` keeps those with a specimen that awaits a signature."""
         if not (1 <= limit <= MAX_PAGE and 1 <= page <= 10**9 and len(search) <= MAX_SEARCH):
             raise InputError(
                 f"a page counts from 1 and holds 1 to {MAX_PAGE:,} cases; "
                 f"a search has {MAX_SEARCH} characters at most"
             )
         after = after and clean_text(after)
-        return self.store.page(clean_text(search), after, limit, (page - 1) * limit)
+        return self.store.page(clean_text(search), after, limit, (page - 1) * limit, unsigned)
 
     def update(
         self, case: Case | str, /, *, revision: int | None = None, **details: object

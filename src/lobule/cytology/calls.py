@@ -83,6 +83,12 @@ class Calls:
         counts = ", ".join(f"{count:,} {decision}" for decision, count in self.counts().items())
         return f"{len(self):,} case{'' if len(self) == 1 else 's'}: {counts}"
 
+    @property
+    def thresholds(self) -> tuple[float, float]:
+        """The probabilities under and over which a case was decided."""
+        predictor = self.model.predictor.accepting(self.accept_error)
+        return predictor.negative_below, predictor.positive_above
+
     def counts(self) -> dict[Answer, int]:
         counted = self.results["decision"].value_counts().sort("decision")
         return {Answer(decision): count for decision, count in counted.iter_rows()}
@@ -113,8 +119,14 @@ class Calls:
         )
 
     def save(self, path: str | os.PathLike[str], only: Answer | None = None) -> None:
-        """Write `frame` as .csv, .tsv, .xlsx or .parquet: all cases, or `only` one decision's."""
-        write_table(_decided(self.frame(), only), Path(path), [self.table.path], CALLS_KIND)
+        """Write `frame` as .csv, .tsv, .xlsx or .parquet: all cases, or `only` one decision's.
+
+        If an error was accepted, a last column `accept_error` states it.
+        """
+        frame = _decided(self.frame(), only)
+        if self.accept_error is not None:
+            frame = frame.with_columns(accept_error=pl.lit(self.accept_error))
+        write_table(frame, Path(path), [self.table.path], CALLS_KIND)
 
     def to_json(self, only: Answer | None = None) -> bytes:
         model = self.model

@@ -396,10 +396,14 @@ class SlideResult(Result):
             yield "tiles.csv", exports.tiles_csv(self.map, self.classes)
             yield "pieces.csv", exports.pieces_csv(self.pieces)
             yield from annotation_files("regions", annotations, self.provenance.slide)
-            yield from storage.packed(self.map, self.passes, self.thumbnail, self.details).items()
+            yield from self.case_files().items()
             if self.dissect:
                 yield from self._guide_files().items()
             yield OVERLAY_FILE, overlay.result()
+
+    def case_files(self) -> dict[str, Content]:
+        """With the record, these are all that `load` reads. The other files follow from them."""
+        return {**storage.packed(self.map, self.passes, self.thumbnail, self.details)}
 
     def written_to(self, folder: Path, progress: Progress = silent) -> "SlideResult":
         if self._is_overruled:

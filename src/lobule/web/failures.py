@@ -1,7 +1,9 @@
 """The one place where the API turns a failure into a message."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+import anyio.to_thread
 import msgspec
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -11,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from lobule.cases.case import ConflictError, NotFoundError
 from lobule.cases.changes import ClashError
 from lobule.cases.details import as_label, clean_text
+from lobule.cases.store.files import use_own_name
 from lobule.core.bad_values import fault_of
 from lobule.core.errors import InputError, LobuleError, describe, reason_of
 
@@ -40,13 +43,24 @@ def handle_failures(app: FastAPI) -> None:
 
 async def _expected(request: Request, error: Exception) -> JSONResponse:
     status = next(status for kind, status in _STATUSES if isinstance(error, kind))
-    failure = Failure(
-        describe(error, as_label), getattr(error, "field", None), reason_of(error).code
-    )
+    if isinstance(error, InputError) and "number" in request.path_params:
+        await anyio.to_thread.run_sync(_name_the_slide, request, error)
+    reason = reason_of(error)
+    failure = Failure(describe(error, as_label), getattr(error, "field", None), reason.code)
+    more: dict[str, object] = {}
     if isinstance(error, ClashError):
         clashes = msgspec.to_builtins(error.clashes)
-        return _reply(request, status, failure, revision=error.revision, clashes=clashes)
-    return _reply(request, status, failure)
+        more = {"revision": error.revision, "clashes": clashes, "unopposed": error.unopposed}
+    elif reason.code == "several_sheets":
+        more = {"sheets": str(reason.values["one_per_line"]).split("\n")}
+    return _reply(request, status, failure, **more)
+
+
+def _name_the_slide(request: Request, error: InputError) -> None:
+    """The process that decodes a slide knows only the store's copy."""
+    with suppress(LobuleError, KeyError, ValueError):
+        case = request.app.state.workbench.cases.get(request.path_params["case_id"])
+        use_own_name(error, case.attachment(int(request.path_params["number"])))
 
 
 async def _malformed(request: Request, error: Exception) -> JSONResponse:

@@ -14,6 +14,7 @@ from lobule.cases.service import Cases, open_cases
 from lobule.core.reasons import Reason
 from lobule.inference.model import load_model
 from lobule.web.queue.job_queue import JobQueue
+from lobule.web.repeats import Repeats
 from lobule.web.slide_folder import SlideFolder, tried
 from lobule.web.viewer.decoders import Decoders
 from lobule.web.viewer.open_slides import OpenSlides
@@ -37,6 +38,7 @@ class Workbench:
         self.decoders = Decoders()
         self.slides = OpenSlides(self.cases, self.decoders)
         self.making_once = threading.Lock()
+        self.repeats = Repeats()
         self._latest: tuple[Hashable, Any] | None = None
         self._viewed: dict[str, tuple[tuple[object, object], ViewedDetections]] = {}
         self._loading = threading.Lock()

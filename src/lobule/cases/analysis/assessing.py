@@ -17,7 +17,6 @@ from lobule.cases.wording import describe_finding
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError, LobuleError
 from lobule.core.progress import Progress
-from lobule.core.reasons import Reason
 
 if TYPE_CHECKING:
     from lobule.results.analysis import Analysis
@@ -99,8 +98,7 @@ def _analysed(
     except InputError as error:
         if one.is_analysed:  # a second attempt that fails must not cost the first result
             raise
-        why = _under_its_own_name(error.reason, next(iter(one.files.sizes)), one.name)
-        needs_scale = isinstance(error, ScaleError)
+        why, needs_scale = error.reason, isinstance(error, ScaleError)
         yield replace(
             one, finding=Finding(Answer.CANNOT_ASSESS, now(), __version__, why, needs_scale)
         )
@@ -117,19 +115,6 @@ def _scaled(one: Attachment, path: Path, mpp: float | None) -> Attachment:
         return one
     with open_slide(path) as slide:
         return replace(one, mpp=mpp) if slide.scale is None else one
-
-
-def _under_its_own_name(why: Reason, stored: str, own: str) -> Reason:
-    """The store's copy of a file has a name that the user has never seen."""
-    values = {
-        key: _under_its_own_name(value, stored, own)
-        if isinstance(value, Reason)
-        else value.replace(stored, own).encode(errors="replace").decode()
-        if isinstance(value, str)
-        else value
-        for key, value in why.values.items()
-    }
-    return replace(why, values=values)
 
 
 def _start(run: OpenAnalysis, case: Case) -> Edit:

@@ -39,15 +39,6 @@ _LIKELY: dict[str, Literal["benign", "malignant"]] = {
     "likely_negative": "benign",
     "likely_positive": "malignant",
 }
-# These follow from the map.
-_REDRAWN = (
-    "overlay.png",
-    "mask.png",
-    "tiles.csv",
-    "pieces.csv",
-    "regions.geojson",
-    "classes.geojson",
-)
 
 
 def mapping(model: Any) -> "Analysis":
@@ -65,11 +56,14 @@ def with_map(
     store: Store, case_id: str, one: Attachment, result: "SlideResult"
 ) -> Iterator[Attachment]:
     """The attachment with this map, whose files stay if the block records it."""
+    from lobule.results.folder import write_result
+
     # Another map leaves what other analyses detected as it is.
     kept = {name: old.without_regions() for name, old in one.measures.items() if old.results}
     with scratch_folder(case_id) as scratch:
-        saved = sorted(result.save(scratch).iterdir())
-        files = {file.name: file for file in saved if file.name not in _REDRAWN}
+        slide = Path(result.provenance.slide.path)
+        write_result(scratch, result.layout, result.record, result.case_files().items(), slide)
+        files = {file.name: file for file in sorted(scratch.iterdir())}
         with copied_in(store, case_id, files) as results:
             finding = replace(_slide_finding(result), results=results)
             yield replace(one, finding=finding, measures=kept)

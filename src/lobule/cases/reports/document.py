@@ -17,6 +17,7 @@ from lobule.cases.reports.synopsis import COVERED, short_label, synopsis
 from lobule.cases.signing import Standing, superseded_results
 from lobule.cases.specimen import Assessment
 from lobule.cases.store.files import broken_links
+from lobule.cases.tray import tally
 from lobule.clinical import FORMS
 from lobule.clinical.calculation import Calculation
 from lobule.core.answers import Answer
@@ -52,10 +53,6 @@ def compose(
             or section.small_print
         )
 
-    # Under a pathologist's conclusion, no model speaks on the first page.
-    basis = Section(
-        "What this rests on", points=() if assessment.by_pathologist else assessment.basis
-    )
     return Document(
         title="Breast pathology report",
         reference=_reference(case),
@@ -78,7 +75,7 @@ def compose(
         alerts=_alerts(case, standing, naming),
         opening=filled(
             Section("Values that the pathologist accepted", points=origins(assessment)),
-            basis,
+            Section("What this rests on", points=basis(case)),
             Section("What to do next", points=next_steps(case, naming)),
         ),
         sections=filled(
@@ -97,6 +94,18 @@ def _reference(case: Case) -> str:
     # The first specimen's report reads the same whether or not another has followed it.
     specimen = "" if case.only.number == 1 else f", specimen {case.only.number}"
     return f"Case {case.id}{specimen}, revision {case.revision}"
+
+
+def basis(case: Case) -> tuple[str, ...]:
+    """What the outcome rests on. Many slides are only counted here, as they are listed below."""
+    if case.assessment.by_pathologist:  # then no model speaks on the first page
+        return ()
+    if not slides.is_brief(case):
+        return case.assessment.basis
+    tissue = [one for one in case.attachments if one.is_tissue]
+    labels = tuple(f"{one.label}{mark}" for one in tissue for mark in ",:")
+    others = (line for line in case.assessment.basis if not line.startswith(labels))
+    return (f"{len(tissue)} slides, by the model and any review: {tally(tissue)}.", *others)
 
 
 def origins(assessment: Assessment) -> tuple[str, ...]:

@@ -22,6 +22,8 @@ from lobule.core.errors import LobuleError
 
 CHUNK_BYTES = 4 << 20
 _LEAST_SETTLED_FIRST: tuple[SignOff, ...] = ("changed", "unsigned", "amended", "signed")
+# No name can hold these, as JSON escapes the quotes within a text.
+_AWAITS_SIGNATURE = ('"sign_off":"unsigned"', '"sign_off":"changed"')
 
 
 class StoreError(LobuleError):
@@ -139,9 +141,12 @@ class Store(ABC):
     def _missing(self, case_id: str) -> NoReturn:
         raise NotFoundError(f"there is no case {case_id} in {self.where}")
 
-    def page(self, search: str, after: str | None, limit: int, skip: int = 0) -> Page:
+    def page(
+        self, search: str, after: str | None, limit: int, skip: int = 0, unsigned: bool = False
+    ) -> Page:
         """Newest first. Each word of `search` must occur."""
-        found = self._summaries(folded(search).split(), after or "~", limit + 1, skip)
+        marks = _AWAITS_SIGNATURE if unsigned else ()
+        found = self._summaries(folded(search).split(), marks, after or "~", limit + 1, skip)
         cases = tuple(msgspec.json.decode(text, type=Summary) for text in found[:limit])
         return Page(cases, cases[-1].position if len(found) > limit else None)
 
@@ -217,7 +222,10 @@ class Store(ABC):
     def _document(self, case_id: str) -> str | None: ...
 
     @abstractmethod
-    def _summaries(self, words: list[str], after: str, limit: int, skip: int) -> list[str]: ...
+    def _summaries(
+        self, words: list[str], marks: Sequence[str], after: str, limit: int, skip: int
+    ) -> list[str]:
+        """Of the cases that have all the words, and whose summary has one of any `marks`."""
 
     @abstractmethod
     def _mark_for_erasure(self, case_id: str) -> None: ...

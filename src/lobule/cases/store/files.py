@@ -4,6 +4,7 @@ import socket
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from lobule.cases.store.base import Store, StoreError, Transfer, chunks_of
 from lobule.cases.store.locks import held, is_held
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
-from lobule.core.reasons import because
+from lobule.core.reasons import Reason, because
 
 _LONGEST_TRANSFER = timedelta(days=1)
 
@@ -90,11 +91,34 @@ def _settle(store: Store, transfer: Transfer) -> None:
 
 @contextmanager
 def folder_of(store: Store, case_id: str, attachment: Attachment) -> Iterator[Path]:
-    if attachment.is_copy:
-        with store.folder(case_id, attachment.files) as folder:
-            yield folder
-    else:
-        yield linked_folder(case_id, attachment)
+    try:
+        if attachment.is_copy:
+            with store.folder(case_id, attachment.files) as folder:
+                yield folder
+        else:
+            yield linked_folder(case_id, attachment)
+    except InputError as error:
+        use_own_name(error, attachment)
+        raise
+
+
+def use_own_name(error: InputError, attachment: Attachment) -> None:
+    """Reword a refusal, as the store's copy of a file has a name that the user has never seen."""
+    stored, own = next(iter(attachment.files.sizes)), attachment.name
+
+    def reworded(value: Reason | str | float) -> Reason | str | float:
+        if isinstance(value, Reason):
+            return renamed(value)
+        if not isinstance(value, str):
+            return value
+        text = value if own in value else value.replace(stored, own)
+        return text.encode(errors="replace").decode()
+
+    def renamed(why: Reason) -> Reason:
+        return replace(why, values={key: reworded(value) for key, value in why.values.items()})
+
+    error.reason = renamed(error.reason)
+    error.args = (error.reason,)
 
 
 def broken_links(case: Case) -> Iterator[Attachment]:

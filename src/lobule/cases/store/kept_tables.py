@@ -34,10 +34,13 @@ class KeptTable:
     sheet: str | None = None
     columns: str | None = None
     """How the user named them, as for `read_table`."""
-    format_version: int = 3
+    accept_error: float | None = None
+    """The choice that the page opens its results with, as for `classify`."""
+    format_version: int = 4
 
 
-_FORMAT = Format(KeptTable, [dict, dict])  # version 2 may name a sheet, and 3 the columns
+# Version 2 may name a sheet, 3 the columns, and 4 the accepted error.
+_FORMAT = Format(KeptTable, [dict, dict, dict])
 
 
 def read_record(content: bytes) -> KeptTable:
@@ -88,6 +91,12 @@ class KeptTables:
     def name_columns(self, table_id: str, columns: str | None) -> KeptTable:
         """Keep these names for a table's columns. A blank goes back to the file's own header."""
         return _recorded(self.get(table_id), self.content(table_id), columns)
+
+    def accept_error(self, table_id: str, error: float | None) -> KeptTable:
+        """Keep this choice with a table. None stands for the model's own thresholds."""
+        kept = replace(self.get(table_id), accept_error=error)
+        write_whole(self._home(table_id) / RECORD, msgspec.json.encode(kept))
+        return kept
 
     def restore(self, table: KeptTable, content: IO[bytes]) -> None:
         with self.arriving(table.id) as path:

@@ -182,9 +182,13 @@ class MongoStore(Store):
             found = self._cases.find_one({"_id": case_id}, ["document"])
         return found["document"] if found else None
 
-    def _summaries(self, words: list[str], after: str, limit: int, skip: int) -> list[str]:
+    def _summaries(
+        self, words: list[str], marks: Sequence[str], after: str, limit: int, skip: int
+    ) -> list[str]:
         clauses: list[dict[str, Any]] = [{"position": {"$lt": after}}]
         clauses += [{"search": {"$regex": re.escape(word)}} for word in words]
+        if marks:
+            clauses.append({"summary": {"$regex": "|".join(map(re.escape, marks))}})
         with self._errors():
             found = self._cases.find({"$and": clauses}, ["summary"], skip, limit)
             return [one["summary"] for one in found.sort("position", -1)]

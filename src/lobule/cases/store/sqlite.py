@@ -153,13 +153,16 @@ class SqliteStore(Store):
             row = db.execute("SELECT document FROM cases WHERE id = ?", [case_id]).fetchone()
         return row and row[0]
 
-    def _summaries(self, words: list[str], after: str, limit: int, skip: int) -> list[str]:
+    def _summaries(
+        self, words: list[str], marks: Sequence[str], after: str, limit: int, skip: int
+    ) -> list[str]:
+        has_a_mark = " OR ".join(["instr(summary, ?)"] * len(marks)) or "TRUE"
         with self._connection() as db:
             rows = db.execute(
-                "SELECT summary FROM cases WHERE position < ?"
+                f"SELECT summary FROM cases WHERE position < ? AND ({has_a_mark})"
                 f" {'AND instr(search, ?) ' * len(words)}"
                 "ORDER BY position DESC LIMIT ? OFFSET ?",
-                [after, *words, limit, skip],
+                [after, *marks, *words, limit, skip],
             )
             return [summary for (summary,) in rows]
 

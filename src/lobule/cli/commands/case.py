@@ -148,6 +148,9 @@ def list_cases(
     search: Annotated[
         str, typer.Option(help="Words of the case's text, outcome, stage or file names.")
     ] = "",
+    unsigned: Annotated[
+        bool, typer.Option("--unsigned", help="Only the cases that await a signature.")
+    ] = False,
     limit: Annotated[int, typer.Option(help="Cases on a page.")] = 25,
     page: Annotated[int, typer.Option(help="Which page.")] = 1,
     after: Annotated[str | None, typer.Option(help="Start after an earlier page.")] = None,
@@ -159,9 +162,8 @@ def list_cases(
 
     try:
         with opened(store) as cases:
-            found = cases.list(
-                " ".join([search, *(words or ())]), limit=limit, after=after, page=page
-            )
+            sought = " ".join([search, *(words or ())])
+            found = cases.list(sought, unsigned=unsigned, limit=limit, after=after, page=page)
         if not found.cases:
             note(f"No case was found in {cases.store.where}.")
     except MissingStoreError as error:
@@ -173,7 +175,7 @@ def list_cases(
         print_json(found)
     elif found.cases:
         print_table(
-            ("Case", "Name", "Number", "Age", "Outcome", "Stage", "Report", "Changed"),
+            ("Case", "Name", "Number", "Age", "Outcome", "Stage", "Report", "Changed, UTC"),
             (
                 (
                     *(one.id, one.name, one.patient_id, one.age),

@@ -109,6 +109,16 @@ def _what_is_missing(table: Table) -> Reason:
         return because("ambiguous_columns", template, feature=twice[0])
     if not known and 3 <= count < len(WDBC.features) and confirms(WDBC, table.values[:SAMPLE_ROWS]):
         known = list(WDBC.features[:count])
+    if len(known) == len(layout.features):
+        used = standard_names(list(table.sources.values())).values()
+        return because(
+            "missing_features",
+            "it has all of {layout}'s {count} features, but the choice of {@columns} or {@label} "
+            "leaves out {features}: use them all",
+            layout=layout.name.upper(),
+            count=len(known),
+            features=listed((name for name in known if name not in used), 30) or "some",
+        )
     if known:
         lacking = [name for name in layout.features if name not in known]
         return because(

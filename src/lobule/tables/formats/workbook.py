@@ -75,6 +75,7 @@ def _only_table(sheets: Mapping[str, pl.DataFrame]) -> str:
             "it has tables on {count} sheets ({sheets}); save one as a file of its own",
             count=len(tables),
             sheets=_quoted(tables),
+            one_per_line="\n".join(tables),
         )
     return fullest
 

@@ -17,6 +17,7 @@ from lobule.core.errors import InputError, describe
 from lobule.web.api.case_view import CaseView, view_of
 from lobule.web.api.cytology import Columns
 from lobule.web.api.forms import Input, Values, as_input
+from lobule.web.repeats import Once
 from lobule.web.slide_folder import SlideFolder
 from lobule.web.transfers import (
     FILE_BODY,
@@ -142,9 +143,13 @@ def label_attachment(
 
 
 @router.post("/{case_id}/attachments/scores", status_code=201)
-def attach_scores(bench: Bench, cases: Editing, case_id: str, scores: Values) -> CaseView:
+def attach_scores(
+    bench: Bench, cases: Editing, case_id: str, scores: Values, once: Once = None
+) -> CaseView:
     """Attach one aspirate's scores."""
-    return view_of(bench, cases.attach(case_id, scores))
+    kind = (case_id, hash(frozenset(scores.items())))
+    reference, _ = bench.repeats.once(once, kind, partial(cases.attach, case_id, scores))
+    return view_of(bench, cases.get(reference))
 
 
 @router.delete("/{case_id}/attachments/{number}")

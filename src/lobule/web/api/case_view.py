@@ -5,10 +5,11 @@ from dataclasses import dataclass, fields
 from lobule.cases.attachment import STAINS, Attachment
 from lobule.cases.case import Case, Change, OpenAnalysis
 from lobule.cases.details import as_label, labelled, shown
-from lobule.cases.reports.document import doubts, next_steps, origins, outdated_values
+from lobule.cases.reports.document import basis, doubts, next_steps, origins, outdated_values
 from lobule.cases.reports.synopsis import short_label, synopsis
 from lobule.cases.signing import Standing, superseded_results
 from lobule.cases.specimen import Assessment, Offer, Signature, SignOff
+from lobule.cases.tray import most_suspicious_first
 from lobule.cases.wording import describe_finding, is_overruled, remarks_beside, was_reviewed
 from lobule.core.answers import Answer
 from lobule.web.queue.job_queue import JobStatus
@@ -52,6 +53,8 @@ class FindingWords:
     is_analysed: bool
     is_due: bool
     is_reviewed: bool
+    was_signed: bool
+    """Whether a signed version of any specimen has it."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,9 @@ class CaseView:
     synopsis: tuple[tuple[str, str], ...]
     details: dict[str, tuple[str, str]]
     findings: dict[int, FindingWords]
+    tray: list[int]
+    """The numbers of its attachments, most suspicious first."""
+    basis: tuple[str, ...]
     offers: list[OfferWords]
     origins: tuple[str, ...]
     outdated: dict[str, str]
@@ -95,6 +101,8 @@ def view_of(bench: Workbench, case: Case) -> CaseView:
     assessment = part.assessment
     record = SpecimenRecord(**{one.name: getattr(part, one.name) for one in fields(SpecimenRecord)})
     is_open = not part.is_signed or bool(superseded_results(part))
+    versions = (signature for one in whole.specimens for signature in one.signatures)
+    signed = {one.number for version in versions for one in version.attachments}
     return CaseView(
         record,
         part.reference,
@@ -107,7 +115,9 @@ def view_of(bench: Workbench, case: Case) -> CaseView:
         bench.cases.author,
         synopsis(part),
         labelled(part.details),
-        {one.number: _finding(one, assessment) for one in part.attachments},
+        {one.number: _finding(one, assessment, one.number in signed) for one in part.attachments},
+        [one.number for one in most_suspicious_first(part.attachments)],
+        basis(part),
         [_offer(one, part) for one in assessment.offers],
         origins(assessment),
         outdated_values(assessment),
@@ -129,7 +139,7 @@ def _line(part: Case) -> SpecimenLine:
     )
 
 
-def _finding(one: Attachment, assessment: Assessment) -> FindingWords:
+def _finding(one: Attachment, assessment: Assessment, was_signed: bool) -> FindingWords:
     return FindingWords(
         one.label,
         STAINS[one.stain],
@@ -140,6 +150,7 @@ def _finding(one: Attachment, assessment: Assessment) -> FindingWords:
         one.is_analysed,
         one.is_due(),
         was_reviewed(one),
+        was_signed,
     )
 
 

@@ -1,6 +1,7 @@
 """Cases: their specimens, details, analysis, signatures and reports."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import anyio.to_thread
@@ -18,9 +19,8 @@ from lobule.clinical.specimen import SPECIMEN
 from lobule.web.api.case_view import CaseView, view_of
 from lobule.web.api.forms import Input, Values, as_input
 from lobule.web.queue.job_queue import JobStatus
-from lobule.web.transfers import (
-    download,
-)
+from lobule.web.repeats import Once
+from lobule.web.transfers import download
 from lobule.web.workbench import Bench, Editing
 
 router = APIRouter(prefix="/cases", tags=["Cases"])
@@ -38,9 +38,18 @@ class Signing:
 
 
 @router.get("")
-def list_cases(bench: Bench, search: str = "", limit: int = 25, after: str | None = None) -> Page:
-    """Cases, newest first. Pass a page's `next` as `after` for the one that follows."""
-    return bench.cases.list(search, limit=limit, after=after)
+def list_cases(
+    bench: Bench,
+    search: str = "",
+    unsigned: bool = False,
+    limit: int = 25,
+    after: str | None = None,
+) -> Page:
+    """Cases, newest first. Pass a page's `next` as `after` for the one that follows.
+
+    `unsigned` keeps those that await a signature.
+    """
+    return bench.cases.list(search, unsigned=unsigned, limit=limit, after=after)
 
 
 @router.get("/form")
@@ -60,9 +69,11 @@ async def facts_by_kind() -> dict[str, dict[str, str]]:
 
 
 @router.post("", status_code=201)
-def add_case(bench: Bench, details: Values) -> CaseView:
+def add_case(bench: Bench, cases: Editing, details: Values, once: Once = None) -> CaseView:
     """Add a case. It needs a `name` or a `patient_id`."""
-    return view_of(bench, bench.cases.add(**details))
+    added, is_repeat = bench.repeats.once(once, "case", partial(cases.add, **details))
+    # The user may have corrected the form before sending it again.
+    return update_case(bench, cases, added, details) if is_repeat else get_case(bench, added)
 
 
 @router.get("/{case_id}")
@@ -92,9 +103,13 @@ async def delete_case(bench: Bench, case_id: str) -> None:
 
 
 @router.post("/{case_id}/specimens", status_code=201)
-def add_specimen(bench: Bench, cases: Editing, case_id: str, details: Values) -> CaseView:
+def add_specimen(
+    bench: Bench, cases: Editing, case_id: str, details: Values, once: Once = None
+) -> CaseView:
     """Add a specimen. Its `reference`, such as 7K3M9-QXA2B-2, then names it in place of the id."""
-    return view_of(bench, cases.add_specimen(case_id, **details))
+    add = partial(cases.add_specimen, case_id, **details)
+    added, is_repeat = bench.repeats.once(once, ("specimen", case_id), add)
+    return update_case(bench, cases, added, details) if is_repeat else get_case(bench, added)
 
 
 @router.delete("/{case_id}/specimens/{number}")

@@ -28,6 +28,8 @@ class CallsPage:
     matching: int
     counts: dict[Answer, int]
     model: str
+    thresholds: tuple[float, float]
+    """A case is decided under the first probability, and over the second."""
     notes: tuple[str, ...]
 
 
@@ -104,6 +106,14 @@ def name_columns(bench: Bench, table_id: str, naming: Naming) -> KeptTable:
     return bench.tables.name_columns(table_id, naming.columns)
 
 
+@router.put("/{table_id}/accepted-error")
+def keep_accepted_error(
+    bench: Bench, table_id: str, accept_error: Annotated[float | None, Query(gt=0, lt=0.5)] = None
+) -> KeptTable:
+    """Keep the `accept_error` with which the page opens a table; without it, none."""
+    return bench.tables.accept_error(table_id, accept_error)
+
+
 @router.delete("/{table_id}", status_code=204)
 def delete_table(bench: Bench, table_id: str) -> None:
     """Delete a table."""
@@ -123,7 +133,9 @@ def page_of_calls(
     if decision:
         rows = rows[(calls.results["decision"].cast(str) == decision.value).to_numpy()]
     page = [calls[row] for row in rows[offset : offset + limit].tolist()]
-    return CallsPage(page, len(rows), calls.counts(), calls.model.summary, calls.notes)
+    return CallsPage(
+        page, len(rows), calls.counts(), calls.model.summary, calls.thresholds, calls.notes
+    )
 
 
 @router.get("/{table_id}/calls/export")
@@ -131,7 +143,9 @@ def export_calls(
     calls: Classified, format: Format = "csv", decision: Answer | None = None
 ) -> Response:
     """A table's results as a file: all of them, or those of one decision."""
-    stem = f"{Path(calls.table.name).stem}-results" + f"-{decision}" * bool(decision)
+    error = calls.accept_error
+    rule = "model-thresholds" if error is None else f"error-{100 * error:g}-percent"
+    stem = f"{Path(calls.table.name).stem}-results-{rule}" + f"-{decision}" * bool(decision)
     return exported(calls, format, stem, only=decision)
 
 

@@ -11,7 +11,7 @@ import { enqueue } from "./uploads.js";
 export const COLUMN_CODES = ["header_mismatch", "unknown_columns", "missing_features", "ambiguous_columns"];
 const COLUMNS = ["What are its columns?", { name: "columns", label: "Columns", kind: "lines", help: "A name for every column, in order, with commas between." }];
 const QUESTIONS = {
-  several_sheets: ["Which sheet?", { name: "sheet", label: "Sheet", kind: "text" }],
+  several_sheets: ["Which sheet?", { name: "sheet", label: "Sheet", kind: "choice", alwaysChosen: true }],
   ...Object.fromEntries(COLUMN_CODES.map((code) => [code, COLUMNS])),
   several_patients: ["Whose rows?", { name: "row", label: "This patient's id or name", kind: "text", help: "Only those rows are kept." }],
 };
@@ -25,7 +25,9 @@ export function sendAsking(sendFile, path, codes, query = {}) {
     const [question, input] = QUESTIONS[failure.code];
     const title = sendFile.whose ? `${sendFile.whose}: ${question}` : question;
     const others = codes.filter((code) => QUESTIONS[code] !== QUESTIONS[failure.code]);
-    return askWithForm(title, [h("p.muted", failure.message), field(input)], "Add", (given) => sendAsking(sendFile, path, others, { ...query, ...given }));
+    const choices = failure.sheets?.map((name) => [name, name]) ?? [];
+    const why = failure.sheets ? `The workbook has tables on ${choices.length} sheets.` : failure.message;
+    return askWithForm(title, [h("p.muted", why), field({ ...input, choices })], "Add", (given) => sendAsking(sendFile, path, others, { ...query, ...given }));
   });
 }
 

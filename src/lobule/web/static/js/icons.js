@@ -20,6 +20,7 @@ const STROKES = {
   check: "M5 12.5l4.5 4.5L19 7.5",
   cross: "M6.5 6.5l11 11M17.5 6.5l-11 11",
   back: "M14.5 6l-6 6l6 6",
+  forward: "M9.5 6l6 6l-6 6",
   bin: "M4 7h16M9 7V4h6v3M6.5 7l1 13h9l1-13",
 };
 

@@ -10,7 +10,7 @@ const lastKeys = new Map(); // by path
 // `entry` is the state of the history's entry that is on show: its place, and the key of its drafts.
 let routes, entry, leaving, unsaved, asking;
 
-const newKey = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
+export const newKey = () => crypto.getRandomValues(new Uint32Array(2)).join("-");
 const typed = () => draft(`typed ${entry.key}`);
 const scrolled = () => draft(`scrolled ${entry.key}`);
 const moved = () => stamped(entry.place + 1).place - entry.place;
@@ -33,16 +33,16 @@ export function start(table) {
     if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
     if (link.matches(".skip")) main.focus();
-    else go(link.href, { resume: link.matches(".back") });
+    else go(link.href, { resume: link.matches(".back"), carry: link.matches(".one-draft a") });
   });
   show(() => scrollTo(0, scrolled().read() ?? 0));
 }
 
-/** `discard` drops this view's draft unasked. With `resume`, the next view is as it was last left. */
-export async function go(address, { replace = false, discard = false, resume = false } = {}) {
+/** `discard` drops this view's draft unasked, and `carry` shares it with the next. With `resume`, the next is as it was last left. */
+export async function go(address, { replace = false, discard = false, resume = false, carry = false } = {}) {
   if (discard) typed().drop();
   else if (unsaved?.() && !(await mayLeave())) return;
-  const key = (resume && lastKeys.get(new URL(address, location).pathname)) || newKey();
+  const key = (carry && entry.key) || (resume && lastKeys.get(new URL(address, location).pathname)) || newKey();
   history[replace ? "replaceState" : "pushState"]({ place: history.state.place + (replace ? 0 : 1), key }, "", address);
   return arrive();
 }

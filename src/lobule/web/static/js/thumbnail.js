@@ -7,6 +7,15 @@ export const wholeSlide = (path, image) => source(`${path}/tiles/${Math.min(imag
 
 const MOST_KEPT = 300;
 const frames = new Map(); // a live list is drawn again and again
+const loads = new WeakMap();
+
+// Each thumbnail opens its slide on the server, and a tray may hold hundreds.
+const inSight = new IntersectionObserver((entries) => {
+  for (const { target } of entries.filter((one) => one.isIntersecting)) {
+    inSight.unobserve(target);
+    loads.get(target)();
+  }
+}, { rootMargin: "200px" });
 
 /** A slide that cannot be opened keeps its icon; its own page says why. */
 export function thumbnail(path) {
@@ -15,6 +24,7 @@ export function thumbnail(path) {
   const forget = () => frames.delete(path);
   if (frames.size >= MOST_KEPT) frames.clear();
   frames.set(path, frame);
-  get(path).then((image) => fill(frame, h("img", { src: wholeSlide(path, image), alt: "", onerror: forget })), forget);
+  loads.set(frame, () => get(path).then((image) => fill(frame, h("img", { src: wholeSlide(path, image), alt: "", onerror: forget })), forget));
+  inSight.observe(frame);
   return frame;
 }

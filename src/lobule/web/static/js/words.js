@@ -16,7 +16,8 @@ export function size(bytes) {
   return `${figure(bytes / 1024 ** step)} ${["bytes", "kB", "MB", "GB"][step]}`;
 }
 
-export const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+const WITH_ZONE = { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" };
+export const when = (time) => new Date(time).toLocaleString(undefined, WITH_ZONE);
 const PREFIXED = /^(c|y?p)[A-Z]/; // such as pT2, whose small letter has a meaning
 export const sentence = (text) => (PREFIXED.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1));
 export const named = (code) => sentence(code.replaceAll("_", " "));

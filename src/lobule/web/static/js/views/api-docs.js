@@ -1,6 +1,6 @@
 // The OpenAPI description as a page. The usual viewers load from a CDN.
 
-import { constant } from "../api.js";
+import { constant, token } from "../api.js";
 import { h } from "../dom.js";
 import { card, heading, table } from "../parts.js";
 
@@ -40,12 +40,15 @@ export async function apiDocs() {
   for (const [path, methods] of Object.entries(paths)) {
     for (const [method, one] of Object.entries(methods)) (groups[one.tags[0]] ??= []).push(operation(path, method, one));
   }
-  const example = JSON.stringify(paths["/api/classify"].post.requestBody.content["application/json"].example);
+  const [scores] = paths["/api/classify"].post.requestBody.content["application/json"].schema.examples;
+  // By way of `echo`, so that other users cannot see the token among the running commands.
+  const example = `echo "Authorization: Bearer ${token()}" |\n  curl -H @- ${location.origin}/api/classify \\\n  --data '${JSON.stringify(scores)}'`;
   return h(".page.stack",
     heading("API", "All that this page does, another program can do."),
     card("To start", h(".stack",
       h("p", prose("Send the token from the printed address as `Authorization: Bearer TOKEN`, or as `?token=`. The OpenAPI description is at `/api/openapi.json`.")),
-      h("pre", `echo "Authorization: Bearer $TOKEN" | curl -H @- ${location.origin}/api/classify \\\n  --json '${example}'`))),
+      h("p", "Paste this into a terminal to classify one aspirate. It holds your token, so do not pass it on."),
+      h("pre", example))),
     Object.entries(groups).map(([title, operations]) => card(title, operations)),
     card("Types", Object.entries(components.schemas).map(shape)));
 }

@@ -34,10 +34,11 @@ export async function calculators({ draft }, name = "stage") {
     return calculation(outcome);
   }, 250);
 
-  const entry = form({ values, onInput: (now) => (draft.write(now), calculate()), onSubmit: calculate }, foldedFields(inputs, values));
+  const entry = form({ values, onInput: (now) => (draft.write({ ...values, ...now }), calculate()), onSubmit: calculate }, foldedFields(inputs, values));
   calculate();
   return h(".page.stack",
     heading("Calculators", chosen.summary, button("Clear", () => (draft.drop(), refresh()))),
-    tabs(all.map((one) => [`/calculators/${one.name}`, SHORT_TITLES[one.name] ?? one.title]), `/calculators/${name}`),
+    // The tabs are about one patient, so a fact that is typed in one is known to all.
+    h(".one-draft", tabs(all.map((one) => [`/calculators/${one.name}`, SHORT_TITLES[one.name] ?? one.title]), `/calculators/${name}`)),
     h(".split", card(null, entry.element), result));
 }

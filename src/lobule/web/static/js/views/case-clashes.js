@@ -20,6 +20,5 @@ export const saveDetails = (id, details, revision) =>
     if (!failure.clashes) throw failure;
     const whose = await whoseStand(failure.clashes);
     if (whose === "mine") return saveDetails(id, details, failure.revision);
-    const others = Object.entries(details).filter(([name]) => !failure.clashes.some((clash) => clash.name === name));
-    return whose && saveDetails(id, Object.fromEntries(others), revision);
+    return whose && saveDetails(id, failure.unopposed, revision);
   });

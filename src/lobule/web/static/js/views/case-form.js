@@ -4,7 +4,7 @@ import { constant, get, send } from "../api.js";
 import { fill, h } from "../dom.js";
 import { fields, foldedFields, form, submit } from "../form.js";
 import { backTo, button, card, heading, notice } from "../parts.js";
-import { go } from "../router.js";
+import { go, newKey } from "../router.js";
 import { saveDetails } from "./case-clashes.js";
 import { caseFrame } from "./case-frame.js";
 import { addressOf } from "./case-specimens.js";
@@ -49,13 +49,13 @@ export async function caseForm({ draft, guard, signal }, id) {
   const [groups, kinds, view] = await Promise.all([constant("/cases/form"), constant("/cases/form/kinds"), id && get(`/cases/${reference}`)]);
   const [stored, inputs, status] = [view?.case.details ?? {}, Object.values(groups).flat(), h("p.grow.unsaved-note", { role: "status" })];
   // Only what was changed is kept and sent, so that a colleague's other edits stand.
-  const { changes: resumed = {}, revision = view?.revision } = draft.read() ?? {};
+  const { changes: resumed = {}, revision = view?.revision, once = newKey() } = draft.read() ?? {};
   let changes;
 
   function note(values) {
     changes = Object.fromEntries(Object.entries(values).filter(([name, value]) => value !== (stored[name] ?? "")));
     const labels = inputs.filter(({ name }) => name in changes).map(({ label }) => label);
-    if (labels.length) draft.write({ changes, revision, reference: view?.reference });
+    if (labels.length) draft.write({ changes, revision, once, reference: view?.reference });
     else draft.drop();
     fill(status, labels.length > 0 && `Not saved: ${labels.join("; ")}.`);
     if (id) entry.markUnsaved(changes);
@@ -66,7 +66,7 @@ export async function caseForm({ draft, guard, signal }, id) {
 
   async function save(values) {
     note(values);
-    const saved = await (id ? saveDetails(view.reference, changes, revision) : send("POST", "/cases", changes));
+    const saved = await (id ? saveDetails(view.reference, changes, revision) : send("POST", "/cases", values, { once }));
     if (saved) await leave(saved);
   }
 

@@ -2,6 +2,7 @@
 
 import { download, send } from "../api.js";
 import { h } from "../dom.js";
+import { draft } from "../drafts.js";
 import { icon } from "../icons.js";
 import { backTo, button, confirmed, heading, iconButton, tabs } from "../parts.js";
 import { go } from "../router.js";
@@ -9,13 +10,13 @@ import { addressOf, specimenStrip } from "./case-specimens.js";
 
 export const titleOf = ({ details }) => details.name ?? details.patient_id;
 
-/** Which report the Report tab previews. Read at the click, as the view lags behind its address. */
-export function reportSettings() {
-  const query = new URLSearchParams(location.search);
-  return { anonymous: query.has("anonymous") || null, signed: query.get("signed") };
-}
+/** The tick holds for the whole case, on every tab, so that no download names her by surprise. */
+export const anonymity = (view) => draft(`anonymous ${view.case.id}`);
 
-export const downloadReport = (address, format) => download(`${address}/report`, { format, ...reportSettings() });
+/** Which report the Report tab previews. Read at the click, as the view lags behind its settings. */
+export const reportSettings = (view) => ({ anonymous: anonymity(view).read() || null, signed: new URLSearchParams(location.search).get("signed") });
+
+export const downloadReport = (view, format) => download(`${addressOf(view)}/report`, { format, ...reportSettings(view) });
 
 export function caseFrame(view, ...content) {
   const [record, base] = [view.case, addressOf(view)];
@@ -30,7 +31,7 @@ export function caseFrame(view, ...content) {
   return h(".page.stack",
     h("div", backTo("/cases", "Cases"),
       heading(h("bdi", titleOf(record)), identity,
-        button([icon("download"), "PDF report"], () => downloadReport(base, "pdf")), iconButton("bin", "Delete the case", remove))),
+        button([icon("download"), anonymity(view).read() ? "Anonymous PDF report" : "PDF report"], () => downloadReport(view, "pdf")), iconButton("bin", "Delete the case", remove))),
     specimenStrip(view),
     tabs([[base, "Overview"], [`${base}/details`, "Details"], [`${base}/history`, "History"], [`${base}/report`, "Report"]]),
     content);

@@ -7,7 +7,7 @@ import { icon } from "../icons.js";
 import { button, card, pairs } from "../parts.js";
 import { refresh, remember } from "../router.js";
 import { sentence, when } from "../words.js";
-import { caseFrame, downloadReport, reportSettings } from "./case-frame.js";
+import { anonymity, caseFrame, downloadReport, reportSettings } from "./case-frame.js";
 import { addressOf } from "./case-specimens.js";
 
 const FORMATS = [["pdf", "PDF"], ["html", "HTML"], ["fhir", "FHIR"]];
@@ -24,14 +24,14 @@ export async function caseHistory({ signal }, id) {
 export async function caseReport({ signal }, id) {
   const view = await get(`/cases/${id}`);
   followCase(view, signal);
-  const { anonymous, signed } = reportSettings();
+  const { anonymous, signed } = reportSettings(view);
   const versions = view.case.signatures.map((one, index) => [`${index + 1}`, `Signed version ${index + 1}, ${when(one.time)}`]);
   const version = h("select", { id: "version", "aria-label": "Version", style: { width: "auto" }, onchange: (event) => (remember({ signed: event.target.value || null }), refresh()) },
     [["", "The case as it is now"], ...versions].map(([value, text]) => h("option", { value, selected: value === signed }, text)));
-  const onchange = (event) => (remember({ anonymous: event.target.checked || null }), refresh());
+  const onchange = (event) => (anonymity(view).write(event.target.checked), refresh());
   return caseFrame(view,
     h(".toolbar",
       h("label.check", h("input", { id: "anonymous", type: "checkbox", checked: anonymous, onchange }), "Leave out who the patient is"),
-      h(".actions", versions.length > 0 && version, FORMATS.map(([format, text]) => button([icon("download"), text], () => downloadReport(addressOf(view), format))))),
+      h(".actions", versions.length > 0 && version, FORMATS.map(([format, text]) => button([icon("download"), text], () => downloadReport(view, format))))),
     h("iframe.report", { title: "The report", src: source(`${addressOf(view)}/report`, { format: "html", anonymous, signed }) }));
 }

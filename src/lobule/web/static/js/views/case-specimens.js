@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { askWithForm, fields } from "../form.js";
 import { icon } from "../icons.js";
 import { button, confirmed } from "../parts.js";
-import { go } from "../router.js";
+import { go, newKey } from "../router.js";
 import { sentence, tone } from "../words.js";
 
 const SIGN_OFF = { unsigned: "not signed", signed: "signed", amended: "amended", changed: "changed since signing" };
@@ -18,7 +18,8 @@ export const addressOf = (view) => `/cases/${view.specimens.length > 1 ? view.re
 async function add(view) {
   const inputs = Object.values(await constant("/cases/form")).flat();
   const asked = ["specimen", "side", "date"].map((name) => inputs.find((input) => input.name === name));
-  const added = await askWithForm("Add a specimen", fields(asked), "Add", (given) => send("POST", `/cases/${view.case.id}/specimens`, given));
+  const once = newKey();
+  const added = await askWithForm("Add a specimen", fields(asked), "Add", (given) => send("POST", `/cases/${view.case.id}/specimens`, given, { once }));
   if (added) await go(addressOf(added));
 }
 

@@ -42,10 +42,10 @@ export async function caseOverview({ signal }, id) {
           outdatedNotices(view),
           view.synopsis.length > 0 && h(".synopsis", pairs(view.synopsis)),
           view.origins.map((text) => h("p.hint", text)),
-          !assessment.by_pathologist && points(assessment.basis),
+          points(view.basis),
           view.next_steps.length > 0 && [h("h3", "Next"), points(view.next_steps)]),
         offersCard(view),
-        await attachments(view),
+        await attachments(view, signal),
         Object.values(assessment.calculations).map((result) => card(null, calculation(result, { explained: false })))),
       card("Recorded", h(".stack", facts.length > 0 && pairs(facts),
         h(".actions", h("a.button", { href: `${addressOf(view)}/details` }, "Edit the details"))))));

@@ -7,7 +7,7 @@ import { when } from "../words.js";
 import { openDemo } from "./home.js";
 
 const LONGEST_PAGE = 1000;
-const SIGN_OFF = { unsigned: "–", signed: "Signed", amended: "Amended", changed: "Changed since signing" };
+const SIGN_OFF = { unsigned: "Not signed", signed: "Signed", amended: "Amended", changed: "Changed since signing" };
 
 export const caseTable = (cases) =>
   h(".case-table.stacking", table(["Patient", "Age", "Assessment", "Stage", "Report", "Updated"], cases.map((one) => [
@@ -19,30 +19,35 @@ export const caseTable = (cases) =>
     h("span.muted", when(one.updated)),
   ])));
 
+function none({ search, unsigned }) {
+  if (search) return empty("search", "No case matches", "Every word has to occur in the case.");
+  if (unsigned) return empty("check", "No case awaits a signature", "Every specimen is signed, and has not changed since.");
+  return empty("person", "No cases yet", "Start one, open a slide, or look at an example.", button("Try the demo", openDemo));
+}
+
 export async function caseList({ draft }) {
   const [list, left] = [h(".stack"), draft.read() ?? {}];
   const input = h("input", { type: "search", placeholder: "Search by name, number, notes, stage or file name", "aria-label": "Search", maxlength: 200, value: left.search, autocomplete: "off", spellcheck: "false" });
+  const awaiting = h("input", { type: "checkbox", checked: left.unsigned });
+  const wanted = () => ({ search: input.value, unsigned: awaiting.checked || null });
 
-  function listed(search, { cases, next }) {
+  function listed(asked, { cases, next }) {
     async function showMore() {
-      const page = await get("/cases", { search, after: next });
-      if (search !== input.value) return;
+      const page = await get("/cases", { ...asked, after: next });
+      if (JSON.stringify(asked) !== JSON.stringify(wanted())) return;
       const all = [...cases, ...page.cases];
-      draft.write({ search, limit: Math.min(all.length, LONGEST_PAGE) });
-      fill(list, listed(search, { ...page, cases: all }));
+      draft.write({ ...asked, limit: Math.min(all.length, LONGEST_PAGE) });
+      fill(list, listed(asked, { ...page, cases: all }));
       list.querySelectorAll("a")[cases.length]?.focus();
     }
-    const none = search
-      ? empty("search", "No case matches", "Every word has to occur in the case.")
-      : empty("person", "No cases yet", "Start one, open a slide, or look at an example.", button("Try the demo", openDemo));
-    return [card(null, cases.length ? caseTable(cases) : none), next && h(".actions", button("Show more", showMore))];
+    return [card(null, cases.length ? caseTable(cases) : none(asked)), next && h(".actions", button("Show more", showMore))];
   }
 
-  const found = async (search, limit) => listed(search, await get("/cases", { search, limit }));
-  const search = live(list, () => found(input.value), 150);
-  input.addEventListener("input", () => (draft.write({ search: input.value }), search()));
-  fill(list, await found(input.value, left.limit));
+  const found = async (asked, limit) => listed(asked, await get("/cases", { ...asked, limit }));
+  const search = live(list, () => found(wanted()), 150);
+  for (const control of [input, awaiting]) control.addEventListener("input", () => (draft.write(wanted()), search()));
+  fill(list, await found(wanted(), left.limit));
   return h(".page.stack",
     heading("Cases", null, h("a.button.primary", { href: "/cases/new" }, icon("plus"), "New case")),
-    h(".search", icon("search"), input), list);
+    h(".toolbar", h(".search", icon("search"), input), h("label.check", awaiting, "Awaiting a signature")), list);
 }

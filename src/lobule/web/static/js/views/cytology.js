@@ -6,7 +6,7 @@ import { icon } from "../icons.js";
 import { live } from "../live.js";
 import { badge, button, card, empty, heading, notice, tabs } from "../parts.js";
 import { go, refresh } from "../router.js";
-import { asNumbers, drivers, gauge, scoreInputs, typeScore } from "../scores.js";
+import { asNumbers, drivers, gauge, scoreInputs } from "../scores.js";
 import { called, count, percent, sentence, size, when } from "../words.js";
 
 const top = (...actions) => [
@@ -27,16 +27,18 @@ function answer(call, described) {
 export async function cytologyScores({ draft, signal }) {
   const described = await constant("/classify/form");
   const result = h("section.card.result", { "aria-live": "polite" });
+  const inputs = scoreInputs(described.scores);
   const classify = live(result, async () => {
+    if (inputs.unfinished()) return empty("cells", "No answer yet", inputs.unfinished());
     const values = scores.read();
     const given = Object.values(values).filter(Boolean).length;
     const call = given > 0 && (await send("POST", "/classify", asNumbers(values)));
     const isEarly = !call || (call.probability === null && given < described.scores.length / 2);
     return isEarly ? empty("cells", "Score the aspirate", `${given} of ${described.scores.length} scored. The answer appears here as you go.`) : answer(call, described);
   });
-  const onInput = (values) => (draft.write(values), classify());
-  const scores = form({ values: draft.read() ?? {}, onInput }, scoreInputs(described.scores));
-  addEventListener("keydown", (event) => event.defaultPrevented || typeScore(scores.element, event), { signal });
+  const onInput = (values) => (draft.write(inputs.unfinished() ? {} : values), classify());
+  const scores = form({ values: draft.read() ?? {}, onInput }, inputs.element);
+  for (const name of ["keydown", "paste"]) addEventListener(name, inputs.takeTyping, { signal });
   const use = (values) => (draft.write(values), refresh());
   const example = Object.fromEntries(described.scores.map((score) => [score.name, score.example]));
   classify();

@@ -18,7 +18,7 @@ export const applySettings = (settings) => (remember(settings), refresh());
 export const downloads = (path, query) =>
   [["csv", "CSV"], ["xlsx", "Excel"]].map(([format, text]) => button([icon("download"), text], () => download(path, { ...query, format })));
 
-/** `content()` may refuse the table's columns. Then the reason is shown, with a way to name them. */
+/** `content(table)` may refuse the table's columns. Then the reason is shown, with a way to name them. */
 export async function tableFrame(id, content) {
   const table = await get(`/tables/${id}`);
   const [base, values] = [`/cytology/tables/${id}`, { columns: table.columns ?? "" }];
@@ -31,7 +31,7 @@ export async function tableFrame(id, content) {
     await send("DELETE", `/tables/${id}`);
     await go("/cytology/tables", { replace: true });
   }
-  const body = await content().catch((failure) => {
+  const body = await content(table).catch((failure) => {
     if (!(failure instanceof Failure && failure.status === 422)) throw failure;
     const settings = form({ values, onSubmit: nameColumns }, field(COLUMNS), h(".actions", submit("Try again")));
     return card(null, h(".stack", notice("unsure", failure.message), settings.element));

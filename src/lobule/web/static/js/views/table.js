@@ -1,13 +1,15 @@
-import { get } from "../api.js";
+import { get, send } from "../api.js";
 import { h, refill } from "../dom.js";
 import { badge, button, card, notice, table } from "../parts.js";
 import { remember } from "../router.js";
 import { driverText } from "../scores.js";
-import { called, named, percent, sentence, tone } from "../words.js";
+import { called, figure, named, percent, sentence, tone } from "../words.js";
 import { applySettings, downloads, tableFrame } from "./table-frame.js";
 
 const PAGE = 50;
-const ERRORS = [["", "Decide only the clearest cases"], ...[1, 5, 10, 20].map((n) => [`${n / 100}`, `Accept up to ${n}% error in a case`])];
+const ERRORS = [["", "Use the model's own thresholds"], ...[1, 5, 10, 20].map((n) => [`${n / 100}`, `Accept up to ${n}% error in a case`])];
+
+const limit = (probability) => `${figure(probability * 100)}%`;
 
 const row = (call) => [
   h("strong.anywhere", call.id),
@@ -17,9 +19,14 @@ const row = (call) => [
 ];
 
 export function tableResults({ query, signal }, id) {
-  const [accept_error, element] = [query.get("accept_error"), h(".stack")];
-  const strictness = h("select", { id: "accepted-error", "aria-label": "Accepted error", style: { width: "auto" }, onchange: (event) => applySettings({ accept_error: event.target.value || null, decision: null, offset: null }) },
-    ERRORS.map(([value, text]) => h("option", { value, selected: value === accept_error }, text)));
+  const element = h(".stack");
+  let accept_error;
+
+  async function choose(event) {
+    await send("PUT", `/tables/${id}/accepted-error`, undefined, { accept_error: event.target.value }).finally(() => applySettings({ decision: null, offset: null }));
+  }
+  const strictness = () => h("select", { id: "accepted-error", "aria-label": "Accepted error", style: { width: "auto" }, onchange: choose },
+    ERRORS.map(([value, text]) => h("option", { value, selected: Number(value) === accept_error }, text)));
 
   async function show(decision, offset) {
     const page = await get(`/tables/${id}/calls`, { accept_error, decision, offset, limit: PAGE });
@@ -32,7 +39,8 @@ export function tableResults({ query, signal }, id) {
     refill(element,
       h(".toolbar",
         h(".actions", filter(null, "All", total), Object.entries(page.counts).map(([code, number]) => filter(code, named(code), number))),
-        h(".actions", strictness, downloads(`/tables/${id}/calls/export`, { accept_error, decision }))),
+        h(".actions", strictness(), downloads(`/tables/${id}/calls/export`, { accept_error, decision }))),
+      h("p.hint", `A case is called benign under a probability of ${limit(page.thresholds[0])}, and malignant over ${limit(page.thresholds[1])}.`),
       page.notes.map((note) => notice("plain", note)),
       card(null, h(".stacking", table(["Case", "Probability of malignancy", "Decision", "What drove it, or why there is no answer"], page.calls.map(row)))),
       h(".toolbar", h("p.hint", `Model ${page.model}.`),
@@ -47,5 +55,8 @@ export function tableResults({ query, signal }, id) {
     element.scrollIntoView();
   }
 
-  return tableFrame(id, () => show(query.get("decision"), Number(query.get("offset"))));
+  return tableFrame(id, (kept) => {
+    accept_error = kept.accept_error;
+    return show(query.get("decision"), Number(query.get("offset")));
+  });
 }

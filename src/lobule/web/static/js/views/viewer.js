@@ -15,6 +15,7 @@ import { figure, sentence } from "../words.js";
 import { titleOf } from "./case-frame.js";
 import { addressOf } from "./case-specimens.js";
 import { editLabel, labelWords } from "./slide-label.js";
+import { slideStepper } from "./slide-tray.js";
 
 export async function viewer({ query, signal, onShown }, id, number) {
   const path = `/cases/${id}/slides/${number}`;
@@ -75,7 +76,7 @@ export async function viewer({ query, signal, onShown }, id, number) {
   const [, , width, height] = image.bounds;
   return h(".viewer", stage,
     h("aside.panel", { "aria-label": "Review" },
-      h("header", back,
+      h("header", h(".toolbar", back, slideStepper(view, Number(number), signal)),
         h("h1", attachment.name, " ", attachment.synthetic && synthetic()),
         h("p.hint", button(labelWords(view, attachment), async () => (await editLabel(view, attachment)) && refresh(), "link", { title: "Change its block, stain or role" })),
         h("p.hint", `${figure(width)} × ${figure(height)} px`,
