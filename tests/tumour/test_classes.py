@@ -151,7 +151,6 @@ def test_what_needs_a_decision_refuses_a_model_with_none(lobule, picture, subtyp
         ("tiles", *usual, "--within", "tumour", "--tumour-model", subtype),
         ("cells", *usual, "--tumour-model", subtype),
         ("evaluate", picture.parent, "--model", subtype, "--against", "shipped"),
-        ("serve", "--model", subtype),
     ):
         done = lobule(*command)
         assert (done.code, done.err.count("\n")) == (2, 1), command
@@ -160,8 +159,10 @@ def test_what_needs_a_decision_refuses_a_model_with_none(lobule, picture, subtyp
         analyse_slide(picture, mpp=8, model=subtype).with_guide()
     with open_cases(tmp_path / "cases.db") as cases:
         case = cases.attach(cases.add(name="A"), picture)
-        with pytest.raises(InputError, match="a case needs"):
-            cases.assess(case, mpp=8, model=subtype)
+        case = cases.assess(case, mpp=8, model=subtype)
+        assert case.assessment.outcome == "cannot_assess"
+        with pytest.raises(InputError, match="a review of regions needs"):
+            cases.review(case, 1, {}, threshold=0.4)
 
 
 @pytest.mark.parametrize("side", [50, 150], ids=["patches", "fields"])

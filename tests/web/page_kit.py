@@ -17,3 +17,17 @@ def downloaded(page, name):
 
 def drop(page, name, content):
     page.set_input_files("[type=file]", {"name": name, "mimeType": "", "buffer": content})
+
+
+def at(page, across, down):
+    box = page.locator(".leaflet-image-layer").bounding_box()
+    return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+def stroke(page, first, *others):
+    """Drag through these places on the slide, each as shares of its width and height."""
+    page.mouse.move(*at(page, *first))
+    page.mouse.down()
+    for place in others:
+        page.mouse.move(*at(page, *place), steps=3)
+    page.mouse.up()

@@ -17,7 +17,7 @@ from lobule.cytology.columns.wisconsin import WBC
 from tests import slide_kit
 from tests.slides.test_scanner_formats import write_mrxs
 from tests.tissue.pictures import blurred
-from tests.web.page_kit import downloaded, drop, follow, press
+from tests.web.page_kit import at, downloaded, drop, follow, press
 from tests.web.test_analyses import hanging, upload
 
 SOFT_PX = 3.75
@@ -39,11 +39,6 @@ def mapped(api, path, mpp=None):
     case = api.ok("POST", "/slides", path.read_bytes(), **query)["case"]
     api.analyse(case)
     return f"/cases/{case}/slides/1"
-
-
-def at(page, across, down):
-    box = page.locator(".leaflet-image-layer").bounding_box()
-    return box["x"] + across * box["width"], box["y"] + down * box["height"]
 
 
 def files(*pairs):
@@ -185,6 +180,7 @@ def test_a_photographs_scale_by_a_drawn_length_is_kept_for_the_next(visit, api, 
     expect(page.locator(".region")).to_have_count(1)
     page.get_by_title("Change the scale").click()
     page.get_by_label("Forget <b>Bench 4x").click()
+    press(page, "Forget")
     press(page, "Field width")
     page.get_by_label("Width of the field").fill("2,5 mm")
     press(page, "Analyse")

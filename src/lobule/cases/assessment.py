@@ -182,6 +182,8 @@ def _next_steps(
             steps[f"{one.label} has no scale: assess again with its microns per pixel."] = True
         elif one.finding and one.finding.why and one.finding.why.code == "immunostain":
             steps[f"{one.label} looks like an immunostain: set its stain."] = True
+        elif one.finding and one.finding.signal is Answer.NO_DECISION:
+            steps[f"{one.label} was not searched for tumour: review it by eye."] = not concluded
         elif one.finding and one.finding.signal in (Answer.CANNOT_ASSESS, Answer.INDETERMINATE):
             steps[f"{one.label} gave no answer: review it by eye, or replace it."] = not concluded
     return tuple(text for text, applies in steps.items() if applies)

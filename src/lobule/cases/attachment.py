@@ -24,7 +24,12 @@ NUCLEAR_MARKERS = ("er", "pr", "ki67")
 """The immunostains that are scored. Each is also the name of the fact that its score can become."""
 ROLES = ("tumour", "margin", "node")
 
-_SLIDE_SIGNALS = (Answer.SUSPICIOUS, Answer.NOT_SUSPICIOUS, Answer.CANNOT_ASSESS)
+_SLIDE_SIGNALS = (
+    Answer.SUSPICIOUS,
+    Answer.NOT_SUSPICIOUS,
+    Answer.CANNOT_ASSESS,
+    Answer.NO_DECISION,
+)
 _SIGNAL_OF_CALL = {
     Answer.MALIGNANT: Answer.SUSPICIOUS,
     Answer.INDETERMINATE: Answer.INDETERMINATE,
@@ -60,6 +65,8 @@ class RegionSummary:
     extent_mm: float
     mean_probability: float
     score: Share | None = None
+    predicted: str | None = None
+    """Its most probable class, from a model that has classes of its own."""
 
     @property
     def is_weak(self) -> bool:
@@ -115,6 +122,16 @@ class ModelAnswer:
     signal: Answer
     score: Share | None
     threshold: Share
+
+
+@dataclass(frozen=True)
+class ClassAnswer:
+    """What a model that has classes of its own said of a slide, before any review."""
+
+    predicted: str
+    probabilities: dict[str, float]
+    areas_mm2: dict[str, float]
+    """In which each class is the most probable."""
 
 
 @dataclass(frozen=True)
@@ -200,6 +217,7 @@ class Finding:
     """The SHA-256 of each further network that looked at a slide, by its name."""
     unreviewed: ModelAnswer | None = None
     """Of a slide. A version that release 0.2.0 signed does not have it."""
+    classes: ClassAnswer | None = None
 
     def __post_init__(self) -> None:
         if self.model is None:

@@ -72,6 +72,20 @@ def caveats_of(name: str, measures: Measures) -> tuple[str, ...]:
 
 
 def describe_finding(one: Attachment) -> str:
+    if not (one.finding and (classes := one.finding.classes)):
+        return _describe_answer(one)
+    named = f"most probable class: {classes.predicted}"
+    if one.finding.signal is Answer.NO_DECISION:
+        return f"not searched for tumour; {named}"
+    # Of two classes, the decision has said which it is.
+    return (
+        f"{_describe_answer(one)}; {named}"
+        if len(classes.probabilities) > 2
+        else _describe_answer(one)
+    )
+
+
+def _describe_answer(one: Attachment) -> str:
     finding = one.finding
     if one.role == "node":
         return "not analysed, as no model knows lymph nodes"

@@ -11,7 +11,7 @@ from PIL import Image
 from lobule.cases.case import Case, ConflictError
 from lobule.cases.changes import check_untouched
 from lobule.cases.service import Cases
-from lobule.cases.store.microscopes import KnownScale, Microscope
+from lobule.cases.store.microscopes import FieldShape, KnownScale, Microscope
 from lobule.clinical.fields import Field, FieldError
 from lobule.core.progress import Progress
 from lobule.core.reasons import Reason, because
@@ -47,6 +47,9 @@ class ChosenPicture:
             raise FieldError("mpp", "choose or type a scale")
         for one in microscopes:
             if one.name.casefold() == typed.casefold() and one.fits(max(self.size)):
+                if one.scale.field_width and (doubt := one.doubt_about(FieldShape.of(self.path))):
+                    template = "{doubt}: type its own width, or draw a length"
+                    raise FieldError("mpp", because(doubt.code, template, doubt=doubt))
                 return one.scale
         if optics := _OPTICS.fullmatch(typed):
             objective, field_number = (float(part.replace(",", ".")) for part in optics.groups())

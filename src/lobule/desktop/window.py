@@ -16,7 +16,7 @@ from lobule.cases.details import as_label
 from lobule.cases.reporting import write_report
 from lobule.cases.reports.document import SYNTHETIC
 from lobule.cases.service import Cases
-from lobule.cases.store.microscopes import KnownScale, drawn_scale
+from lobule.cases.store.microscopes import FieldShape, KnownScale, drawn_scale
 from lobule.clinical.fields import FieldError
 from lobule.core.errors import LobuleError, describe
 from lobule.core.notice import RESEARCH_USE
@@ -96,7 +96,12 @@ class Window:
         picture.mpp(scale)  # one that cannot be true is not kept
         question = "Keep this scale for which microscope and objective?"
         if name := simpledialog.askstring("Lobule", question, parent=self.root):
-            self.cases.microscopes.keep(name, scale, max(picture.size))
+            if old := self.cases.microscopes.find(name):
+                question = f"Replace the scale that is kept for {old.name}?"
+                if not messagebox.askyesno("Lobule", question, parent=self.root):
+                    return
+            shape = FieldShape.of(picture.path) if scale.field_width else None
+            self.cases.microscopes.keep(name, scale, max(picture.size), shape)
             self._offer_scales(picture)
             self._say(f"Kept the scale of {name}.")
 

@@ -12,6 +12,7 @@ from lobule.tumour.probability_map import ProbabilityMap
 from lobule.tumour.regions import largest_extent_mm
 
 Corners = Sequence[Sequence[float]]
+Ring = tuple[tuple[int, int], ...]
 MAX_CORNERS = 5000
 _NO_AREA = "a drawn region needs three or more corners that enclose a part of the slide"
 
@@ -32,7 +33,7 @@ class Drawn:
         return True
 
     @property
-    def corners(self) -> tuple[tuple[int, int], ...]:
+    def corners(self) -> Ring:
         return _corners(self.outline)
 
     @property
@@ -41,28 +42,28 @@ class Drawn:
         return round(inside.x), round(inside.y)
 
 
-def tidied(corners: Corners, probabilities: ProbabilityMap) -> tuple[tuple[int, int], ...]:
-    """One simple ring on the slide, in whole pixels. A stroke may cross itself, or the edge."""
+def tidied(corners: Corners, bounds: Sequence[int]) -> list[Ring]:
+    """All that a stroke encloses on a slide, as simple rings in whole pixels.
+
+    It may cross itself. It gives several rings only where the slide's edge cuts it apart.
+    """
     if len(corners) > MAX_CORNERS:
         raise InputError(f"a drawn region has {MAX_CORNERS:,} corners at most")
     if len(corners) < 3 or any(len(one) != 2 for one in corners) or not np.isfinite(corners).all():
         raise InputError(_NO_AREA)
-    slide = shapely.box(
-        probabilities.x_edges[0],
-        probabilities.y_edges[0],
-        probabilities.x_edges[-1],
-        probabilities.y_edges[-1],
-    )
+    left, top, width, height = bounds
     stroke = shapely.LinearRing(np.clip(corners, -1e8, 1e8))
     enclosed = shapely.union_all(shapely.polygonize([shapely.node(stroke)]))
+    if len(shapely.get_parts(enclosed)) > 1:  # the lobes of a figure of eight touch at a point
+        enclosed = enclosed.buffer(1, join_style="bevel")
+    slide = shapely.box(left, top, left + width, top + height)
     parts = shapely.get_parts(shapely.intersection(enclosed, slide, grid_size=1))
-    largest = max(parts, key=lambda part: part.area, default=None)
-    if largest is None or not largest.area:
+    if not (rings := [_corners(part) for part in parts if part.area]):
         raise InputError(_NO_AREA)
-    return _corners(largest)
+    return rings
 
 
-def _corners(outline: shapely.Polygon) -> tuple[tuple[int, int], ...]:
+def _corners(outline: shapely.Polygon) -> Ring:
     return tuple(map(tuple, shapely.get_coordinates(outline.exterior).astype(int).tolist()))
 
 

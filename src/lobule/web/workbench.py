@@ -30,7 +30,7 @@ class Workbench:
         self, store: str | None = None, folder: Path | None = None, model: Path | None = None
     ) -> None:
         if model:
-            load_model(model).card.require_decision("the workbench")
+            load_model(model)
         self.folder = None if folder is None else SlideFolder(folder)
         self.cases = open_cases(store)
         self.tables = self.cases.tables

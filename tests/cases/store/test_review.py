@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 import shapely
 from hypothesis import given, settings
@@ -13,9 +12,7 @@ from lobule.cases.analysis.review import verdicts_geojson
 from lobule.cases.case import ConflictError
 from lobule.cases.reporting import render_report
 from lobule.cases.store.microscopes import KnownScale, Microscopes
-from lobule.tissue.status import Status
 from lobule.tumour.drawn import tidied
-from lobule.tumour.probability_map import ProbabilityMap
 from tests.slide_kit import mass, save, scene, stroma, write_svs
 
 SQUARE = [(350, 20), (475, 20), (475, 145), (350, 145)]  # a millimetre each way
@@ -95,17 +92,17 @@ def test_of_a_cleared_slide_only_what_the_pathologist_marked_is_measured(cases, 
 
 @given(st.lists(st.tuples(*[st.floats(-50, 150) | st.just(float("nan"))] * 2), max_size=12))
 @settings(max_examples=150, derandomize=True, deadline=None)
-def test_any_stroke_gives_a_simple_ring_on_the_slide_or_a_message(corners):
-    edges, status = np.array([0, 100]), np.full((1, 1), Status.TISSUE, np.uint8)
+def test_any_stroke_gives_simple_rings_on_the_slide_or_a_message(corners):
+    slide = shapely.box(0, 0, 100, 100)
     try:
-        ring = shapely.Polygon(
-            tidied(corners, ProbabilityMap(np.ones((1, 1)), status, edges, edges, 1, 1))
-        )
+        rings = [*map(shapely.Polygon, tidied(corners, (0, 0, 100, 100)))]
     except InputError as error:
         assert "three or more corners" in str(error)
     else:
-        assert ring.is_valid and ring.area and shapely.box(0, 0, 100, 100).covers(ring)
-        assert shapely.MultiPoint(corners).convex_hull.buffer(1.5).covers(ring)
+        assert all(ring.is_valid and ring.area and slide.covers(ring) for ring in rings)
+        whole, enclosed = shapely.union_all(rings), shapely.make_valid(shapely.Polygon(corners))
+        assert shapely.MultiPoint(corners).convex_hull.buffer(1.5).covers(whole)
+        assert ((enclosed & slide).buffer(-1.5) - whole).area < 1e-6
 
 
 @pytest.mark.parametrize("link", [True, False])

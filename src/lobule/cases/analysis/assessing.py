@@ -43,8 +43,6 @@ def due(case: Case, again: bool) -> list[Attachment]:
 
 def assess(editor: Editor, case: Case, request: Request) -> Case:
     """Each finding is saved as it is made. Returns the whole case."""
-    if request.ready:
-        request.ready.provenance.model.require_decision("a case")
     waiting = due(case, request.again)
     if not waiting and case.run is None:
         return editor.store.get(case.id)

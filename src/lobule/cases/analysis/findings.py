@@ -10,6 +10,7 @@ from lobule import __version__
 from lobule.cases.attachment import (
     Aspirate,
     Attachment,
+    ClassAnswer,
     DrawnRegion,
     Finding,
     Measures,
@@ -46,9 +47,7 @@ def mapping(model: Any) -> "Analysis":
     from lobule.results.registry import analysis_named
 
     kind = analysis_named(_MAP)
-    analysis = kind(kind.options_type(model=model))
-    analysis.model_record.require_decision("a case")
-    return analysis
+    return kind(kind.options_type(model=model))
 
 
 @contextmanager
@@ -142,7 +141,14 @@ def _slide_finding(result: "SlideResult") -> Finding:
         tissue=_measures(result, {}),
         other_models={close.name: close.sha256} if close and "close" in result.looks else {},
         unreviewed=answer_of(result),
+        classes=_classes_of(result),
     )
+
+
+def _classes_of(result: "SlideResult") -> ClassAnswer | None:
+    if result.classes and result.predicted and (probabilities := result.class_probabilities):
+        return ClassAnswer(result.predicted, probabilities, result.classes.areas_mm2)
+    return None
 
 
 def answer_of(result: "SlideResult") -> ModelAnswer:
@@ -193,6 +199,7 @@ def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMe
             float(r.extent_mm),
             float(r.mean_probability),
             float(r.score),
+            result.classes and result.classes.predicted(r.squares, is_tumour=True),
         )
         for rank, r in enumerate(result.regions)
         if rank < LISTED_REGIONS or r.id in verdicts or r is strongest

@@ -23,6 +23,7 @@ from lobule.core.reasons import because
 if TYPE_CHECKING:
     from lobule.results.analysis import Analysis
     from lobule.results.layers import Coverage, Detections
+    from lobule.results.region import RegionOfInterest
     from lobule.results.result import Result
     from lobule.tumour.result import SlideResult
 
@@ -92,10 +93,19 @@ def measure(
         measures = _counted_again(old, analysis, *stored_layers(store, case_id, one, name), mapped)
         return editor.change(case_id, partial(_keep, one, name, measures))
     with folder_of(store, case_id, one) as folder:
-        region = mapped.region_of_interest(tumour_only=within == "tumour") if mapped else None
+        region = _tumour_of(mapped, within) if mapped else None
         result = analysis.run(folder / next(iter(one.files.sizes)), progress, region)
     with _kept(store, case_id, result, within, own) as measures:
         return editor.change(case_id, partial(_keep, one, name, measures))
+
+
+def _tumour_of(mapped: "SlideResult", within: Within) -> "RegionOfInterest":
+    """A map that only tells classes apart has none, which is no bar to counting all the tissue."""
+    from lobule.results.region import RegionOfInterest
+
+    if within == "tissue" and not mapped.has_decision:
+        return RegionOfInterest()
+    return mapped.region_of_interest(tumour_only=within == "tumour")
 
 
 def has_detections(name: str, measures: Measures) -> bool:
@@ -154,7 +164,7 @@ def _counted_again(
         provenance=analysis.provenance(mapped.provenance.slide),
         detections=detections,
         coverage=coverage,
-        region=mapped.region_of_interest(),
+        region=_tumour_of(mapped, "tissue"),
         thumbnail=mapped.thumbnail,
     )
     figures = _known(result.figures()) | old.figures

@@ -1,7 +1,7 @@
 """A pathologist's review of a slide: verdicts, threshold, drawing and scale, as edits of a case."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,8 +13,9 @@ from lobule.cases.changes import Edit, check_untouched, with_attachment
 from lobule.cases.store.base import Store
 from lobule.cases.wording import figure
 from lobule.core.errors import InputError
+from lobule.core.reasons import because
 from lobule.slides.scale import given_scale
-from lobule.tumour.drawn import Corners, tidied
+from lobule.tumour.drawn import Corners, Ring, tidied
 
 MAX_DRAWN = 100
 # QuPath's own classes. Training skips Ignore*, so a region that nobody judged teaches nothing.
@@ -41,6 +42,10 @@ def reviewed(
     renumbering = [label, f"{label} threshold", f"{label} microns per pixel"]
     check_untouched(case, seen, {}, *renumbering, f"{label} drawn regions")
     result = findings.stored_result(store, case.id, one, reviewed=False)
+    result.provenance.model.require_decision("a review of regions")
+    if result.refusal and draw is not None:
+        template = "nothing can be drawn on a slide that was not examined: {why}"
+        raise InputError(because("not_examined", template, why=result.refusal))
     edits: dict[str, tuple[str | None, str | None]] = {}
     kept = old
     if threshold is not None and threshold != result.threshold:
@@ -48,10 +53,8 @@ def reviewed(
         result, kept, drawn = result.at_threshold(threshold), {}, set()
     erased = {region for region in drawn if verdicts.get(region) == "reject"}
     rings: list[Corners] = [region.corners for region in one.drawn if region.id not in erased]
-    if draw is not None:
-        if len(rings) >= MAX_DRAWN:
-            raise InputError(f"a slide holds {MAX_DRAWN} drawn regions at most")
-        rings.append(tidied(draw, result.map))
+    added = [] if draw is None else new_rings(draw, result.provenance.slide.bounds, rings)
+    rings += added
     new = {
         id: verdict for id, verdict in {**kept, **verdicts}.items() if verdict and id not in drawn
     }
@@ -59,7 +62,7 @@ def reviewed(
     for region in sorted(old.keys() | new.keys()):
         if old.get(region) != new.get(region):
             edits[f"{label} region {region}"] = (old.get(region), new.get(region))
-    if erased or draw is not None:
+    if erased or added:
         before, now = (
             ", ".join(f"{figure(region.area_mm2)} mm²" for region in each.drawn) or None
             for each in (one, after)
@@ -67,6 +70,14 @@ def reviewed(
         edits[f"{label} drawn regions"] = (before, now)
     check_untouched(case, seen, edits)
     return Edit(with_attachment(case, after), "reviewed", edits) if edits else None
+
+
+def new_rings(stroke: Corners, bounds: Sequence[int], drawn: Sequence[Corners]) -> list[Ring]:
+    """What a stroke adds to the outlines of a slide. One that is sent again adds nothing."""
+    added = [ring for ring in tidied(stroke, bounds) if ring not in drawn]
+    if len(drawn) + len(added) > MAX_DRAWN:
+        raise InputError(f"a slide holds {MAX_DRAWN} drawn regions at most")
+    return added
 
 
 def rescaled(number: int, mpp: float, case: Case) -> Edit | None:

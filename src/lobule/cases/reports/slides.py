@@ -4,7 +4,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from lobule.cases.analysis.findings import LISTED_REGIONS
-from lobule.cases.attachment import STAINS, Attachment, Finding, RegionSummary, SlideMeasures
+from lobule.cases.attachment import (
+    STAINS,
+    Attachment,
+    ClassAnswer,
+    Finding,
+    RegionSummary,
+    SlideMeasures,
+)
 from lobule.cases.case import Case
 from lobule.cases.reports.blocks import Picture, Section
 from lobule.cases.specimen import Assessment
@@ -113,7 +120,8 @@ def _attachment(
         small_print=(f"{sentence(finding.why.words(naming))}.",) if finding.why else (),
     )
     if finding.tissue:
-        return _with_measurements(section, finding.tissue, finding.signal)
+        section = _with_measurements(section, finding.tissue, finding.signal)
+        return _with_classes(section, finding.classes) if finding.classes else section
     if not finding.aspirates:
         return section
     rows = [
@@ -155,7 +163,7 @@ def _with_measurements(section: Section, tissue: SlideMeasures, signal: Answer) 
     header = ("Region", "Area, mm²", "Extent, mm", "Mean probability", "Score", "Review")
     rows = [
         (
-            str(region.id),
+            f"{region.id}: {region.predicted}" if region.predicted else str(region.id),
             figure(region.area_mm2),
             figure(region.extent_mm),
             f"{region.mean_probability:.2f}",
@@ -179,6 +187,14 @@ def _with_measurements(section: Section, tissue: SlideMeasures, signal: Answer) 
         points=tissue.remarks,
         small_print=(*section.small_print, *filter(None, [unlisted])),
     )
+
+
+def _with_classes(section: Section, classes: ClassAnswer) -> Section:
+    pairs = (
+        (f"Class: {name}", f"{percent(chance)}, and leads on {figure(classes.areas_mm2[name])} mm²")
+        for name, chance in classes.probabilities.items()
+    )
+    return replace(section, pairs=(*section.pairs, *pairs))
 
 
 def _standing_of(region: RegionSummary, tissue: SlideMeasures) -> str:

@@ -1,5 +1,6 @@
 """What was found on a slide, and the review of it: its map and its regions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,7 +12,7 @@ from fastapi import APIRouter, Response
 
 from lobule.cases.analysis.findings import under_review
 from lobule.cases.analysis.review import verdicts_geojson
-from lobule.cases.attachment import ModelAnswer, Verdict
+from lobule.cases.attachment import ClassAnswer, ModelAnswer, Verdict
 from lobule.cases.case import Case
 from lobule.cases.details import as_label
 from lobule.cases.wording import was_reviewed
@@ -19,8 +20,9 @@ from lobule.core.answers import Answer
 from lobule.tissue.status import Status
 from lobule.tumour.drawn import Drawn
 from lobule.tumour.outputs.close_ups import close_up_side, square_around
-from lobule.tumour.outputs.colours import heat_rgb
-from lobule.tumour.regions import Region
+from lobule.tumour.outputs.colours import Colour, class_colours, heat_rgb
+from lobule.tumour.regions import Region, extent_mm
+from lobule.tumour.result import SlideResult
 from lobule.web.api.slides import SLIDE
 from lobule.web.transfers import download
 from lobule.web.workbench import Bench, Editing, Workbench
@@ -33,6 +35,7 @@ class Heat:
     """Each cell's probability, row by row; null on glass, and on the tissue that is `unseen`.
 
     `tissue` has the rings of the examined tissue's outline, within which the map is painted.
+    `leading` has each cell's most probable class, as its place in `colours`, if the model has any.
     """
 
     x_edges: list[int]
@@ -41,11 +44,16 @@ class Heat:
     unseen: list[int]
     palette: list[list[int]]
     tissue: list[list[list[int]]]
+    leading: list[int]
+    colours: list[tuple[str, Colour]]
 
 
 @dataclass(frozen=True)
 class RegionView:
-    """A region. `close_up` is x, y and side. A drawn one has no probability or score."""
+    """A region. `close_up` is x, y and side. A drawn one has no probability, score or class.
+
+    Of a model with no tumour decision, it is an area in which the class `predicted` leads.
+    """
 
     id: int
     area_mm2: float
@@ -55,6 +63,7 @@ class RegionView:
     verdict: Verdict | Literal["drawn"] | None
     rings: list[list[list[float]]]
     close_up: tuple[int, int, int]
+    predicted: str | None
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,9 @@ class Review:
     regions: list[RegionView]
     unreviewed: ModelAnswer | None
     """What the model said, once a review or another threshold has had its say."""
+    classes: ClassAnswer | None
+    is_reviewable: bool
+    """Not if nothing was examined, nor if the model does not look for tumour."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +110,7 @@ def _review(bench: Workbench, case: Case, number: int, threshold: float | None =
     side = close_up_side(slide.bounds, slide.mpp_x)
 
     def shown(region: Region | Drawn) -> RegionView:
+        classes = result.classes
         return RegionView(
             region.id,
             region.area_mm2,
@@ -105,8 +118,11 @@ def _review(bench: Workbench, case: Case, number: int, threshold: float | None =
             getattr(region, "mean_probability", None),
             getattr(region, "score", None),
             "drawn" if isinstance(region, Drawn) else verdicts.get(region.id),
-            [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(region.outline)],
+            rings_of(region.outline),
             square_around(region.peak, side, slide.bounds),
+            classes.predicted(region.squares, is_tumour=True)
+            if classes and isinstance(region, Region)
+            else None,
         )
 
     return Review(
@@ -124,21 +140,47 @@ def _review(bench: Workbench, case: Case, number: int, threshold: float | None =
         kept.weak_area_mm2,
         kept.largest_extent_mm,
         one.finding.tissue.left_out_mm2,
-        [*map(shown, result.regions), *map(shown, kept.drawn)],
+        [*map(shown, result.regions), *map(shown, kept.drawn), *_class_regions(result, side)],
         one.finding.unreviewed if was_reviewed(one) or result is not stored else None,
+        one.finding.classes,
+        result.has_decision and not result.refusal,
     )
+
+
+def _class_regions(result: SlideResult, side: int) -> Iterator[RegionView]:
+    for region in result.classes.regions if result.classes and not result.has_decision else ():
+        inside = region.outline.point_on_surface()
+        yield RegionView(
+            region.id,
+            region.area_mm2,
+            extent_mm(region.outline, result.map),
+            region.probabilities[region.predicted],
+            None,
+            None,
+            rings_of(region.outline),
+            square_around((round(inside.x), round(inside.y)), side, result.provenance.slide.bounds),
+            region.predicted,
+        )
+
+
+def rings_of(outline: shapely.Polygon) -> list[list[list[float]]]:
+    return [shapely.get_coordinates(ring).tolist() for ring in shapely.get_rings(outline)]
 
 
 @router.get("/map")
 def get_map(bench: Bench, case_id: str, number: int) -> Heat:
     """The probability map, and the heat map's colours for probabilities from 0 to 1."""
-    cells = bench.cases.slide_result(case_id, number, reviewed=False).map
+    result = bench.cases.slide_result(case_id, number, reviewed=False)
+    cells, classes = result.map, result.classes
     values = [value if value == value else None for value in cells.values.ravel().tolist()]
     unseen = np.flatnonzero(cells.status > Status.TISSUE).tolist()
     palette = heat_rgb(np.linspace(0, 1, 101)).tolist()
     rings = shapely.get_rings(shapely.get_parts(cells.examined_outline))
     tissue = [shapely.get_coordinates(ring).astype(int).tolist() for ring in rings]
-    return Heat(cells.x_edges.tolist(), cells.y_edges.tolist(), values, unseen, palette, tissue)
+    leading = classes.leading.ravel().tolist() if classes else []
+    colours = list(class_colours(classes.model).items()) if classes else []
+    edges = cells.x_edges.tolist(), cells.y_edges.tolist()
+    return Heat(*edges, values, unseen, palette, tissue, leading, colours)
 
 
 @router.get("/review")

@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query, Request, Response
 
 from lobule.cases.attachment import STAINS, AttachmentKind
 from lobule.cases.attachments.intake import names_a_table
-from lobule.cases.case import Case
+from lobule.cases.case import Case, ConflictError, NotFoundError
 from lobule.cases.store.base import position_of
-from lobule.cases.store.microscopes import KnownScale, Microscope, drawn_scale
+from lobule.cases.store.microscopes import FieldShape, KnownScale, Microscope, drawn_scale
 from lobule.core.answers import Answer
 from lobule.core.errors import InputError
 from lobule.core.reasons import because
@@ -46,12 +46,14 @@ class SlideLine:
 class NewScale(KnownScale):
     """A slide's scale, in one of the ways that `lobule map` takes it.
 
-    Or a `length`, such as "100 um", that spans `length_px`. `microscope` keeps it by name.
+    Or a `length`, such as "100 um", that spans `length_px`. `microscope` keeps it by name, in
+    place of any of that name. Or `kept` names a microscope whose scale it takes.
     """
 
     length: str | None = None
     length_px: float = 0
     microscope: str | None = None
+    kept: str | None = None
 
     def known(self) -> KnownScale:
         given = KnownScale(**{name: getattr(self, name) for name in vars(KnownScale())})
@@ -174,15 +176,24 @@ async def upload_moved_slide(
 async def set_scale(
     bench: Bench, cases: Editing, case_id: str, number: int, scale: NewScale
 ) -> None:
-    """Set the scale. Results and verdicts at another scale are dropped."""
-    known, viewed = scale.known(), await bench.slides.view(case_id, number)
+    """Set the scale. Results and verdicts at another scale are dropped.
+
+    A kept field's width gives 409 for a view of another shape, such as one with no circle.
+    """
+    side_px = max((await bench.slides.image(case_id, number)).bounds[2:])
+    kept = bench.cases.microscopes.find(scale.kept) if scale.kept else None
+    if scale.kept and not (kept and kept.fits(side_px)):
+        raise NotFoundError("no microscope of that name is kept for pictures of this size")
+    known, viewed = kept.scale if kept else scale.known(), await bench.slides.view(case_id, number)
+    shape = await bench.decoders.run(FieldShape.of, viewed.path) if known.field_width else None
+    if kept and shape and (doubt := kept.doubt_about(shape)):
+        raise ConflictError(doubt)
     mpp = await bench.decoders.run(known.mpp_of, viewed.path)
-    size = (await bench.slides.image(case_id, number)).bounds[2:]
 
     def record() -> None:
-        if scale.microscope:
-            bench.cases.microscopes.keep(scale.microscope, known, max(size))
         case = cases.rescale(case_id, number, mpp)
+        if scale.microscope:
+            bench.cases.microscopes.keep(scale.microscope, known, side_px, shape)
         if bench.queue.status(case).is_active:  # it may be at the old scale
             bench.queue.start(case)
 
@@ -190,8 +201,12 @@ async def set_scale(
 
 
 @router.get("/microscopes")
-def list_microscopes(bench: Bench, side_px: int | None = None) -> list[Microscope]:
-    """The kept scales; with `side_px`, those that hold for a picture with that longer side."""
+def list_microscopes(
+    bench: Bench, side_px: int | None = None, name: str | None = None
+) -> list[Microscope]:
+    """The kept scales; or those that hold for a longer side of `side_px`; or the one of `name`."""
+    if name:
+        return [*filter(None, [bench.cases.microscopes.find(name)])]
     return [one for one in bench.cases.microscopes.list() if not side_px or one.fits(side_px)]
 
 

@@ -74,6 +74,8 @@ def _amounts(one: Attachment, finding: Finding) -> dict[str, tuple[Any, str]]:
         }
         for why, mm2 in tissue.left_out_mm2.items():
             amounts[f"Left out: {why.replace('_', ' ')}"] = (mm2, "mm2")
+    for name, chance in finding.classes.probabilities.items() if finding.classes else ():
+        amounts[f"Probability of the class {name}"] = (chance, "")
     for call in finding.aspirates:
         amounts[f"Probability of malignancy, sample {call.id}"] = (call.probability, "")
     return amounts

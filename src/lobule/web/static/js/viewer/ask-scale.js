@@ -3,7 +3,7 @@
 import { get, send } from "../api.js";
 import { h, refill } from "../dom.js";
 import { field, fields, form, submit } from "../form.js";
-import { button, dialog, iconButton, notice } from "../parts.js";
+import { button, confirmed, dialog, iconButton, notice } from "../parts.js";
 import { figure } from "../words.js";
 
 const SCANS = [["40×", 0.25], ["20×", 0.5], ["10×", 1], ["5×", 2]];
@@ -18,6 +18,14 @@ const WAYS = {
 const MICROSCOPE = text("microscope", "Keep it for this microscope, as", "Optional. Name the microscope and its objective.");
 const DRAW = Symbol();
 
+const inWords = ({ mpp, field_width, objective, field_number }) =>
+  mpp ? `${figure(mpp)} µm per pixel` : field_width ? `a field of ${field_width}` : `${objective}×, field number ${field_number}`;
+
+async function mayKeepAs(name) {
+  const [old] = await get("/microscopes", { name });
+  return !old || confirmed(`Replace ${old.name}?`, `A microscope of that name is kept already, with ${inWords(old.scale)}. Slides that were given its scale keep it.`, "Replace");
+}
+
 /** True once a scale has been saved. `attachment()` is the slide as it stands now. */
 export async function askScale(path, image, slide, attachment) {
   const microscopes = await get("/microscopes", { side_px: Math.max(...image.bounds.slice(2)) });
@@ -27,18 +35,31 @@ export async function askScale(path, image, slide, attachment) {
     const body = h("div");
     const save = (scale) => send("PUT", `${path}/scale`, scale).then(() => close(true));
 
-    function submitted(values) {
-      const inputs = WAYS[way];
+    async function submitted(values) {
+      const [inputs, microscope] = [WAYS[way], values.microscope.trim() || null];
+      if (microscope && !(await mayKeepAs(microscope))) return;
       const typed = inputs.map(({ name, kind }) => [name, (kind === "number" ? values[name].replace(",", ".").replace(/[x×]\s*$/i, "") : values[name]).trim() || null]);
-      return save({ ...Object.fromEntries(typed), length_px: linePx ?? 0, microscope: values.microscope.trim() || null }).catch((failure) => {
+      return save({ ...Object.fromEntries(typed), length_px: linePx ?? 0, microscope }).catch((failure) => {
         throw Object.assign(failure, { field: failure.field ?? inputs[0].name });
       });
     }
 
-    function kept({ name, scale }) {
-      const forget = () => send("DELETE", "/microscopes", undefined, { name }).then(() => row.remove());
-      const use = () => save(scale).catch(made.showMistake);
-      const row = h(".actions", button(h("span.grow", name), use, "row.grow"), iconButton("bin", `Forget ${name}`, forget));
+    function kept(one) {
+      const { name, scale, shape } = one;
+      async function forget() {
+        if (!(await confirmed(`Forget ${name}?`, `It has ${inWords(scale)}. Slides that were given that scale keep it.`, "Forget"))) return;
+        await send("DELETE", "/microscopes", undefined, { name });
+        microscopes.splice(microscopes.indexOf(one), 1);
+        row.remove();
+      }
+      async function askFirst(failure) {
+        if (failure.code !== "other_field") throw failure;
+        const isSame = await confirmed(`Is this view ${scale.field_width} wide?`, `${failure.message} If its width differs, every measurement would be wrong.`, `Yes, it is ${scale.field_width} wide`);
+        // One that was kept without its view's shape takes this one's, and is not asked about again.
+        if (isSame) await save({ ...scale, microscope: shape ? null : name });
+      }
+      const use = () => save({ kept: name }).catch(askFirst).catch(made.showMistake);
+      const row = h(".actions", button([h("span.grow", name), h("span.hint", { "aria-hidden": true }, inWords(scale))], use, "row.grow"), iconButton("bin", `Forget ${name}`, forget));
       return row;
     }
 

@@ -88,3 +88,10 @@ export function heatLayer(slide, cells, threshold) {
     gradient: `linear-gradient(to right, ${palette.filter((_, n) => n % 5 === 0).map((rgba) => `rgb(${rgba.slice(0, 3)})`)})`,
   };
 }
+
+/** Each cell in the colour of its most probable class. */
+export function classLayer(slide, cells) {
+  const colours = packed(cells.colours.map(([, rgb]) => [...rgb, 255]));
+  const colourOf = (cell) => (cells.values[cell] === null ? 0 : colours[cells.leading[cell]]);
+  return cellLayer(slide, cells, { zIndex: 2, className: "heat classes" }, colourOf, pathOf(cells.tissue)).layer;
+}

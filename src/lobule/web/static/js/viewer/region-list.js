@@ -21,15 +21,20 @@ export function closeUps(path) {
   };
 }
 
-export function measurements(review) {
-  const answer = named(review.signal) + (review.signal === "cannot_assess" ? "" : ` for ${review.finds}`);
+export function findingBox(review) {
+  const answers = { cannot_assess: "Cannot assess", no_decision: `Most probable class: ${review.classes?.predicted}` };
+  const answer = answers[review.signal] ?? `${named(review.signal)} for ${review.finds}`;
   const first = review.unreviewed;
+  return h(`.finding.${tone(review.signal)}`, h("h2", answer),
+    h("p", `${sentence(review.reason)}.`, review.score !== null && ` ${review.regions.some(isDrawn) ? "The model's score is" : "Score"} ${score(review.score)}.`),
+    first && first.signal !== review.signal && h("p", `That is on review. The model itself said: ${named(first.signal).toLowerCase()}${first.score === null ? "" : `, score ${score(first.score)}`}.`),
+    review.unseen && h("p", h("i.hatch-key"), h("strong", review.unseen)),
+    review.notes.map((note) => h("p", note)));
+}
+
+export function measurements(review) {
   return [
-    h(`.finding.${tone(review.signal)}`, h("h2", answer),
-      h("p", `${sentence(review.reason)}.`, review.score !== null && ` ${review.regions.some(isDrawn) ? "The model's score is" : "Score"} ${score(review.score)}.`),
-      first && first.signal !== review.signal && h("p", `That is on review. The model itself said: ${named(first.signal).toLowerCase()}${first.score === null ? "" : `, score ${score(first.score)}`}.`),
-      review.unseen && h("p", h("i.hatch-key"), h("strong", review.unseen)),
-      review.notes.map((note) => h("p", note))),
+    findingBox(review),
     h(".stats", stat("Flagged area", figure(review.tumour_area_mm2), "mm²"), stat("Largest extent", figure(review.largest_extent_mm), "mm"), stat("Examined", figure(review.tissue_area_mm2), "mm²")),
     review.weak_area_mm2 > 0 && h("p.hint", `Weaker regions cover another ${figure(review.weak_area_mm2)} mm². One counts as tumour once you accept it.`),
   ];
@@ -43,8 +48,9 @@ export function regionRow(region, { isSelected, closeUp, below, jumpTo, judge })
   return h(`li.region.${region.verdict ?? "open"}`, { "aria-current": isSelected ? "true" : null },
     h("button.jump", { id: `region-${id}`, type: "button", "aria-label": `Go to region ${id}`, onclick: () => jumpTo(id) },
       h("span.close-up", closeUp, h("span.number", id)),
-      h("span", h("strong", isDrawn(region) ? "Drawn" : `Score ${score(region.score)}`),
+      h("span.grow.anywhere", region.predicted && h("strong.predicted", sentence(region.predicted)),
+        region.score === null ? isDrawn(region) && h("strong", "Drawn") : h("strong", `Score ${score(region.score)}`),
         h("span.hint.area", `${figure(region.area_mm2)} mm²`), h("span.hint", `${figure(region.extent_mm)} mm across`))),
-    isDrawn(region) ? iconButton("bin", `Erase region ${id}`, () => judge(id, "reject")) : [verdict("accept", "check"), verdict("reject", "cross")],
+    isDrawn(region) ? iconButton("bin", `Erase region ${id}`, () => judge(id, "reject")) : judge && [verdict("accept", "check"), verdict("reject", "cross")],
     below);
 }

@@ -3,12 +3,13 @@
 import { poll } from "../activity.js";
 import { download, get, send } from "../api.js";
 import { fill, h, latest, refill } from "../dom.js";
-import { draft } from "../drafts.js";
 import { icon } from "../icons.js";
 import { button, confirmed, notice, toast } from "../parts.js";
 import { remember } from "../router.js";
 import { count } from "../words.js";
-import { hatchLayer, heatLayer } from "./heat-layer.js";
+import { classLegend } from "./classes.js";
+import { keyList, opacitySlider, slider, turns } from "./controls.js";
+import { classLayer, hatchLayer, heatLayer } from "./heat-layer.js";
 import { measuresSection } from "./measures.js";
 import { outlines } from "./outlines.js";
 import { pen } from "./pen.js";
@@ -18,25 +19,14 @@ import { onKeys } from "./slide-map.js";
 const LISTED = 100;
 const KEYS = [["N", "next"], ["P", "previous"], ["A", "accept"], ["R", "reject"], ["D", "draw"], ["H", "heat map"], ["C", "cells"], ["M", "measure"]];
 
-function slider(id, label, attributes, show, onInput) {
-  const [output, input] = [h("output", { for: id }), h("input", { id, type: "range", step: 0.01, ...attributes })];
-  const set = (value) => {
-    input.value = value;
-    output.value = show(value);
-    onInput(value);
-  };
-  input.addEventListener("input", () => set(input.valueAsNumber));
-  return { element: h(".slider", h("label", { for: id }, label), input, output), input, set, value: () => input.valueAsNumber };
-}
-
-export async function reviewPanel(path, slide, finding, fitting, query, signal) {
-  let [kept, map, offered] = await Promise.all([get(`${path}/review`), get(`${path}/map`), get("/analyses", fitting)]);
-  if (signal.aborted) return null;
+/** `kept` is the review that the case holds. */
+export async function reviewPanel(path, slide, { kept, map, offered }, query, signal) {
   let review = kept; // or what another threshold would give, while one is being tried
-  let [selected, listed, wanted, saving] = [Number(query.get("region")) || null, LISTED, kept.threshold, Promise.resolve()];
+  let [selected, listed, wanted] = [Number(query.get("region")) || null, LISTED, kept.threshold];
   let numberedAt = kept.revision; // since when each number has meant the region that it does now
   const [summary, trial, list] = [h(".stack.tight", { "aria-live": "polite" }), h("div"), h("section.regions")];
-  const drawing = pen(slide, signal, add);
+  const [drawing, inTurn] = [pen(slide, path, signal, add), turns()];
+  slide.tools.append(drawing.tool);
   const [heat, drawn] = [heatLayer(slide, map, wanted), outlines(slide, (id) => slide.isMeasuring() || drawing.isOn() || select(id))];
   const [closeUpOf, analyses] = [closeUps(path), offered.map((one) => measuresSection(path, one, slide, render))];
   const judged = (one) => one.regions.filter((region) => region.verdict && !isDrawn(region)).length;
@@ -96,13 +86,6 @@ export async function reviewPanel(path, slide, finding, fitting, query, signal) 
     render();
   }
 
-  /** One at a time, so that quick verdicts reach the case in order. */
-  function inTurn(work) {
-    const next = saving.then(work);
-    saving = next.catch(() => {});
-    return next;
-  }
-
   function save(change, numbering = numberedAt) {
     const seen = review.threshold;
     return inTurn(async () => {
@@ -130,11 +113,13 @@ export async function reviewPanel(path, slide, finding, fitting, query, signal) 
   }
 
   async function add(corners) {
-    if (await save({ draw: corners })) select(kept.regions.at(-1).id);
+    const isSaved = await save({ draw: corners });
+    if (isSaved) select(kept.regions.at(-1).id);
+    return isSaved;
   }
 
   async function exportVerdicts() {
-    await saving;
+    await inTurn(() => {});
     const text = `You are only trying ${wanted}. The verdicts belong to the regions at the kept threshold of ${kept.threshold}.`;
     if (wanted !== kept.threshold && !(await confirmed("Export the kept regions?", text, `Export at ${kept.threshold}`))) return;
     threshold.set(kept.threshold);
@@ -149,20 +134,29 @@ export async function reviewPanel(path, slide, finding, fitting, query, signal) 
     if (!isStale() && found !== review) showing(found); // a list that is drawn anew loses a tap
   }, 30);
 
-  const [strength, percent] = [draft("opacity"), (value) => `${Math.round(value * 100)}%`];
-  const opacity = slider("opacity", "Opacity", { min: 0, max: 1 }, percent, (value) => {
-    heat.setOpacity(value);
-    if (value) strength.write(value);
+  const classes = kept.classes && classLayer(slide, map);
+  const choices = h(".ways");
+  let showsClasses = map.colours.length > 2; // of two classes, the heat map says more
+  const opacity = opacitySlider((value) => {
+    heat.setOpacity(showsClasses && classes ? 0 : value);
+    classes?.setOpacity(showsClasses ? value : 0);
   });
+
+  function chooseMap(isOfClasses) {
+    showsClasses = isOfClasses;
+    opacity.set(opacity.value());
+    const choice = (text, value) => button(text, () => chooseMap(value), "chip.small", { id: `map-${value}`, "aria-pressed": showsClasses === value });
+    refill(choices, choice("Classes", true), choice("Heat map", false));
+  }
+  if (classes) chooseMap(showsClasses);
+
   const threshold = slider("threshold", "Threshold", { min: 0.01, max: 0.99 }, (value) => value.toFixed(2), (value) => {
     heat.setThreshold((wanted = value));
     tryThreshold();
   });
   threshold.input.style.setProperty("--track", heat.gradient);
-  const usual = () => strength.read() ?? 0.45;
   const tried = Number(query.get("threshold"));
   if (tried > 0 && tried < 1 && tried !== kept.threshold) review = await get(`${path}/review`, { threshold: tried });
-  opacity.set(usual());
   threshold.set(review.threshold);
   render();
 
@@ -172,18 +166,19 @@ export async function reviewPanel(path, slide, finding, fitting, query, signal) 
     a: () => judge(selected, "accept"),
     r: () => judge(selected, "reject"),
     c: () => analyses.forEach((one) => one.toggle()),
-    h: () => opacity.set(opacity.value() ? 0 : usual()),
+    h: opacity.toggle,
   }, signal);
 
   const elements = [
     summary,
-    h("section.stack.tight", h("h2", "Heat map"), opacity.element, threshold.element, trial),
+    h("section.stack.tight",
+      classes ? [h(".toolbar", h("h2", "Map"), choices), classLegend(kept.classes, map.colours)] : h("h2", "Heat map"),
+      opacity.element, threshold.element, trial),
     ...analyses.map((one) => one.element),
     list,
     h("footer.stack.tight",
       button([icon("download"), "Export verdicts as GeoJSON"], exportVerdicts),
-      h("p.keys", KEYS.map(([key, text]) => h("span", h("kbd", key), text))),
-      h("p.hint", `Model: ${finding.model}. Not a diagnosis.`)),
+      keyList(KEYS)),
   ];
   return { elements, update };
 }

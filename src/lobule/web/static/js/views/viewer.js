@@ -7,6 +7,7 @@ import { fill, h } from "../dom.js";
 import { backTo, button, notice, synthetic } from "../parts.js";
 import { refresh, remember } from "../router.js";
 import { askScale } from "../viewer/ask-scale.js";
+import { classesPanel } from "../viewer/classes.js";
 import { isLost, movedSlide } from "../viewer/moved.js";
 import { reviewPanel } from "../viewer/review.js";
 import { slideMap } from "../viewer/slide-map.js";
@@ -28,6 +29,9 @@ export async function viewer({ query, signal, onShown }, id, number) {
   const [stage, status, body] = [h(".stage"), h(".status"), h(".panel-body")];
   let slide, bar, panel;
 
+  /** For a reason that no scale would mend. */
+  const isRefused = () => attachmentIn(view).finding?.needs_scale === false;
+
   async function setScale() {
     if (await askScale(path, image, slide, () => attachmentIn(view))) await startAnalysis(view.reference);
   }
@@ -47,6 +51,14 @@ export async function viewer({ query, signal, onShown }, id, number) {
     return view;
   }
 
+  async function mapPanel(fitting) {
+    const [kept, map, offered] = await Promise.all([get(`${path}/review`), get(`${path}/map`), get("/analyses", fitting)]);
+    if (signal.aborted) return null;
+    // An earlier release let regions be drawn on a refused picture, and they can still be erased.
+    const hasReview = kept.is_reviewable || attachmentIn(view).finding.tissue.drawn.length;
+    return hasReview ? reviewPanel(path, slide, { kept, map, offered }, query, signal) : classesPanel(path, slide, { kept, map, offered }, signal);
+  }
+
   async function show() {
     const { finding } = attachmentIn(view);
     const { found, why, is_analysed, is_due } = view.findings[number];
@@ -55,13 +67,12 @@ export async function viewer({ query, signal, onShown }, id, number) {
     if (shown !== status.firstChild) fill(status, shown);
     if (is_analysed) {
       const fitting = { case: id, slide: number };
-      panel ??= await (finding?.results ? reviewPanel(path, slide, finding, fitting, query, signal) : unmappedPanel(path, slide, fitting, signal));
-      if (panel && body.firstChild !== panel.elements[0]) fill(body, panel.elements);
+      panel ??= await (finding?.results ? mapPanel(fitting) : unmappedPanel(path, slide, fitting, signal));
+      if (panel && body.firstChild !== panel.elements[0]) fill(body, panel.elements, finding?.model && h("p.hint", `Model: ${finding.model}. Not a diagnosis.`));
       return panel?.update(view, attachmentIn(view));
     }
-    const isRefused = finding && !finding.needs_scale && !isActive(view.analysis);
     if (!is_due) fill(body, notice("plain", `${sentence(found)}. Read it by eye.`));
-    else if (isRefused) fill(body, notice("unsure", `Cannot assess. ${sentence(why)}.`));
+    else if (isRefused() && !isActive(view.analysis)) fill(body, notice("unsure", `Cannot assess. ${sentence(why)}.`), !image.mpp && h("p.hint", button("Give its scale, and try again", setScale, "link")));
     else if (image.mpp) fill(body);
     else fill(body, notice("unsure", h("span.grow", "This file states no scale, and the model needs one."), button("Give the scale", setScale, "primary")));
   }
@@ -71,7 +82,7 @@ export async function viewer({ query, signal, onShown }, id, number) {
     bar = followCase(view, signal, () => first.then(changed));
     const first = show();
     await first;
-    if (!image.mpp && view.findings[number].is_due && !document.querySelector("dialog")) await setScale();
+    if (!image.mpp && view.findings[number].is_due && !isRefused() && !document.querySelector("dialog")) await setScale();
   });
   const [, , width, height] = image.bounds;
   return h(".viewer", stage,
