@@ -28,6 +28,7 @@ from lobule.cases.store.base import Page, Store
 from lobule.cases.store.kept_tables import KeptTables
 from lobule.cases.store.locks import clear_scratch
 from lobule.cases.store.microscopes import Microscopes
+from lobule.cases.store.models import KeptModels
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress, silent
 from lobule.core.reasons import Reason
@@ -101,6 +102,7 @@ class Cases:
         self.store, self.author = store, _as_name(author)
         self.tables = KeptTables(place_beside(store, "tables"))
         self.microscopes = Microscopes(place_beside(store, "microscopes.json"))
+        self.models = KeptModels(place_beside(store, "models"))
         self._warn: Callable[[Reason], None] = _warn
 
     def warning(self, warn: Callable[[Reason], None]) -> Self:
@@ -296,11 +298,12 @@ class Cases:
         """Give each attachment that has no result yet the analysis that fits its stain.
 
         Of several specimens it takes all that are not signed, unless one is named.
-        `mpp` is for files that state no scale, and `model` is for the map of tumour on H&E.
+        `mpp` is for files that state no scale, and `model` is for the map of tumour on H&E:
+        by default the one that was chosen in the workbench, or else the shipped one.
         `again` repeats earlier analyses too, except those that a review or a count rests on.
         `ready` is a result that is kept, and not made again, for the file and scale that it is of.
         """
-        request = assessing.Request(mpp, again, model, ready, progress)
+        request = assessing.Request(mpp, again, model or self.models.in_use(), ready, progress)
         return _as_named(case, assessing.assess(self._editor, self.get(case), request))
 
     def slide_result(

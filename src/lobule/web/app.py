@@ -21,6 +21,7 @@ from lobule.web.api import (
     calculators,
     cases,
     cytology,
+    learning,
     measures,
     review,
     slides,
@@ -51,6 +52,7 @@ def build_app(workbench: Workbench) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         workbench.queue.resume()
+        workbench.learner.resume()
         yield
         workbench.close()
 
@@ -73,7 +75,7 @@ def build_app(workbench: Workbench) -> FastAPI:
     app.add_middleware(_taking_bodies_for_json)
     # `measures` comes after `slides` and `review`, as it takes any other name below a slide.
     parts = (cytology, start, slides, review, measures, tables, calculators, attachments, cases)
-    for routes in parts:
+    for routes in (*parts, learning):
         app.include_router(routes.router, prefix="/api")
     add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and stop the page
     app.mount("/static/leaflet", StaticFiles(directory=leaflet.BASE_DIR))

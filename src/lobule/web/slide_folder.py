@@ -12,6 +12,7 @@ from lobule.cases.case import Case, NotFoundError
 from lobule.cases.service import MAX_PAGE, MAX_SEARCH, Cases
 from lobule.cases.store.files import broken_links
 from lobule.core.errors import InputError, MissingFileError
+from lobule.datasets.manifest import is_table
 from lobule.slides.formats import SUFFIXES, is_tiff
 from lobule.slides.opening import open_slide
 from lobule.slides.readers.parts import named_in
@@ -31,57 +32,58 @@ class SlideFolder:
             raise MissingFileError(f"{root} is not a folder")
         self.root = root.resolve()
 
-    def entries(self, name: str = "") -> list[FolderEntry]:
-        """The folders, then the slides, that lie directly in a folder."""
-        folder = self._located(name)
+    def entries(self, name: str = "", tables: bool = False) -> list[FolderEntry]:
+        """The folders, then the slides or else the tables, that lie directly in a folder."""
+        folder = self.located(name)
         if not folder.is_dir():
             raise NotFoundError("that is not a folder")
         found = [
             path
             for path in sorted(folder.iterdir(), key=lambda path: path.name.casefold())
-            if not path.name.startswith(".") and self._holds(path)
+            if not path.name.startswith(".") and self.holds(path)
         ]
         slides = [path for path in found if path.suffix.lower() in SUFFIXES and path.is_file()]
         data = {path.with_suffix("") for path in slides if path.suffix.lower() == ".mrxs"}
+        files = [*filter(is_table, found)] if tables else slides
         return [
             FolderEntry(
                 printable(path.name),
                 printable(path.relative_to(self.root).as_posix()),
                 None if path.is_dir() else path.stat().st_size,
             )
-            for path in (*(one for one in found if one.is_dir() and one not in data), *slides)
+            for path in (*(one for one in found if one.is_dir() and one not in data), *files)
         ]
 
     def slides_below(self, name: str) -> list[str]:
         """The slides in and below a folder, by the names that `slide` takes."""
-        folder = self._located(name)
+        folder = self.located(name)
         if not folder.is_dir():
             raise NotFoundError("that is not a folder")
-        inside = filter(self._holds, slides_in(folder))
+        inside = filter(self.holds, slides_in(folder))
         return [path.relative_to(self.root).as_posix() for path in inside]
 
     def slide(self, name: str) -> Path:
         """A file to open, once it is certain that all its parts lie inside too."""
-        path = self._located(name)
+        path = self.located(name)
         if not path.is_file():
             raise NotFoundError("that is not a file")
         index, parts = _index_and_parts(path)
-        if not all(map(self._holds, parts)):
+        if not all(map(self.holds, parts)):
             raise InputError(f"{path.name} may draw on files outside its folder, so it stays shut")
         if index and index.is_file():
             named_in(index)  # it refuses a name that leads elsewhere
         return path
 
-    def _located(self, name: str) -> Path:
+    def located(self, name: str) -> Path:
         parts = [part for part in re.split(r"[/\\]", name) if part]
         is_plain = "\0" not in name and not any(part[0] == "." or ":" in part[:2] for part in parts)
         path = self.root.joinpath(*parts)
         # The same answer whether or not something of that name exists outside.
-        if not (is_plain and self._holds(path) and path.exists()):
+        if not (is_plain and self.holds(path) and path.exists()):
             raise NotFoundError("the slide folder has nothing of that name")
         return path.resolve()
 
-    def _holds(self, path: Path) -> bool:
+    def holds(self, path: Path) -> bool:
         try:
             return path.resolve().is_relative_to(self.root)
         except (OSError, RuntimeError):  # a loop of links

@@ -12,6 +12,9 @@ from starlette.requests import ClientDisconnect
 
 MAX_JSON_BYTES = 1 << 20
 MAX_SLIDE_BYTES = 20 << 30
+_PAGE_POLICY = (
+    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+)
 
 FileName = Annotated[str, Query(min_length=1, max_length=255, description="The file's name.")]
 FILE_BODY: dict[str, Any] = {
@@ -47,3 +50,12 @@ async def undo_if_cancelled(request: Request, undo: Callable[[], object]) -> Non
 def download(content: bytes, name: str, media_type: str = "application/octet-stream") -> Response:
     disposition = f"attachment; filename*=utf-8''{quote(name, safe='', errors='replace')}"
     return Response(content, headers={"Content-Disposition": disposition}, media_type=media_type)
+
+
+def inline_page(content: bytes, name: str) -> Response:
+    """A page that holds its own styles and pictures, to be shown in a frame of the workbench."""
+    response = download(content, name, "text/html")
+    disposition = response.headers["Content-Disposition"].replace("attachment", "inline", 1)
+    response.headers["Content-Disposition"] = disposition
+    response.headers["Content-Security-Policy"] = _PAGE_POLICY
+    return response

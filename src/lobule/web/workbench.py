@@ -12,9 +12,10 @@ from lobule.cases.analysis.measuring import frame_of, stored_layers
 from lobule.cases.case import Case, ConflictError, NotFoundError
 from lobule.cases.service import Cases, open_cases
 from lobule.core.reasons import Reason
-from lobule.inference.model import load_model
+from lobule.web.model_choice import ModelChoice, opened
 from lobule.web.queue.job_queue import JobQueue
 from lobule.web.repeats import Repeats
+from lobule.web.queue.learner import Learner
 from lobule.web.slide_folder import SlideFolder, tried
 from lobule.web.viewer.decoders import Decoders
 from lobule.web.viewer.open_slides import OpenSlides
@@ -30,11 +31,13 @@ class Workbench:
         self, store: str | None = None, folder: Path | None = None, model: Path | None = None
     ) -> None:
         if model:
-            load_model(model)
+            opened(model)
         self.folder = None if folder is None else SlideFolder(folder)
         self.cases = open_cases(store)
         self.tables = self.cases.tables
-        self.queue = JobQueue(self.cases.store, store, model)
+        self.model = ModelChoice(self.cases.models, model)
+        self.queue = JobQueue(self.cases.store, store, self.model.path)
+        self.learner = Learner(self.queue, self.cases, store)
         self.decoders = Decoders()
         self.slides = OpenSlides(self.cases, self.decoders)
         self.making_once = threading.Lock()

@@ -20,14 +20,10 @@ from lobule.web.api.case_view import CaseView, view_of
 from lobule.web.api.forms import Input, Values, as_input
 from lobule.web.queue.job_queue import JobStatus
 from lobule.web.repeats import Once
-from lobule.web.transfers import download
+from lobule.web.transfers import download, inline_page
 from lobule.web.workbench import Bench, Editing
 
 router = APIRouter(prefix="/cases", tags=["Cases"])
-
-_REPORT_POLICY = (
-    "default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
-)
 
 
 @dataclass(frozen=True)
@@ -173,9 +169,6 @@ def get_report(
     content = render_report(bench.cases, case, format, anonymous=anonymous, signed=signed)
     version = f"-signed-{signed}" if signed else ""
     name = f"report-{'anonymous' if anonymous else case.reference}{version}{SUFFIXES[format]}"
-    response = download(content, name, MEDIA_TYPES[format])
     if format == "html":
-        disposition = response.headers["Content-Disposition"].replace("attachment", "inline", 1)
-        response.headers["Content-Disposition"] = disposition
-        response.headers["Content-Security-Policy"] = _REPORT_POLICY
-    return response
+        return inline_page(content, name)
+    return download(content, name, MEDIA_TYPES[format])

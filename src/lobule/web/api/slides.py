@@ -134,9 +134,9 @@ async def upload_slide(
 
 
 @router.get("/folder")
-def list_folder(bench: Bench, path: str = "") -> list[FolderEntry]:
-    """What lies in the slide folder, or in a folder within it."""
-    return bench.require_folder().entries(path)
+def list_folder(bench: Bench, path: str = "", tables: bool = False) -> list[FolderEntry]:
+    """The slides, or the `tables`, in the slide folder or in a folder within it."""
+    return bench.require_folder().entries(path, tables)
 
 
 @router.post("/folder/open")

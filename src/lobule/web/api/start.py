@@ -44,6 +44,7 @@ class Activity:
 
     queue: list[Queued]
     ended: int
+    learning: JobStatus
     revision: int | None = None
     analysis: JobStatus | None = None
 
@@ -51,12 +52,12 @@ class Activity:
 @router.get("/activity")
 def activity(bench: Bench, case: str | None = None) -> Activity:
     """The analyses that run, wait or have failed; and how `case` stands, if it exists."""
-    ended, queue = bench.queue.ended, bench.queue.queued()
+    ended, queue, learning = bench.queue.ended, bench.queue.queued(), bench.learner.status
     if case:
         with suppress(InputError):
             found = bench.cases.get(case)
-            return Activity(queue, ended, found.revision, bench.queue.status(found))
-    return Activity(queue, ended)
+            return Activity(queue, ended, learning, found.revision, bench.queue.status(found))
+    return Activity(queue, ended, learning)
 
 
 @router.get("/ping", status_code=204)

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,9 +14,10 @@ from lobule.cases.case import Case, named_by, now
 from lobule.cases.details import as_label
 from lobule.cases.store.base import Store
 from lobule.cases.store.jobs import Job, StoredJobs
-from lobule.core.errors import InputError, reason_of
+from lobule.core.errors import InputError, describe, reason_of
+from lobule.core.progress import Progress
 from lobule.core.reasons import Reason
-from lobule.core.worker import Worker
+from lobule.core.worker import Task, Worker
 from lobule.web.guard import log
 from lobule.web.queue.worker import Fault, Request, assess
 
@@ -39,6 +41,7 @@ class JobStatus:
         return self.state in ("waiting", "running")
 
 
+WAITING = JobStatus("waiting", "Waiting for its turn")
 _CANCELLED = JobStatus("cancelled", "The analysis was cancelled.")
 
 
@@ -55,19 +58,20 @@ class _Entry:
     job: Job
     later: Job | None = None
     """Asked for while it ran, and so perhaps for a file or a scale that it has not seen."""
-    status: JobStatus = JobStatus("waiting", "Waiting for its turn")
+    status: JobStatus = WAITING
     cancelled: threading.Event = field(default_factory=threading.Event)
 
 
 class JobQueue:
-    def __init__(self, store: Store, address: str | None, model: Path | None) -> None:
-        self._store, self._settings = store, (address, model)
+    def __init__(self, store: Store, address: str | None, model: Callable[[], Path | None]) -> None:
+        """`model` gives the one in use, and is asked as each analysis begins."""
+        self._store, self._address, self._model = store, address, model
         self._stored = StoredJobs.beside(store)
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.Lock()
         self._queue = ThreadPoolExecutor(1)
         self._worker = Worker(_NICENESS)
-        self._is_closed = False
+        self.is_closed = False
         self.ended = 0
 
     def resume(self) -> None:
@@ -86,6 +90,10 @@ class JobQueue:
         return self._enqueue(
             case, Job(case.id, now(), again, measures, self._store.where, specimens)
         )
+
+    def in_turn(self, work: Callable[[], None]) -> None:
+        """Do other work after the analyses that wait now. It may call `outcome`."""
+        self._queue.submit(work)
 
     def queued(self) -> list[Queued]:
         """What runs, what waits and what has failed, in the order of asking."""
@@ -128,7 +136,7 @@ class JobQueue:
 
     def close(self) -> None:
         with self._lock:
-            self._is_closed = True
+            self.is_closed = True
         self._worker.close()
         self._queue.shutdown(cancel_futures=True)
 
@@ -154,14 +162,14 @@ class JobQueue:
 
     def _run(self, entry: _Entry) -> None:
         with self._lock:
-            if entry.cancelled.is_set() or self._is_closed:
+            if entry.cancelled.is_set() or self.is_closed:
                 return None
             entry.job, entry.later = entry.job.with_later(entry.later or entry.job), None
             entry.status = JobStatus("running", "Starting")
         while True:
             outcome = self._outcome(entry)
             with self._lock:
-                if self._is_closed:  # its job stays, for the next start
+                if self.is_closed:  # its job stays, for the next start
                     entry.status = JobStatus("interrupted")
                     return None
                 if entry.later is None or entry.cancelled.is_set():
@@ -180,17 +188,24 @@ class JobQueue:
         def show(stage: str, done: int, total: int) -> None:
             entry.status = JobStatus("running", stage, done, total)
 
-        request = Request(*self._settings, entry.job)
         try:
-            end = self._worker.call(
-                assess, request, tries=1, progress=show, cancelled=entry.cancelled
-            )
+            request = Request(self._address, self._model(), entry.job)
+        except (InputError, OSError) as error:
+            return JobStatus("failed", describe(error, as_label))
+        return self.outcome(assess, request, show, entry.cancelled)
+
+    def outcome(
+        self, task: Task, request: object, show: Progress, cancelled: threading.Event
+    ) -> JobStatus:
+        """Run one of `worker`'s tasks in the worker process."""
+        try:
+            end = self._worker.call(task, request, tries=1, progress=show, cancelled=cancelled)
         except OSError as error:  # no process could be started
             end = reason_of(error)
         if isinstance(end, Fault):
             log.error("%s", end.traceback)
         if end is None:
             return JobStatus("finished")
-        if entry.cancelled.is_set():
+        if cancelled.is_set():
             return _CANCELLED
         return JobStatus("failed", end.words(as_label) if isinstance(end, Reason) else _CRASHED)

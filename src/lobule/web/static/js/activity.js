@@ -29,10 +29,12 @@ export async function poll() {
   if (mine !== polls) return;
   const [wasGone, hasFailed] = [isGone, news instanceof Failure];
   const busy = hasFailed ? 0 : news.queue.filter(({ analysis }) => isActive(analysis)).length;
-  timer = setTimeout(poll, busy ? BUSY_MS : CALM_MS);
+  const isLearning = !hasFailed && isActive(news.learning);
+  timer = setTimeout(poll, busy || isLearning ? BUSY_MS : CALM_MS);
   isGone = hasFailed;
   say("server", hasFailed ? ({ 0: GONE, 401: RESTARTED }[news.status] ?? news.message) : "");
   say("busy", busy ? `${busy}` : "");
+  say("learning", isLearning ? "1" : "");
   if (wasGone && !isGone) return refresh();
   for (const listener of listeners.keys()) listener(hasFailed ? null : news);
 }

@@ -13,7 +13,7 @@ export const startAnalysis = (id) => send("POST", `/cases/${id}/analysis`).then(
 export const cancelAnalysis = (id) => send("DELETE", `/cases/${id}/analysis`).then(poll);
 
 /** A bar whose `show` takes an analysis, or nothing while the server is gone. */
-export function progress(id, title) {
+export function progress(cancel, title) {
   const [text, bar] = [h("span", { role: "status" }), h("progress", { "aria-label": "Analysis" })];
   function show(analysis) {
     const { message, done, total } = analysis ?? PAUSED;
@@ -21,7 +21,7 @@ export function progress(id, title) {
     if (total > 1 || analysis.state === "waiting") bar.value = done / (total || 1);
     else bar.removeAttribute("value");
   }
-  return { element: h(".working", h("div", title, text, bar), button("Cancel", () => cancelAnalysis(id))), show };
+  return { element: h(".working", h("div", title, text, bar), button("Cancel", cancel)), show };
 }
 
 /**
@@ -30,7 +30,7 @@ export function progress(id, title) {
  */
 export function followCase(view, signal, changed = refresh) {
   const { id } = view.case;
-  const bar = progress(id);
+  const bar = progress(() => cancelAnalysis(id));
   let isChanging = false;
   bar.show(view.analysis);
   follow(async (news) => {

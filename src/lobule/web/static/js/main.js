@@ -12,6 +12,7 @@ import { caseList } from "./views/cases.js";
 import { tableClusters } from "./views/clusters.js";
 import { cytologyScores, cytologyTables } from "./views/cytology.js";
 import { home } from "./views/home.js";
+import { learn, learnedEvidence } from "./views/learn.js";
 import { slides } from "./views/slides.js";
 import { tableResults } from "./views/table.js";
 
@@ -44,6 +45,8 @@ start([
   [/^\/cases\/([\w-]+)\/details$/, "/cases", "Case details", caseForm],
   [/^\/cases\/([\w-]+)\/history$/, "/cases", "Case history", caseHistory],
   [/^\/cases\/([\w-]+)\/report$/, "/cases", "Report", caseReport],
+  [/^\/learn$/, "/learn", "Learn", learn],
+  [/^\/learn\/([\w-]+)$/, "/learn", "Evidence", learnedEvidence],
   [/^\/docs$/, "/docs", "API", apiDocs],
   [/^/, "", "Not found", nowhere],
 ]);

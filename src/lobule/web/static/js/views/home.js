@@ -10,6 +10,7 @@ const PARTS = [
   ["/cytology", "cells", "Classify cytology", "A calibrated probability for one aspirate, or for a whole table."],
   ["/calculators", "chart", "Stage and prognosis", "Stage, grade, NPI, Gail and PREDICT, with their working."],
   ["/cases/new", "person", "Start a case", "Keep findings and facts together, and write the report."],
+  ["/learn", "check", "Learn from my cases", "Teach it your own diagnoses, and see whether that does better."],
 ];
 
 export async function openDemo() {

@@ -36,7 +36,7 @@ function queueCard(signal) {
   function row({ case: id, title, analysis }) {
     const link = h("a", { href: `/cases/${id}` }, h("strong", h("bdi", title)));
     if (!isActive(analysis)) return notice("unsure", h(".grow", link, h("p", sentence(analysis.message))), button("Dismiss", () => cancelAnalysis(id)));
-    if (!bars.has(id)) bars.set(id, progress(id, link));
+    if (!bars.has(id)) bars.set(id, progress(() => cancelAnalysis(id), link));
     return bars.get(id).element;
   }
   follow((news) => {

@@ -1,10 +1,10 @@
 // A slide under the viewer, with its analysis and review beside it.
 
-import { isActive } from "../activity.js";
+import { isActive, poll } from "../activity.js";
 import { followCase, startAnalysis, unfinished } from "../analysis.js";
-import { Failure, get } from "../api.js";
+import { Failure, get, send } from "../api.js";
 import { fill, h } from "../dom.js";
-import { backTo, button, notice, synthetic } from "../parts.js";
+import { backTo, button, confirmed, notice, synthetic, toast } from "../parts.js";
 import { refresh, remember } from "../router.js";
 import { askScale } from "../viewer/ask-scale.js";
 import { classesPanel } from "../viewer/classes.js";
@@ -59,6 +59,20 @@ export async function viewer({ query, signal, onShown }, id, number) {
     return hasReview ? reviewPanel(path, slide, { kept, map, offered }, query, signal) : classesPanel(path, slide, { kept, map, offered }, signal);
   }
 
+  /** A slide keeps the map that it has, until its user asks for that of the model in use. */
+  function modelNote() {
+    const { model, model_sha256 } = attachmentIn(view).finding;
+    const note = h("p.hint", `Model: ${model}. Not a diagnosis. `);
+    async function again() {
+      const { verdicts, drawn } = attachmentIn(view).finding.tissue;
+      if (drawn.length || Object.keys(verdicts).length) return toast("Your review rests on this map. To replace the map, withdraw your verdicts and erase what you drew.");
+      const text = "Every slide of this specimen that you have not reviewed is analysed again. A signed version keeps its own results.";
+      if (await confirmed("Map it with the model in use?", text, "Map it")) await send("POST", `/cases/${view.reference}/analysis`, undefined, { again: true }).then(poll);
+    }
+    get("/models/in-use").then(({ sha256 }) => sha256 && sha256 !== model_sha256 && note.append(button("Map it with the model in use", again, "link")));
+    return note;
+  }
+
   async function show() {
     const { finding } = attachmentIn(view);
     const { found, why, is_analysed, is_due } = view.findings[number];
@@ -68,7 +82,7 @@ export async function viewer({ query, signal, onShown }, id, number) {
     if (is_analysed) {
       const fitting = { case: id, slide: number };
       panel ??= await (finding?.results ? mapPanel(fitting) : unmappedPanel(path, slide, fitting, signal));
-      if (panel && body.firstChild !== panel.elements[0]) fill(body, panel.elements, finding?.model && h("p.hint", `Model: ${finding.model}. Not a diagnosis.`));
+      if (panel && body.firstChild !== panel.elements[0]) fill(body, panel.elements, finding?.model && modelNote());
       return panel?.update(view, attachmentIn(view));
     }
     if (!is_due) fill(body, notice("plain", `${sentence(found)}. Read it by eye.`));
