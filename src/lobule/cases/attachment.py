@@ -143,6 +143,15 @@ class Frame:
     mpp_y: float
 
 
+@dataclass(frozen=True)
+class CountingOutline:
+    """An area of an immunostain that the pathologist drew, to count in or to leave out."""
+
+    is_left_out: bool
+    corners: Annotated[tuple[tuple[int, int], ...], msgspec.Meta(min_length=4)]
+    """In level-0 pixels."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Measures:
     """What one analysis, such as the count of cells, measured on a slide; or why nothing."""
@@ -163,6 +172,8 @@ class Measures:
     """Whether the figures within tumour were dropped, as the regions changed."""
     frame: Frame | None = None
     """None where the slide's map has it."""
+    outlines: tuple[CountingOutline, ...] = ()
+    """The figures are of the areas to count, or else of all the tissue, less those left out."""
 
     def __post_init__(self) -> None:
         if (self.why is None) != bool(self.figures):
@@ -323,5 +334,7 @@ class Attachment:
 
     def is_due(self, again: bool = False) -> bool:
         """Whether assessing analyses it. `again` spares what a review or a count rests on."""
-        is_built_on = self.is_reviewed or any(m.within == "tumour" for m in self.measures.values())
+        is_built_on = self.is_reviewed or any(
+            m.within == "tumour" or m.outlines for m in self.measures.values()
+        )
         return not self.is_read_by_eye and (not self.is_analysed or (again and not is_built_on))

@@ -98,8 +98,8 @@ def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
             overlay.thumbnail((_MAX_PIXELS, _MAX_PIXELS))
             overlay.save(jpeg, "JPEG", quality=88, subsampling=0)
             pictures[one.label] = Picture(jpeg.getvalue(), "jpeg")
-        for name, measures in one.measures.items():
-            if content := picture_of(cases.store, case.id, name, measures):
+        for name in one.measures:
+            if content := picture_of(cases.store, case.id, one, name):
                 pictures[f"{one.label} {name}"] = Picture(content, "jpeg")
     for name, result in case.assessment.calculations.items():
         if result.chart:

@@ -333,8 +333,12 @@ class Cases:
 
     def detections(self, case: Case | str, number: int, analysis: str) -> "Detections":
         """Each object that `measure` found with that analysis."""
+        from lobule.cases.analysis.scoring import as_reviewed
+
         case = case if isinstance(case, Case) else self.get(case)
-        return measuring.stored_layers(self.store, case.id, case.attachment(number), analysis)[0]
+        one = case.attachment(number)
+        found, _ = measuring.stored_layers(self.store, case.id, one, analysis)
+        return as_reviewed(found, one.measures[analysis])
 
     def measure_cells(
         self,
@@ -371,6 +375,30 @@ class Cases:
 
         seen = _seen(case, revision)
         edit = partial(reviewed, self.store, number, verdicts, threshold, draw, seen)
+        return self._change_attachment(case, number, edit)
+
+    def rescore(
+        self,
+        case: Case | str,
+        number: int,
+        *,
+        positive_from: float | None = None,
+        count: list[tuple[float, float]] | None = None,
+        leave_out: list[tuple[float, float]] | None = None,
+        erase: int | None = None,
+        revision: int | None = None,
+    ) -> Case:
+        """Move an immunostain's limit of positivity, or outline what to count or to leave out.
+
+        An outline is its corners in level-0 pixels, and `erase` is the number of one, from 1.
+        The figures and the offered value follow, without running the network again.
+        """
+        from lobule.cases.analysis.scoring import ScoreChange, rescored
+
+        change = ScoreChange(
+            positive_from=positive_from, count=count, leave_out=leave_out, erase=erase
+        )
+        edit = partial(rescored, self.store, number, change, _seen(case, revision))
         return self._change_attachment(case, number, edit)
 
     def rescale(self, case: Case | str, number: int, mpp: float) -> Case:

@@ -36,9 +36,13 @@ class IhcOptions(Options):
         if marker not in MARKER_NAMES:
             raise InputError(because("out_of_range", "{@marker} must be ki67, er or pr"))
         object.__setattr__(self, "marker", marker)
-        if self.positive_from is not None and not _LIMITS[0] <= self.positive_from <= _LIMITS[1]:
-            template = "{@positive_from} is an optical density, from {least} to {most}"
-            raise InputError(because("out_of_range", template, least=_LIMITS[0], most=_LIMITS[1]))
+        check_limit(self.positive_from)
+
+
+def check_limit(positive_from: float | None) -> None:
+    if positive_from is not None and not _LIMITS[0] <= positive_from <= _LIMITS[1]:
+        template = "{@positive_from} is an optical density, from {least} to {most}"
+        raise InputError(because("out_of_range", template, least=_LIMITS[0], most=_LIMITS[1]))
 
 
 class IhcScore(NucleusAnalysis[IhcOptions, IhcResult]):

@@ -2,35 +2,27 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import numpy as np
 import shapely
 from shapely.affinity import scale
 
-from lobule.core.reasons import Reason, because
+from lobule.core.reasons import Reason
 from lobule.core.versioned import Format
 from lobule.ihc.nuclei import GRADES, StainedNuclei
-from lobule.ihc.scores import (
-    FIGURES,
-    HOT_SPOT_NUCLEI,
-    MARKER_NAMES,
-    HotSpot,
-    hot_spot,
-    scores_of,
-    too_few,
-)
+from lobule.ihc.scores import FIGURES, MARKER_NAMES, HotSpot, scores_of
 from lobule.ihc.stains import StainColours
+from lobule.ihc.tally import Tally
 from lobule.results.detection import DetectionResult, rows_csv
+from lobule.results.detection_overlay import pack_close_ups
 from lobule.results.figures import Quantity, RegionFigures, Wording
 from lobule.results.folder import Content, Layout, StoredRecord, unchanged
 from lobule.results.options import Location
 from lobule.results.qupath import annotation_files
 from lobule.results.region import Annotation
-from lobule.tissue.pieces import pieces_of
 
 LAYOUT = Layout(
     "ihc",
@@ -39,7 +31,7 @@ LAYOUT = Layout(
     data_file="ihc.npz",
     others=r"(ihc|regions|pieces)\.csv|(ihc|regions|pieces|hotspot)(-scene-\d+)?\.geojson",
 )
-_DISCORDANT_POINTS = 20
+CLOSE_UPS_FILE = "close-ups.npz"
 _PERCENT = Quantity("percent_positive", "Positive tumour nuclei", "%")
 _WORDING = Wording(
     title="Immunostain",
@@ -93,45 +85,38 @@ class IhcResult(DetectionResult):
         nuclei = self.detections.graded(positive_from)
         return replace(self, provenance=provenance, detections=nuclei, positive_from=positive_from)
 
-    @cached_property
+    @property
     def hot_spot(self) -> HotSpot | None:
         """None with fewer than 500 tumour nuclei."""
-        return self._hot_spot_among(np.flatnonzero(self.detections.is_counted))
+        return self._tally.hot_spot
 
     @cached_property
     def pieces(self) -> list[dict[str, Any]]:
         """The name and figures of each separate piece of tissue."""
-        return [{"piece": one.name} | self._within(one.outline) for one in self._pieces]
+        return [{"piece": one.name} | self._tally.within(one.outline) for one in self._tally.pieces]
 
     @cached_property
     def outline_scores(self) -> list[dict[str, Any]]:
         """The number, name, class and figures of each of `regions`."""
         return [
             {"region": one.id, "name": one.name, "class": one.classification}
-            | self._within(one.outline)
+            | self._tally.within(one.outline)
             for one in self.regions
             if not self.refusal
         ]
 
     def figures(self) -> dict[str, Any]:
         """The figures of a cohort's summary, by their columns."""
-        hottest = self.hot_spot.percent_positive if self.hot_spot else None
-        figures = scores_of(self.marker, self._by_grade(...), hottest)
+        figures = self._tally.scores()
         figures |= {"examined_mm2": self.examined_mm2, "positive_from": self.positive_from}
         return dict.fromkeys(figures) if self.refusal else figures
 
     @property
     def remarks(self) -> tuple[Reason, ...]:
-        if self.refusal:
-            return ()
-        remarks = [*super().remarks]
-        if (count := sum(self._by_grade(...))) < HOT_SPOT_NUCLEI:
-            template = "Fewer than {fewest} tumour nuclei are a small sample, and have no hot spot"
-            remarks.append(because("small_sample", template, fewest=HOT_SPOT_NUCLEI, count=count))
-        return (*remarks, *filter(None, [self._discordance()]))
+        return () if self.refusal else (*super().remarks, *self._tally.remarks)
 
     def particulars(self) -> dict[str, Any]:
-        why = self.refusal or too_few(self.marker, sum(self._by_grade(...)))
+        why = self.refusal or self._tally.why_no_percentage
         return {
             "reason": why and str(why),
             "why": msgspec.to_builtins(why),
@@ -172,7 +157,9 @@ class IhcResult(DetectionResult):
 
     def landmarks(self) -> list[tuple[str, shapely.Geometry]]:
         pieces = [
-            one for one, row in zip(self._pieces, self.pieces, strict=True) if not row["reason"]
+            one
+            for one, row in zip(self._tally.pieces, self.pieces, strict=True)
+            if not row["reason"]
         ]
         pieces = pieces if len(pieces) > 1 else []
         return [(one.name, one.outline) for one in (*pieces, *self._hot_spots)]
@@ -182,21 +169,18 @@ class IhcResult(DetectionResult):
         for name, rows in (("regions", self.outline_scores), ("pieces", self.pieces)):
             if rows:
                 yield f"{name}.csv", rows_csv(rows)
-        for name, outlines in (("pieces", self._pieces), ("hotspot", self._hot_spots)):
+        for name, outlines in (("pieces", self._tally.pieces), ("hotspot", self._hot_spots)):
             if outlines:
                 yield from annotation_files(name, outlines, self.provenance.slide)
 
+    def case_files(self) -> dict[str, Content]:
+        """With the bare close-ups, so that they can be outlined anew under another limit."""
+        files = super().case_files()
+        return files and files | {CLOSE_UPS_FILE: partial(pack_close_ups, self.close_ups)}
+
     @cached_property
-    def _pieces(self) -> list[Annotation]:
-        """Those that hold a tumour nucleus."""
-        if (tissue := self.coverage.tissue) is None:
-            return []
-        pieces = pieces_of(tissue, self.coverage.mpp_x * self.coverage.mpp_y / 1e6)
-        return [
-            Annotation(number, one.outline, one.name, "")
-            for number, one in enumerate(pieces, 1)
-            if any(self._by_grade(self._index.within(one.outline)))
-        ]
+    def _tally(self) -> Tally:
+        return Tally(self.detections, self.coverage, self.marker)
 
     @property
     def _hot_spots(self) -> list[Annotation]:
@@ -205,39 +189,6 @@ class IhcResult(DetectionResult):
         circle = shapely.Point(spot.x, spot.y).buffer(spot.radius_um)
         circle = scale(circle, 1 / self.coverage.mpp_x, 1 / self.coverage.mpp_y)
         return [Annotation(1, circle, "Hot spot", "", {"percent_positive": spot.percent_positive})]
-
-    def _by_grade(self, chosen: Any) -> list[int]:
-        return [*self.detections.by_class(chosen).values()][: len(GRADES)]
-
-    def _hot_spot_among(self, counted: Any) -> HotSpot | None:
-        nuclei, mpp = self.detections, (self.coverage.mpp_x, self.coverage.mpp_y)
-        return hot_spot(nuclei.centres[counted], nuclei.classes[counted] > 0, mpp)
-
-    def _within(self, outline: shapely.Geometry) -> dict[str, Any]:
-        inside = self._index.within(outline)
-        counted = inside[self.detections.classes[inside] < len(GRADES)]
-        spot, why = self._hot_spot_among(counted), too_few(self.marker, len(counted))
-        hottest = spot.percent_positive if spot else None
-        scores = scores_of(self.marker, self._by_grade(counted), hottest)
-        area = {"examined_mm2": self.coverage.examined_mm2(outline)}
-        return scores | area | {"reason": why and str(why)}
-
-    def _discordance(self) -> Reason | None:
-        """Two pieces far apart in their scores, or on either side of a receptor's 1%."""
-        large = [one for one in self.pieces if one["positive"] + one["negative"] >= HOT_SPOT_NUCLEI]
-        if len(large) < 2:
-            return None
-        low, *_, high = sorted(large, key=lambda one: one["percent_positive"])
-        lower, higher = low["percent_positive"], high["percent_positive"]
-        straddles = self.marker != "ki67" and lower < 1 <= high["percent_positive_low"]
-        if not straddles and higher - lower < _DISCORDANT_POINTS:
-            return None
-        template = (
-            "Piece {low} has {lower:.3g}% and piece {high} {higher:.3g}%: if one is a control, "
-            "read the other's own score, or leave the control out with {@mask}"
-        )
-        values = {"low": low["piece"], "lower": lower, "high": high["piece"], "higher": higher}
-        return because("pieces_differ", template, **values)
 
 
 def sentences_of(record: Mapping[str, Any]) -> list[str]:

@@ -69,12 +69,7 @@ class DetectionResult(Result):
 
     @property
     def remarks(self) -> tuple[Reason, ...]:
-        template = "Not examined: {mm2:.2g} mm² is {what}"
-        return tuple(
-            because("not_examined", template, mm2=mm2, what=UNSEEN[status])
-            for status in _HIDDEN
-            if not self.refusal and (mm2 := self.coverage.area_mm2(status))
-        )
+        return () if self.refusal else unexamined(self.coverage)
 
     def figures(self) -> dict[str, Any]:
         """`examined_mm2`, and a `CLASS_count` for each class."""
@@ -135,13 +130,8 @@ class DetectionResult(Result):
     def case_files(self) -> dict[str, Content]:
         if not self.close_ups:
             return {}
-        strip = drawing.close_up_strip(self.detections, self.provenance.slide, self.close_ups)
-        return {
-            self.layout.data_file: self.pack,
-            f"{self.provenance.analysis}.jpg": lambda path: strip.save(
-                path, quality=90, subsampling=0
-            ),
-        }
+        strip = drawing.close_up_strip(self.detections, self.coverage, self.close_ups)
+        return {self.layout.data_file: self.pack, f"{self.provenance.analysis}.jpg": strip}
 
     def pack(self, path: Path) -> None:
         """Write the objects and the coverage as NumPy arrays."""
@@ -157,6 +147,16 @@ class DetectionResult(Result):
         if self.region.from_mask:
             ids["outline"] = self._index.labels(self.region.from_mask)
         return ids
+
+
+def unexamined(coverage: Coverage) -> tuple[Reason, ...]:
+    """A remark on each kind of tissue that could not be searched."""
+    template = "Not examined: {mm2:.2g} mm² is {what}"
+    return tuple(
+        because("not_examined", template, mm2=mm2, what=UNSEEN[status])
+        for status in _HIDDEN
+        if (mm2 := coverage.area_mm2(status))
+    )
 
 
 def rows_csv(rows: Sequence[Mapping[str, Any]]) -> bytes:

@@ -1,6 +1,8 @@
 """The picture of a slide's detected objects, with close-ups of their outlines."""
 
+import io
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -73,24 +75,35 @@ def draw_overlay(
     for number, one in enumerate(close_ups):
         x, y, side = one.box
         label = f"{side * slide.mpp_x:.0f} µm at {x}, {y}"
-        page.close_up(number, _outlined(one, found, slide), label)
+        page.close_up(number, _outlined(one, found, coverage), label)
     return page.image
 
 
-def close_up_strip(
-    found: Detections, slide: SlideRecord, close_ups: Sequence[CloseUp]
-) -> Image.Image:
+def close_up_strip(found: Detections, coverage: Coverage, close_ups: Sequence[CloseUp]) -> bytes:
+    """The close-ups side by side with their outlines, as JPEG."""
     step = CLOSE_UP_PX + _GAP_PX
     strip = Image.new("RGB", (CLOSE_UPS * step - _GAP_PX, CLOSE_UP_PX), "white")
     for number, one in enumerate(close_ups):
-        strip.paste(_outlined(one, found, slide), (number * step, 0))
-    return strip
+        strip.paste(_outlined(one, found, coverage), (number * step, 0))
+    strip.save(jpeg := io.BytesIO(), "JPEG", quality=90, subsampling=0)
+    return jpeg.getvalue()
 
 
-def _outlined(close_up: CloseUp, found: Detections, slide: SlideRecord) -> Image.Image:
+def pack_close_ups(close_ups: Sequence[CloseUp], path: Path) -> None:
+    pictures = [np.asarray(one.image) for one in close_ups]
+    np.savez_compressed(path, boxes=[one.box for one in close_ups], pictures=pictures)
+
+
+def unpack_close_ups(path: Path) -> list[CloseUp]:
+    with np.load(path, allow_pickle=False) as arrays:
+        pairs = zip(arrays["boxes"].tolist(), arrays["pictures"], strict=True)
+        return [CloseUp(tuple(box), Image.fromarray(picture)) for box, picture in pairs]
+
+
+def _outlined(close_up: CloseUp, found: Detections, coverage: Coverage) -> Image.Image:
     (x, y, side), image = close_up.box, close_up.image.copy()
     near = found[(np.abs(found.centres - (x + side / 2, y + side / 2)) < side).all(axis=1)]
-    outlines = (near.outlines(slide.mpp_x, slide.mpp_y) - (x, y)) * image.width / side
+    outlines = (near.outlines(coverage.mpp_x, coverage.mpp_y) - (x, y)) * image.width / side
     _outline(image, outlines, near, 3)
     return image
 

@@ -24,6 +24,7 @@ from lobule.web.api import (
     learning,
     measures,
     review,
+    score,
     slides,
     start,
     tables,
@@ -73,9 +74,21 @@ def build_app(workbench: Workbench) -> FastAPI:
     app.state.workbench = workbench
     handle_failures(app)
     app.add_middleware(_taking_bodies_for_json)
-    # `measures` comes after `slides` and `review`, as it takes any other name below a slide.
-    parts = (cytology, start, slides, review, measures, tables, calculators, attachments, cases)
-    for routes in (*parts, learning):
+    # `measures` comes after a slide's other routes, as it takes any other name below a slide.
+    parts = (
+        cytology,
+        start,
+        slides,
+        review,
+        score,
+        measures,
+        tables,
+        calculators,
+        attachments,
+        cases,
+        learning,
+    )
+    for routes in parts:
         app.include_router(routes.router, prefix="/api")
     add_type("text/javascript", ".js")  # Windows' registry may say otherwise, and stop the page
     app.mount("/static/leaflet", StaticFiles(directory=leaflet.BASE_DIR))

@@ -1,6 +1,6 @@
 """Running an analysis that gives figures, such as a count of cells or an immunostain's score."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields, replace
 from functools import partial
@@ -18,7 +18,7 @@ from lobule.cases.store.locks import scratch_folder
 from lobule.cases.wording import analysis_for_cases, headline_of
 from lobule.core.errors import InputError
 from lobule.core.progress import Progress
-from lobule.core.reasons import because
+from lobule.core.reasons import Reason, because
 
 if TYPE_CHECKING:
     from lobule.results.analysis import Analysis
@@ -143,8 +143,16 @@ def _frame(result: "Result") -> Frame:
     return Frame((left, top, width, height), float(slide.mpp_x), float(slide.mpp_y))
 
 
-def picture_of(store: Store, case_id: str, name: str, measures: Measures) -> bytes | None:
+def picture_of(store: Store, case_id: str, one: Attachment, name: str) -> bytes | None:
     """The analysis's picture for a report, as JPEG, if it has one."""
+    measures = one.measures[name]
+    if one.is_immunostain:
+        from lobule.cases.analysis import scoring
+
+        if measures.results and scoring.CLOSE_UPS_FILE in measures.results.sizes:
+            return scoring.picture_as_reviewed(store, case_id, one)
+        if measures.outlines or scoring.LIMIT in measures.options:
+            return None  # it shows the calls from before the review
     if not (measures.results and f"{name}.jpg" in measures.results.sizes):
         return None
     with store.folder(case_id, measures.results) as folder:
@@ -167,11 +175,16 @@ def _counted_again(
         region=_tumour_of(mapped, "tissue"),
         thumbnail=mapped.thumbnail,
     )
-    figures = _known(result.figures()) | old.figures
+    figures = known_figures(result.figures()) | old.figures
     return replace(old, figures=figures, regions=result.region_figures(), is_outdated=False)
 
 
-def _known(figures: Mapping[str, Any]) -> dict[str, float]:
+def notes_of(remarks: Iterable[Reason]) -> tuple[str, ...]:
+    """The only setting that a remark names is the mask, which in a case is drawn."""
+    return tuple(f"{remark.words(lambda _: 'an outline')}." for remark in remarks)
+
+
+def known_figures(figures: Mapping[str, Any]) -> dict[str, float]:
     return {name: value for name, value in figures.items() if isinstance(value, int | float)}
 
 
@@ -189,9 +202,9 @@ def _kept(
         model_sha256=model and model.sha256,
         lobule_version=__version__,
         why=result.refusal,
-        figures={} if result.refusal else _known(result.figures()),
+        figures={} if result.refusal else known_figures(result.figures()),
         regions=result.region_figures(),
-        notes=tuple(f"{remark}." for remark in result.remarks),
+        notes=notes_of(result.remarks),
         frame=_frame(result),
     )
     if not (contents := result.case_files()):

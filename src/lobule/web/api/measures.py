@@ -1,12 +1,14 @@
 """The analyses that give a slide figures, such as `cells`: queueing, figures and outlines."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Response
 
 from lobule.cases.analysis.measuring import analyses_for, has_detections
+from lobule.cases.analysis.scoring import as_reviewed
 from lobule.cases.case import NotFoundError
 from lobule.cases.details import as_label
 from lobule.cases.wording import analysis_for_cases, remarks_on, wording_of
@@ -85,7 +87,8 @@ def get_measures(bench: Bench, case_id: str, number: int, name: Offered) -> Meas
     counts, regions, colours = {}, {}, {}
     if has_detections(name, measures):
         viewed = bench.detections(case, number, name)
-        counts, colours = viewed.detections.by_class(), dict(viewed.detections.colours)
+        counts = as_reviewed(viewed.detections, measures).by_class()
+        colours = dict(viewed.detections.colours)
         if case.attachment(number).is_mapped:
             regions = viewed.by_region(bench.cases.slide_result(case, number))
     return MeasuresView(
@@ -105,11 +108,22 @@ def get_measures(bench: Bench, case_id: str, number: int, name: Offered) -> Meas
 
 @router.get(SLIDE + "/{analysis}/{level}/{column}_{row}.json")
 def get_outlines(
-    bench: Bench, case_id: str, number: int, name: Offered, level: int, column: int, row: int
+    bench: Bench,
+    case_id: str,
+    number: int,
+    name: Offered,
+    level: int,
+    column: int,
+    row: int,
+    positive_from: float | None = None,
 ) -> Response:
     """The outlines of its objects on a tile, by class. Each is x, y, x, y... in the tile's pixels.
 
     `unseen` has two corners of each square that the map examined, but where nothing was sought.
+    An immunostain's nuclei are graded at its kept limit, or at `positive_from`.
     """
-    outlines = bench.detections(bench.cases.get(case_id), number, name).in_tile(level, column, row)
+    case = bench.cases.get(case_id)
+    viewed, measures = bench.detections(case, number, name), case.attachment(number).measures[name]
+    shown = partial(as_reviewed, measures=measures, limit=positive_from)
+    outlines = viewed.in_tile(level, column, row, shown)
     return Response(msgspec.json.encode(outlines), media_type="application/json")

@@ -1,5 +1,7 @@
 """A slide's detected objects, held so that those of any tile are found at once among a million."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,12 +28,17 @@ class ViewedDetections:
         frame: Frame,
         mapped: ProbabilityMap | None,
     ) -> None:
-        self.detections, self._slide = detections, frame
+        self.detections, self.coverage, self._slide = detections, coverage, frame
         self._unseen = _unseen_squares(coverage, mapped)
         self._index = PointIndex(detections.centres)
 
-    def in_tile(self, level: int, column: int, row: int) -> dict[str, list[list[float]]]:
-        """Outlines by class, and `unseen` squares: each as x, y, x, y... in the tile's pixels."""
+    def in_tile(
+        self, level: int, column: int, row: int, shown: Callable[[Detections], Detections]
+    ) -> dict[str, list[list[float]]]:
+        """Outlines by class, and `unseen` squares: each as x, y, x, y... in the tile's pixels.
+
+        `shown` gives a tile's objects as a review leaves them.
+        """
         slide = self._slide
         halvings = top_level_of(slide.bounds) - level
         if not -2 <= halvings <= np.log2(COARSEST_UM / slide.mpp_x):
@@ -41,7 +48,7 @@ class ViewedDetections:
             raise NotFoundError("the slide has no such tile")
         corner = np.array([column, row], float) * TILE_PX * shrink + slide.bounds[:2]
         low, high = corner - radius, corner + TILE_PX * shrink + radius
-        near = self.detections[self._index.in_box(*low, *high)]
+        near = shown(self.detections[self._index.in_box(*low, *high)])
         # A nucleus of a few pixels needs few corners.
         every = 2 ** int(np.log2(max(shrink * slide.mpp_x * 4, 1)))
         points = near.outlines(slide.mpp_x, slide.mpp_y)[:, :: min(every, 4)]

@@ -10,6 +10,7 @@ import { askScale } from "../viewer/ask-scale.js";
 import { classesPanel } from "../viewer/classes.js";
 import { isLost, movedSlide } from "../viewer/moved.js";
 import { reviewPanel } from "../viewer/review.js";
+import { scorePanel } from "../viewer/score.js";
 import { slideMap } from "../viewer/slide-map.js";
 import { unmappedPanel } from "../viewer/unmapped.js";
 import { figure, sentence } from "../words.js";
@@ -37,7 +38,7 @@ export async function viewer({ query, signal, onShown }, id, number) {
   }
 
   /** The ruler, the tiles and the regions' numbers all rest on these. */
-  const basis = (one) => JSON.stringify([one?.mpp, one?.files.id, one?.block, one?.stain, one?.role, one?.specimen, panel && one?.finding?.results?.id]);
+  const basis = (one) => JSON.stringify([one?.mpp, one?.files.id, one?.block, one?.stain, one?.role, one?.specimen, panel && (one?.finding ?? one?.measures.ihc)?.results?.id]);
 
   async function changed() {
     const now = await get(`/cases/${id}`, { slide: number }).catch((failure) => (failure.status === 404 ? null : Promise.reject(failure)));
@@ -74,14 +75,15 @@ export async function viewer({ query, signal, onShown }, id, number) {
   }
 
   async function show() {
-    const { finding } = attachmentIn(view);
+    const { finding, measures } = attachmentIn(view);
     const { found, why, is_analysed, is_due } = view.findings[number];
     const waiting = image.mpp && unfinished(view, is_due);
     const shown = isActive(view.analysis) && image.mpp ? bar : waiting;
     if (shown !== status.firstChild) fill(status, shown);
     if (is_analysed) {
       const fitting = { case: id, slide: number };
-      panel ??= await (finding?.results ? mapPanel(fitting) : unmappedPanel(path, slide, fitting, signal));
+      panel ??= await (finding?.results ? mapPanel(fitting)
+        : measures.ihc?.results ? scorePanel(path, slide, Number(number), signal) : unmappedPanel(path, slide, fitting, signal));
       if (panel && body.firstChild !== panel.elements[0]) fill(body, panel.elements, finding?.model && modelNote());
       return panel?.update(view, attachmentIn(view));
     }
