@@ -24,6 +24,7 @@ benchmark: .venv/.dev
 
 docs: .venv/.dev
 	$(BIN)/python scripts/write_reference.py
+	$(BIN)/mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -65,11 +65,24 @@ def test_the_cells_tutorial_runs(tmp_path, shared):
     assert (tmp_path / "evaluation.html").exists() and (tmp_path / "nuclei.json").exists()
 
 
-def test_every_link_leads_somewhere():
-    broken = [
-        f"{page.name}: {target}"
-        for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"))
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-        if not (page.parent / target).exists()
-    ]
-    assert broken == []
+def build_site(root, out):
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", out]
+    return subprocess.run(command, cwd=root, capture_output=True, text=True)
+
+
+def test_the_site_has_sound_links_and_a_search_and_loads_nothing_from_elsewhere(tmp_path):
+    built = build_site(ROOT, tmp_path)
+    assert built.returncode == 0, built.stderr
+    index = (tmp_path / "search/search_index.json").read_text("utf-8").lower()
+    for words in ("whole-slide image", "foundation model", "multiple-instance", "fine-tuning"):
+        assert words in index
+    pages = "".join(page.read_text("utf-8") for page in tmp_path.glob("*.html"))
+    assert re.findall(r'<(?!a )[^>]*(?:src|href)="(?:https?:)?//[^"]*', pages) == []
+
+
+def test_a_broken_link_or_anchor_fails_the_site(tmp_path):
+    (tmp_path / "docs").mkdir()
+    (tmp_path / "docs/README.md").write_text("[a](lost.md) [b](README.md#nowhere)")
+    (tmp_path / "mkdocs.yml").write_text(f"INHERIT: {ROOT / 'mkdocs.yml'}\nhooks: []\nnav: []")
+    built = build_site(tmp_path, tmp_path / "site")
+    assert built.returncode != 0 and "2 warnings" in built.stderr

@@ -12,6 +12,9 @@ def test_the_demo_maps_classifies_and_reports_and_says_what_is_synthetic(lobule,
     assert (result["synthetic"], result["decision"]) == (True, "suspicious")
     assert (tmp_path / "report.pdf").read_bytes().startswith(b"%PDF")
     assert "IIB" in (tmp_path / "report.html").read_text()
+    scored = json.loads((tmp_path / "synthetic-ki67/ihc.json").read_text())
+    assert scored["synthetic"] and abs(scored["percent_positive"] - 25) < 6
+    assert "Ki-67" in (tmp_path / "report.html").read_text()
     assert not Path(os.environ["LOBULE_STORE"]).exists()
 
 

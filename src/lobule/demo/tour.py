@@ -1,4 +1,4 @@
-"""A first look: a slide mapped, real cytology classified, and a report. All of it offline."""
+"""A first look, offline: a slide mapped, an immunostain scored, cytology and a report."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from lobule.slides.phantom import write_phantom
 
 if TYPE_CHECKING:
     from lobule.cytology.calls import Call
+    from lobule.ihc.result import IhcResult
     from lobule.tumour.result import SlideResult
 
 DEMO_DETAILS = {
@@ -38,12 +39,18 @@ DEMO_DETAILS = {
     "smoker": "no",
     "hormone_years": "5",
 }
+BROWN_SHARE = 0.25
+"""Of the tumour's nuclei in the synthetic immunostain."""
+_IMMUNOSTAIN = "synthetic-ki67"
 
 
 @dataclass(frozen=True)
 class Demo:
     slide: "SlideResult"
     slide_folder: Path
+    immunostain: "IhcResult | None"
+    """Only the synthetic slide has one."""
+    immunostain_folder: Path
     cytology: list[tuple["Call", str]]
     """Each call with the true diagnosis."""
     reports: tuple[Path, ...]
@@ -56,16 +63,25 @@ def demo_slide(folder: Path) -> Path:
     return output.path
 
 
+def demo_immunostain(folder: Path) -> Path:
+    output = Output(folder / f"{_IMMUNOSTAIN}.svs", "synthetic slide")
+    with output.writing() as scratch:
+        write_phantom(scratch, 4000, 3000, brown_share=BROWN_SHARE)
+    return output.path
+
+
 def run_demo(
     out: Path, slide: Path | None = None, mpp: float | None = None, progress: Progress = silent
 ) -> Demo:
     """Write everything under `out`. The user's own store is not touched."""
     from lobule.demo.held_out import classify_held_out
+    from lobule.ihc.analysis import score_ihc
 
     # A real slide is never reported beside a made-up stage.
     details = DEMO_DETAILS if slide is None else {"name": "Demonstration"}
     reports = {kind: Output(out / f"report.{kind}", "report") for kind in ("pdf", "html")}
     progress("Drawing a synthetic slide" if slide is None else "Opening the slide", 0, 1)
+    ki67 = demo_immunostain(out) if slide is None else None
     slide = slide or demo_slide(out)
     with open_slide(slide, mpp) as opened:
         opened.require_scale()
@@ -74,10 +90,15 @@ def run_demo(
         case = cases.assess(case, progress=progress)
         result = cases.slide_result(case, case.attachments[0].number)
         result.save(out / slide.stem)
+        scored = None
+        if ki67:
+            scored = score_ihc(ki67, "ki67", progress=progress)
+            scored.save(out / _IMMUNOSTAIN)
+            case = cases.attach(case, ki67, stain="Ki-67", link=True)
+            case = cases.accept(cases.assess(case, progress=progress), "ki67")
         progress("Writing the report", 0, 1)
         for kind, report in reports.items():
             report.write(render_report(cases, case, kind))
     progress("Classifying cytology", 0, 1)
-    return Demo(
-        result, out / slide.stem, classify_held_out(), tuple(one.path for one in reports.values())
-    )
+    written = tuple(one.path for one in reports.values())
+    return Demo(result, out / slide.stem, scored, out / _IMMUNOSTAIN, classify_held_out(), written)

@@ -26,25 +26,31 @@ def demo(
     objective: Objective = None,
     field_number: FieldNumber = None,
 ) -> None:
-    """Map a slide, classify cytology and write a report, offline."""
+    """Map a slide, score an immunostain, classify cytology and write a report, offline."""
     from lobule.cli.commands.map import describe_result
-    from lobule.demo.tour import run_demo
+    from lobule.demo.tour import BROWN_SHARE, run_demo
 
     if slide:
         mpp = mpp_from(slide, mpp, field_width, objective, field_number)
     with progress_bar() as progress:
         made = run_demo(out, slide, mpp, progress)
-    typer.secho("1. A slide", bold=True)
+    typer.secho("A slide", bold=True)
     typer.echo(describe_result(made.slide.record()))
     if made.slide.synthetic:
         typer.echo("  Lobule drew this slide itself, so it says nothing about accuracy.")
     typer.echo(f"  See {made.slide_folder / 'overlay.png'}\n")
-    typer.secho("2. Real aspirates (WDBC), by a model that did not train on them", bold=True)
+    if made.immunostain:
+        typer.secho(
+            f"A synthetic Ki-67, drawn with {BROWN_SHARE:.0%} of its tumour brown", bold=True
+        )
+        typer.echo("\n".join(f"  {line}" for line in made.immunostain.sentences()))
+        typer.echo(f"  See {made.immunostain_folder / 'overlay.png'}\n")
+    typer.secho("Real aspirates (WDBC), by a model that did not train on them", bold=True)
     rows = (
         (call.id, call.probability and f"{call.probability:.4f}", call.decision, truth)
         for call, truth in made.cytology
     )
     print_table(("case", "probability", "decision", "true diagnosis"), rows)
-    typer.secho("\n3. A report", bold=True)
+    typer.secho("\nA report", bold=True)
     typer.echo(f"  See {' or '.join(map(str, made.reports))}\n")
     typer.echo(f"Next, try `lobule serve` or `lobule map SLIDE`.\n{RESEARCH_USE}")
