@@ -383,8 +383,8 @@ class Cases:
         number: int,
         *,
         positive_from: float | None = None,
-        count: list[tuple[float, float]] | None = None,
-        leave_out: list[tuple[float, float]] | None = None,
+        count: Sequence[tuple[float, float]] | None = None,
+        leave_out: Sequence[tuple[float, float]] | None = None,
         erase: int | None = None,
         revision: int | None = None,
     ) -> Case:

@@ -36,7 +36,7 @@ def _brown_pixels(nuclei: Detections, tiler: Tiler, coverage: Coverage) -> tuple
     for box in _brown_squares(tiler, coverage):
         is_brown = _is_brown(tiler.tissue.read(tiler.canvas, box).rgb)
         corners = np.array([box[:2], np.add(box[:2], box[2:])])
-        reach = tiler.to_level0(corners + [[-_MARGIN_PX], [_MARGIN_PX]])
+        reach = tiler.to_level0(corners + np.array([[-1], [1]]) * _MARGIN_PX)
         near = nuclei[index.in_box(*reach.ravel())]
         middles = near.centres[:, None]
         outlines = middles + (near.outlines(*mpp) - middles) * _HALO - tiler.to_level0(corners[0])

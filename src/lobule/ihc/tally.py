@@ -82,7 +82,7 @@ class Tally:
 
     def _discordance(self) -> Reason | None:
         """Two pieces far apart in their scores, or on either side of a receptor's 1%."""
-        large = [
+        large: list[dict[str, Any]] = [
             {"piece": piece.name} | scores_of(self.marker, by_grade, None)
             for piece, by_grade in self._graded_pieces
             if sum(by_grade) >= HOT_SPOT_NUCLEI

@@ -28,7 +28,7 @@ def compare_with(
     rows = np.flatnonzero(~np.isin(evidence.patients, evidence.patients[is_known]))
     if not len(rows):
         return None
-    slides = (evidence.examples[row].slide for row in rows)
+    slides = (evidence.examples[row].slide for row in rows.tolist())
     entries = [
         Entry(Path(one.path), one.mpp_x if one.mpp_x == one.mpp_y else None) for one in slides
     ]

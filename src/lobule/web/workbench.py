@@ -14,8 +14,8 @@ from lobule.cases.service import Cases, open_cases
 from lobule.core.reasons import Reason
 from lobule.web.model_choice import ModelChoice, opened
 from lobule.web.queue.job_queue import JobQueue
-from lobule.web.repeats import Repeats
 from lobule.web.queue.learner import Learner
+from lobule.web.repeats import Repeats
 from lobule.web.slide_folder import SlideFolder, tried
 from lobule.web.viewer.decoders import Decoders
 from lobule.web.viewer.open_slides import OpenSlides

@@ -199,7 +199,7 @@ def _measures(result: "SlideResult", verdicts: Mapping[int, Verdict]) -> SlideMe
             float(r.extent_mm),
             float(r.mean_probability),
             float(r.score),
-            result.classes and result.classes.predicted(r.squares, is_tumour=True),
+            result.classes.predicted(r.squares, is_tumour=True) if result.classes else None,
         )
         for rank, r in enumerate(result.regions)
         if rank < LISTED_REGIONS or r.id in verdicts or r is strongest

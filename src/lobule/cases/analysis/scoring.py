@@ -35,8 +35,8 @@ class ScoreChange:
     """Outlines are given by their corners in level-0 pixels, and erased by their number from 1."""
 
     positive_from: float | None = None
-    count: list[tuple[float, float]] | None = None
-    leave_out: list[tuple[float, float]] | None = None
+    count: Sequence[tuple[float, float]] | None = None
+    leave_out: Sequence[tuple[float, float]] | None = None
     erase: int | None = None
 
 

@@ -65,7 +65,7 @@ def get_score(
         measures.figures[LIMIT],
         cast(StainedNuclei, viewed.detections).usual_limit(one.stain),
         known_figures(tally.scores()),
-        tally.why_no_percentage and str(tally.why_no_percentage),
+        str(why) if (why := tally.why_no_percentage) else None,
         tally.nuclei.by_class(),
         (len(dab) - dab.searchsorted(_THOUSANDTHS)).tolist(),
         tally.hot_spot,
