@@ -22,16 +22,19 @@ nav:
   - Home: README.md
   - Tutorials:
       - From a slide to a report: tutorial-slides.md
+      - From diagnosed slides to a proven model: tutorial-learning.md
       - From nuclei to a model: tutorial-cells.md
       - From a cytology table to figures: tutorial-tables.md
   - Slides:
       - Finding carcinoma: slides.md
       - Nuclei: cells.md
+      - Immunostains: ihc.md
       - Many slides: cohorts.md
       - Slide files: slide-files.md
       - Photographs, ink and blur: pictures.md
   - Your own models:
       - Evaluating on your slides: validation.md
+      - Learning from your diagnoses: learning.md
       - Training and fine-tuning: training.md
       - Any classes: classes.md
       - Tiles and embeddings: tiles.md
