@@ -85,4 +85,6 @@ def test_a_broken_link_or_anchor_fails_the_site(tmp_path):
     (tmp_path / "docs/README.md").write_text("[a](lost.md) [b](README.md#nowhere)")
     (tmp_path / "mkdocs.yml").write_text(f"INHERIT: {ROOT / 'mkdocs.yml'}\nhooks: []\nnav: []")
     built = build_site(tmp_path, tmp_path / "site")
-    assert built.returncode != 0 and "2 warnings" in built.stderr
+    warnings = [line for line in built.stderr.splitlines() if line.startswith("WARNING")]
+    assert built.returncode != 0
+    assert len(warnings) == 2 and "lost.md" in warnings[0] and "#nowhere" in warnings[1]
