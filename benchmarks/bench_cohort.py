@@ -1,6 +1,6 @@
 """`lobule map` on many slides, as whole commands: start-up, saving and the cohort page included.
 
-Throughput is on 64 copies of a synthetic 40x pyramid. Two separate one-worker commands, each on
+Throughput is on 32 copies of a synthetic 40x pyramid. Two separate one-worker commands, each on
 half of them, show what this machine's second core can give at best. The cost per slide is on
 small pictures, which all have one name: there the cohort's own work counts the most. The Dask
 cluster is on loopback and already running. Every run writes to an empty folder.
@@ -19,7 +19,7 @@ from benchmarks.pyramid import big_slide
 from benchmarks.timing import LOBULE, WORK, Row, command, costs, faster, side_by_side
 from lobule import open_slide
 
-SLIDES = 64
+SLIDES = 32
 
 
 def loopback_cluster(workers: int) -> LocalCluster:

@@ -1,14 +1,14 @@
 """`lobule tiles --model NAME` against TIAToolbox 2.1.3 and plain PyTorch, on all cores.
 
-All run the same weights on the same 224-pixel tiles of real tissue. The slide is at exactly 0.5 µm,
+All run the same weights on the same 224-pixel tiles of the biopsy. The slide is at exactly 0.5 µm,
 so all see the same pixels, and every one of Lobule's embeddings must match the peers' float32 with
 a cosine of 0.99. Lobule's time includes finding the tissue and reading it. TIAToolbox is handed the
 list of tiles, and PyTorch their pixels; both run batches of 8. Start-up is the whole command on one
 tile, or for PyTorch all but the loop over the tiles.
 
-LOBULE_BENCHMARK_ENCODERS chooses the networks, and LOBULE_BENCHMARK_EMBEDDINGS is about how many
-tiles there are. LOBULE_BENCHMARK_AVX2=1 holds all three to AVX2. The first run installs TIAToolbox,
-and downloads and converts the networks.
+LOBULE_BENCHMARK_ENCODERS chooses the networks, and LOBULE_BENCHMARK_EMBEDDINGS_MM is the side of
+the part that is embedded. LOBULE_BENCHMARK_AVX2=1 holds all three to AVX2. The first run installs
+TIAToolbox, and downloads and converts the networks.
 """
 
 import json
@@ -22,9 +22,9 @@ import shapely
 from benchmarks.peers import contenders, environments, networks
 from benchmarks.peers.contenders import LOBULE_ENV, OUT, PEERS_ENV, SCRIPTS, fresh, write_mask
 from benchmarks.peers.networks import MPP, TILE_PX
-from benchmarks.pyramid import BLOCK_PX, NO_TISSUE, has_tissue, patchwork
+from benchmarks.pyramid import BIOPSY, NO_BIOPSY, excerpt
 from benchmarks.timing import LOBULE, Row, Run, chosen, duration, faster, measure, setting
-from lobule import cut_tiles
+from lobule import cut_tiles, open_slide
 from lobule.inference.encoder import cosines
 
 ENCODERS = {"resnet50": "timm/resnet50.a1_in1k", "dinov2-small": "facebook/dinov2-small"}
@@ -32,14 +32,14 @@ _PEER, _PYTORCH = "TIAToolbox (float32)", "PyTorch (float32)"
 
 
 def rows() -> Iterator[Row]:
-    if not has_tissue():
-        yield Row("embeddings", NO_TISSUE)
+    if not BIOPSY:
+        yield Row("embeddings", NO_BIOPSY)
         return
     environments.install()
     contenders.prepare_home()
     if setting("AVX2", 0) == "1":
         contenders.hold_to_avx2()
-    slide = patchwork(int(setting("EMBEDDINGS", 750)) * TILE_PX**2, MPP)
+    slide = excerpt(float(setting("EMBEDDINGS_MM", 4)), MPP)
     worst = {}
     for name in chosen("ENCODERS", list(ENCODERS)):
         worst[name] = yield from _race(name, slide, networks.encoder(ENCODERS[name]))
@@ -48,7 +48,8 @@ def rows() -> Iterator[Row]:
 
 def _race(name: str, slide: Path, network: Path) -> Generator[Row, None, float]:
     """Returns the worst tile's cosine."""
-    corner = TILE_PX * (BLOCK_PX // TILE_PX + 2)
+    with open_slide(slide) as opened:
+        corner = opened.width // 2 // TILE_PX * TILE_PX
     one_tile = fresh("one-tile").with_suffix(".geojson")
     one_tile.write_text(shapely.to_geojson(shapely.box(*[corner] * 2, *[corner + TILE_PX] * 2)))
     for _run in range(2):  # the first converts the encoder, and decides its arithmetic
@@ -69,11 +70,9 @@ def _race(name: str, slide: Path, network: Path) -> Generator[Row, None, float]:
     work = f"{name}, {len(coords):,} tiles ({record['precision']})"
     yield faster(f"{work}, whole command", ours.seconds, _PEER, theirs.seconds)
     plain_seconds, plain = _pytorch(slide, name, coords)
-    for place, clock in enumerate(("seconds", "cpu_seconds")):
-        what = f"{work}, {'processor time ' * place}net of start-up"
-        net = getattr(ours, clock) - getattr(our_start, clock)
-        yield faster(what, net, _PEER, getattr(theirs, clock) - getattr(their_start, clock))
-        yield faster(what, net, _PYTORCH, plain_seconds[place])
+    net, what = ours.seconds - our_start.seconds, f"{work}, net of start-up"
+    yield faster(what, net, _PEER, theirs.seconds - their_start.seconds)
+    yield faster(what, net, _PYTORCH, plain_seconds)
     yield Row(f"{work}, peak memory", f"{ours.peak_mb:.0f} MB", f"{_PEER}, {theirs.peak_mb:.0f} MB")
     alike = np.minimum(cosines(features, exact), cosines(features, plain))
     found = f"{alike.min():.4f} on the worst tile, {np.median(alike):.4f} on the median"
@@ -93,8 +92,8 @@ def _lobule(slide: Path, name: str, *options: object) -> tuple[Run, np.ndarray, 
         return run, file["coords"][:], file["features"][:]
 
 
-def _pytorch(slide: Path, name: str, coords: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The loop's seconds, by the clock and by the processor, and its embeddings."""
+def _pytorch(slide: Path, name: str, coords: np.ndarray) -> tuple[float, np.ndarray]:
+    """The loop's seconds, and its embeddings."""
     cut, out = cut_tiles(slide, tile_px=TILE_PX, tile_mpp=MPP), fresh("PyTorch")
     assert np.array_equal(cut.coords, coords), "the tiles differ"
     pictures = dict(cut.pictures())
@@ -104,7 +103,7 @@ def _pytorch(slide: Path, name: str, coords: np.ndarray) -> tuple[np.ndarray, np
     at_home = PEERS_ENV | {"HOME": str(Path.home())}  # where the hub's cache is
     measure(python, script, ENCODERS[name], out / "tiles.npy", out / "result.npz", env=at_home)
     with np.load(out / "result.npz") as result:
-        return result["seconds"], result["features"]
+        return float(result["seconds"]), result["features"]
 
 
 def _tiatoolbox(slide: Path, network: Path, coords: np.ndarray) -> tuple[Run, np.ndarray]:

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.outside_scores import laid_out
-from benchmarks.pyramid import NO_TISSUE, TISSUE_MPP, fields, has_tissue
+from benchmarks.pyramid import BIOPSY, FIELD_MPP, NO_BIOPSY, fields
 from benchmarks.timing import LOBULE, WORK, Row, Run, costs, measure, setting
 from lobule.inference.encoder import load_encoder
 
@@ -25,13 +25,13 @@ _SHRINK = 4
 
 
 def rows() -> Iterator[Row]:
-    if not has_tissue():
-        yield Row("learn", NO_TISSUE)
+    if not BIOPSY:
+        yield Row("learn", NO_BIOPSY)
         return
     shutil.rmtree(HOME, ignore_errors=True)
     load_encoder(ENCODER)  # its first use is not timed
-    yield from _rows_of(*_learned(_cohort(slides=80, columns=3, fields_each=12)))
-    work, embedding, _ = _learned(_cohort(slides=6, columns=15, fields_each=240))
+    yield from _rows_of(*_learned(_cohort(slides=40, columns=5, fields_each=25)))
+    work, embedding, _ = _learned(_cohort(slides=6, columns=14, fields_each=196))
     slides = int(setting("LEARNED", 1000))
     copies = _copied(work, slides)
     yield from _rows_of(copies, embedding * slides / 6, _learn(copies, HOME / "large"))
@@ -47,7 +47,7 @@ def _rows_of(work: Path, embedding: float, learning: Run) -> Iterator[Row]:
 def _learned(manifest: Path) -> tuple[Path, float, Run]:
     """The kept embeddings, the seconds that they took, and a learning from them."""
     work = manifest.with_name("work")
-    options = "--encoder", ENCODER, "--mpp", _SHRINK * TISSUE_MPP, "--work", work
+    options = "--encoder", ENCODER, "--mpp", _SHRINK * FIELD_MPP, "--work", work
     whole = _learn(manifest, manifest.with_name("first"), *options)
     again = _learn(work, manifest.with_name("second"))
     return work, whole.seconds - again.seconds, again

@@ -1,7 +1,7 @@
 """Reviewing a slide of real tissue in headless Chromium, which shares the cores with the server.
 
-Each step is timed from the click or key until the page shows its result, on a small slide and on
-one of LOBULE_BENCHMARK_CELLS_MM2. Steps that can be repeated give their median.
+Each step is timed from the click or key until the page shows its result, on a part of the biopsy
+and on all of it. Steps that can be repeated give their median.
 """
 
 import itertools
@@ -14,11 +14,10 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.pyramid import NO_TISSUE, has_tissue, patchwork
+from benchmarks.pyramid import BIOPSY, NO_BIOPSY, SCANNER_MPP, excerpt, served_biopsy
 from benchmarks.served import Client, serving
-from benchmarks.timing import WORK, Row, costs, setting
+from benchmarks.timing import WORK, Row, costs
 
-MPP = 0.5
 REPEATS = 7
 _SETTLED = """() => [...document.querySelectorAll(".leaflet-tile")].every((tile) =>
     tile.classList.contains("leaflet-tile-loaded"))"""
@@ -31,11 +30,10 @@ _WATCH_FRAMES = """() => {
 
 def rows() -> Iterator[Row]:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (has_tissue() and chromium):
-        yield Row("page", "not run: it needs chromium on PATH" if has_tissue() else NO_TISSUE)
+    if not (BIOPSY and chromium):
+        yield Row("page", "not run: it needs chromium on PATH" if BIOPSY else NO_BIOPSY)
         return
-    area_mm2 = float(setting("CELLS_MM2", 300))
-    slides = [patchwork(mm2 * 1e6 / MPP**2, MPP) for mm2 in (area_mm2 / 30, area_mm2)]
+    slides = [excerpt(4, SCANNER_MPP), served_biopsy()]
     with (
         tempfile.TemporaryDirectory() as store,
         serving("--folder", WORK, "--store", store) as served,

@@ -1,6 +1,6 @@
 """`lobule map` against WSInfer 0.6.1 and TIAToolbox 2.1.3, with a user's ResNet34, on all cores.
 
-Each tool runs the same weights on the same 224-pixel tiles of real tissue at 0.5 µm. The slide
+Each tool runs the same weights on the same 224-pixel tiles of the biopsy at 0.5 µm. The slide
 is at 0.2527 µm, with levels of 1, 4, 16 and 64, so every tool must resample. Lobule's time includes
 finding the tissue and writing its overlay and regions; the peers are handed its list of tiles.
 They run TorchScript in float32, in batches of 64. Start-up is the whole command on a few tiles.
@@ -9,7 +9,7 @@ First, on a small slide at exactly 0.5 µm, where all see the same pixels, every
 must agree within 0.001. That also warms each tool. The timed commands then run once each. As each
 tool resamples with its own filter, their worst tile is shown, and 90% of decisions must agree.
 
-LOBULE_BENCHMARK_TILES is about how many tiles there are. LOBULE_BENCHMARK_PEERS and
+LOBULE_BENCHMARK_PEERS_MM is the side of the timed part. LOBULE_BENCHMARK_PEERS and
 LOBULE_BENCHMARK_PRECISIONS choose the rows. LOBULE_BENCHMARK_AVX2=1 holds every tool's network to
 AVX2 (on Linux, with a C compiler). The first run installs the peers.
 """
@@ -21,7 +21,7 @@ import numpy as np
 
 from benchmarks.peers import contenders, environments, networks
 from benchmarks.peers.contenders import PEERS, ByTile, Race
-from benchmarks.pyramid import NO_TISSUE, SCANNER_MPP, has_tissue, patchwork
+from benchmarks.pyramid import BIOPSY, NO_BIOPSY, SCANNER_MPP, excerpt
 from benchmarks.timing import Row, chosen, duration, faster, setting
 
 _OPTIONS = {"default": (), "float32": ("--precision", "full")}
@@ -29,8 +29,8 @@ _OPTIONS = {"default": (), "float32": ("--precision", "full")}
 
 def rows() -> Iterator[Row]:
     peers, precisions = chosen("PEERS", PEERS), chosen("PRECISIONS", list(_OPTIONS))
-    if not has_tissue():
-        yield Row("a user's ResNet34", NO_TISSUE)
+    if not BIOPSY:
+        yield Row("a user's ResNet34", NO_BIOPSY)
         return
     environments.install()
     contenders.prepare_home()
@@ -39,7 +39,7 @@ def rows() -> Iterator[Row]:
         contenders.hold_to_avx2()
         limit = ", AVX2 alone"
 
-    exact = Race(patchwork(1, networks.MPP), network)
+    exact = Race(excerpt(1.5, networks.MPP), network)
     exact.lobule(*_OPTIONS["float32"])
     exact.hand_over(tiles := exact.lobule_tiles())
     for peer in peers:
@@ -47,15 +47,14 @@ def rows() -> Iterator[Row]:
         work = f"the same pixels{limit}, float32"
         yield _agreement(work, tiles, peer, exact.peer_tiles(peer), most=1e-3)
 
-    tile_px = networks.TILE_PX * networks.MPP / SCANNER_MPP
-    few = Race(patchwork(1, SCANNER_MPP), network, few_tiles=True)
+    few = Race(excerpt(1.5, SCANNER_MPP), network, few_tiles=True)
     start_up = {"Lobule": few.lobule().seconds}
     few.hand_over(few.lobule_tiles())
     start_up |= {peer: few.peer(peer).seconds for peer in peers}
     theirs = "; ".join(f"{peer}, {duration(start_up[peer])}" for peer in peers)
     yield Row(f"start-up{limit}", duration(start_up["Lobule"]), theirs)
 
-    race = Race(patchwork(int(setting("TILES", 10_000)) * tile_px**2, SCANNER_MPP), network)
+    race = Race(excerpt(float(setting("PEERS_MM", 6)), SCANNER_MPP), network)
     yield from _timed_rows(race, peers, precisions, start_up, limit)
 
 
@@ -74,7 +73,6 @@ def _timed_rows(
     for peer in peers:
         theirs, name = race.peer(peer).seconds, f"{peer} (float32)"
         for work, (run, _) in runs.items():
-            yield faster(f"{work}, whole command", run.seconds, name, theirs)
             net = run.seconds - start_up["Lobule"], theirs - start_up[peer]
             yield faster(f"{work}, net of start-up", net[0], name, net[1])
         answers[peer] = race.peer_tiles(peer)

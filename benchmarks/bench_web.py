@@ -1,11 +1,11 @@
 """The workbench, as a real `lobule serve` on loopback with a client in another process.
 
 Tiles are 512 pixels a side at the same JPEG quality, from screenfuls at the five finest levels of
-an SVS file. Each round views a part that no cache holds. Ours are timed over HTTP;
-DeepZoomGenerator's in the client's own process, with no server at all. The ten clients each ask
-for a tile that nobody has seen, wait a tenth of a second and ask again, first on an idle server
-and then while it analyses the large slide over and over. The last rows time each feature at a
-usual size and at ten times that.
+the biopsy around its carcinoma, or else of a drawn slide. Each round views a part that no cache
+holds. Ours are timed over HTTP; DeepZoomGenerator's in the client's own process, with no server at
+all. The ten clients each ask for a tile that nobody has seen, wait a tenth of a second and ask
+again, first on an idle server and then while it analyses the large slide over and over. The last
+rows time each feature at a usual size and at ten times that.
 """
 
 import io
@@ -23,7 +23,7 @@ import openslide
 from openslide.deepzoom import DeepZoomGenerator
 from PIL import Image
 
-from benchmarks.pyramid import big_slide
+from benchmarks.pyramid import BIOPSY, big_slide, carcinoma_as_shares, served_biopsy
 from benchmarks.served import Client, serving
 from benchmarks.timing import WORK, Row, costs, duration, faster, side_by_side
 from lobule import classify
@@ -38,7 +38,7 @@ ROUNDS = 5
 
 
 def rows() -> Iterator[Row]:
-    large, small = big_slide(), big_slide(25_280, 18_976)
+    large, small = served_biopsy() if BIOPSY else big_slide(), big_slide(25_280, 18_976)
     with (
         tempfile.TemporaryDirectory() as store,
         serving("--folder", WORK, "--store", store) as served,
@@ -76,20 +76,20 @@ def _tile(api: Client, case: str, level: int, column: int, row: int) -> bytes:
 
 
 def _tile_rows(api: Client, case: str, path: Path) -> Iterator[Row]:
-    peer = _deep_zoom(path)
+    peer, middle = _deep_zoom(path), carcinoma_as_shares() if BIOPSY else 0.5
 
     def theirs(level: int, column: int, row: int) -> bytes:
         jpeg = io.BytesIO()
         peer.get_tile(level, (column, row)).save(jpeg, "JPEG", quality=QUALITY)
         return jpeg.getvalue()
 
+    def around_middle(level: int, x: int, y: int) -> tuple[int, int, int]:
+        counts = np.array(peer.level_tiles[level])
+        return level, *(np.add((counts * middle).astype(int), (x, y)) % counts).tolist()
+
     def screenfuls(levels: range, turn: int) -> list[tuple[int, int, int]]:
-        return [
-            (level, peer.level_tiles[level][0] // 2 - 5 + 2 * turn + x, middle + y)
-            for level in levels
-            for middle in [peer.level_tiles[level][1] // 2]
-            for x, y in itertools.product((0, 1), (-1, 0, 1))
-        ]
+        places = itertools.product(levels, (0, 1), (-1, 0, 1))
+        return [around_middle(level, 2 * turn - 5 + x, y) for level, x, y in places]
 
     def compare(levels: range, *fetchers) -> list[float]:
         def job(fetch):
@@ -103,7 +103,8 @@ def _tile_rows(api: Client, case: str, path: Path) -> Iterator[Row]:
         return _tile(api, case, *place)
 
     top, name = peer.level_count - 1, "DeepZoomGenerator"
-    pair = [np.asarray(Image.open(io.BytesIO(get(top, 50, 50))), float) for get in (ours, theirs)]
+    place = around_middle(top, 0, 2)
+    pair = [np.asarray(Image.open(io.BytesIO(get(*place))), float) for get in (ours, theirs)]
     assert np.abs(pair[0] - pair[1]).mean() < 1
     for work, levels in (
         ("a tile at full resolution", range(top, top + 1)),
@@ -164,7 +165,7 @@ def _feature_rows(api: Client, cases: list[str]) -> Iterator[Row]:
         return lambda: api.ok("GET", f"/cases/{case}/report")
 
     maps = (lambda case=case: api.analyse(case, again=True) for case in cases)
-    yield scaled("map a slide", ("25,280 x 18,976", "80,000 x 60,000"), *maps)
+    yield scaled("map a slide", ("a drawn one", "the large one"), *maps)
     yield scaled("classify a table", ("10,000 rows", "100,000 rows"), table(10_000), table(100_000))
     yield scaled("a PDF report", ("1 slide", "10 slides"), report(1), report(10))
     facts = {name: DEMO_DETAILS[name] for name in ("age", "size_mm", "nodes", "grade", "er")}

@@ -1,29 +1,33 @@
-"""The slides that the benchmarks share. Each is written once."""
+"""The slides that the benchmarks share. Each is written once.
+
+LOBULE_BENCHMARK_BIOPSY is a scanner's slide of a carcinoma. All real tissue is cut from it.
+"""
 
 import math
+import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 from PIL import Image
+from scipy.ndimage import uniform_filter
 
 from benchmarks.timing import WORK, setting
+from lobule import analyse_slide, open_slide
 from lobule.slides.phantom import write_phantom
 from lobule.slides.phantom.svs import JPEG_QUALITY, TILE_PX, write_svs
+from lobule.slides.reader import Box
+from lobule.tissue.canvas import Canvas
 
-TISSUE = Path(setting("TISSUE", WORK / "tissue"))
-TISSUE_MPP = float(setting("TISSUE_MPP", 0.42))
+BIOPSY = Path(name).absolute() if (name := setting("BIOPSY", "")) else None
+NO_BIOPSY = "not run: it needs a slide in LOBULE_BENCHMARK_BIOPSY"
+FIELD_PX, FIELD_MPP = 1024, 0.5
 SCANNER_MPP = 0.2527
-BLOCK_PX = 2048
-NO_TISSUE = "not run: it needs pictures in LOBULE_BENCHMARK_TISSUE"
-_MOST_FIELDS = 16
-_GLASS = (243, 242, 244)
-
-Plan = list[list[Path | None]]
-"""The picture that each block of a slide shows, by row and column; None for glass."""
+_FIELDS = 12
+_FACTORS = (1, 4, 16, 64)
 
 
 def big_slide(width: int = 80_000, height: int = 60_000) -> Path:
@@ -32,88 +36,97 @@ def big_slide(width: int = 80_000, height: int = 60_000) -> Path:
     return path if path.exists() else write_phantom(path, width, height, mpp=0.25)
 
 
-def fields(kind: str) -> list[Path]:
-    """The user's pictures of real tissue, of "tumour" or of "other"."""
-    return sorted(path for path in (TISSUE / kind).glob("*.*"))[:_MOST_FIELDS]
-
-
-def has_tissue() -> bool:
-    return bool(fields("tumour") and fields("other"))
-
-
-def section(width: int, height: int, tumour_share: float) -> Path:
-    """An oval of real tissue over half of a scanner's slide, with tumour at its centre."""
-    x, y = (np.arange(BLOCK_PX / 2, side, BLOCK_PX) / side - 0.5 for side in (width, height))
-    within = np.pi * (x**2 + y[:, None] ** 2) / 0.5  # the share of the oval that lies further in
-    plan = _plan(within < 1, within < tumour_share)
-    return _mosaic(f"section-{width}x{height}-{tumour_share:g}", plan, width, height, SCANNER_MPP)
-
-
-def patchwork(tissue_px: float, mpp: float) -> Path:
-    """At least this many pixels of real tissue, a third of it tumour, within a margin of glass."""
-    blocks = math.ceil(tissue_px / BLOCK_PX**2)
-    side = math.ceil(math.sqrt(blocks))
-    order = np.arange(side * math.ceil(blocks / side)).reshape(-1, side)
-    plan = _plan(np.pad(order < blocks, 1), np.pad(order % 3 == 0, 1))
-    size = len(plan[0]) * BLOCK_PX, len(plan) * BLOCK_PX
-    return _mosaic(f"patchwork-{blocks}-{mpp:g}", plan, *size, mpp)
-
-
-def _plan(is_tissue: np.ndarray, is_tumour: np.ndarray) -> Plan:
-    random, pictures = np.random.default_rng(0), [fields("other"), fields("tumour")]
-    return [
-        [
-            random.choice(pictures[tumour]) if tissue else None
-            for tissue, tumour in zip(*row, strict=True)
-        ]
-        for row in zip(is_tissue.tolist(), is_tumour.tolist(), strict=True)
-    ]
-
-
-def _mosaic(name: str, plan: Plan, width: int, height: int, mpp: float) -> Path:
-    """In the SVS layout, with levels of 1, 4, 16 and 64."""
-    path = WORK / name / "slide.svs"
-    if path.exists():
-        return path
-    print(f"Writing {path}", file=sys.stderr)
-    thumbnail = np.block([[[_block(one, mpp, 8)] for one in row] for row in plan])
-    tiles = partial(_tiles, plan, mpp=mpp)
-    write_svs(path, (width, height), (1, 4, 16, 64), tiles, thumbnail, f"MPP = {mpp:g}")
-    _block.cache_clear()
+def served_biopsy() -> Path:
+    """A copy within `WORK`, which the workbench's benchmarks serve."""
+    (path := WORK / "biopsy" / BIOPSY.name).parent.mkdir(parents=True, exist_ok=True)
+    if not path.exists():
+        shutil.copy(BIOPSY, path)
     return path
 
 
-def _tiles(plan: Plan, size: tuple[int, int], factor: int, mpp: float) -> Iterator[bytes]:
-    """Encoded tiles. Those that recur are encoded once."""
-    side = BLOCK_PX // factor
-    reach = max(TILE_PX // side, 1)
-    padded = np.pad(np.array(plan, object), (0, reach), constant_values=None)
+@cache
+def _places() -> np.ndarray:
+    """The middles of fields that are full of tissue, in µm, from the least suspicious."""
+    result = analyse_slide(BIOPSY)
+    found, mpp = result.map, result.provenance.slide.mpp_x
+    x, y = ((edges[:-1] + edges[1:]) / 2 * mpp for edges in (found.x_edges, found.y_edges))
+    side = round(FIELD_PX * FIELD_MPP / (x[1] - x[0]))
+    tissue = uniform_filter(found.examined.astype(float), side)
+    suspicion = uniform_filter(np.nan_to_num(found.probability), side)
+    rows, columns = np.nonzero(tissue[:: side // 2, :: side // 2] > 0.9) * np.array(side // 2)
+    return np.c_[x[columns], y[rows]][suspicion[rows, columns].argsort()]
+
+
+def carcinoma_as_shares() -> np.ndarray:
+    """Where the most suspicious field lies, as shares of the biopsy's width and height."""
+    with open_slide(BIOPSY) as slide:
+        return _places()[-1] / slide.require_scale().mpp / (slide.width, slide.height)
+
+
+def fields(kind: str) -> list[Path]:
+    """Pictures of the biopsy that the shipped model labels "tumour", or "other"."""
+    if not (folder := WORK / "fields" / kind).exists():
+        places = _places()[::-1] if kind == "tumour" else _places()
+        folder.mkdir(parents=True)
+        with open_slide(BIOPSY) as slide:
+            for number, place in enumerate(places[:_FIELDS]):
+                left, top = (place / FIELD_MPP - FIELD_PX / 2).astype(int).tolist()
+                rgb = Canvas(slide, FIELD_MPP).read(Box(left, top, FIELD_PX, FIELD_PX)).rgb
+                Image.fromarray(rgb).save(folder / f"{number}.jpg", quality=92)
+    return sorted(folder.iterdir())
+
+
+def excerpt(side_mm: float, mpp: float) -> Path:
+    """A square of the biopsy around its most suspicious field, resampled to `mpp`."""
+    if (path := WORK / f"excerpt-{side_mm:g}-{mpp:g}" / "slide.svs").exists():
+        return path
+    corner_um = (_places()[-1] - 500 * side_mm).clip(0)
+    with open_slide(BIOPSY) as slide:
+
+        def tile(factor: int, x: int, y: int) -> bytes:
+            left, top = (corner_um / (mpp * factor) + (x, y)).astype(int).tolist()
+            return _jpeg(Canvas(slide, mpp * factor).read(Box(left, top, TILE_PX, TILE_PX)).rgb)
+
+        return _written(path, round(1000 * side_mm / mpp), mpp, tile)
+
+
+def patchwork(mm2: float) -> Path:
+    """This much tumour, laid out from the biopsy's fields: far more than it has itself."""
+    if (path := WORK / f"patchwork-{mm2:g}" / "slide.svs").exists():
+        return path
+    across = math.ceil(math.sqrt(mm2) * 1000 / (FIELD_PX * FIELD_MPP))
+    pictures = [Image.open(one) for one in fields("tumour")]
+    # The last is glass, and makes a margin.
+    pictures.append(Image.new("RGB", pictures[0].size, (243, 242, 244)))
+    plan = np.random.default_rng(0).integers(len(pictures) - 1, size=(across, across))
+    plan = np.pad(plan, (1, max(_FACTORS)), constant_values=-1)
 
     @cache
-    def encoded(pictures: tuple[tuple[Path | None, ...], ...], x: int, y: int) -> bytes:
-        blocks = [
-            [[_block(one, mpp, side)[y:, x:][:TILE_PX, :TILE_PX]] for one in row]
-            for row in pictures
-        ]
-        tile = np.block(blocks)
-        return bytes(imagecodecs.jpeg8_encode(tile, level=JPEG_QUALITY, subsampling="420"))
+    def encoded(factor: int, shown: tuple[tuple[int, ...], ...], x: int, y: int) -> bytes:
+        parts = [[[np.asarray(pictures[at].reduce(factor))] for at in row] for row in shown]
+        return _jpeg(np.block(parts)[y:, x:][:TILE_PX, :TILE_PX])
 
-    for y in range(0, size[1], TILE_PX):
-        for x in range(0, size[0], TILE_PX):
-            pictures = padded[y // side :, x // side :][:reach, :reach]
-            yield encoded(tuple(map(tuple, pictures)), x % side, y % side)
+    def tile(factor: int, x: int, y: int) -> bytes:
+        side = FIELD_PX // factor
+        reach = max(TILE_PX // side, 1)
+        shown = plan[y // side :, x // side :][:reach, :reach]
+        return encoded(factor, tuple(map(tuple, shown)), x % side, y % side)
+
+    return _written(path, (across + 2) * FIELD_PX, FIELD_MPP, tile)
 
 
-@cache
-def _block(picture: Path | None, mpp: float, side: int) -> np.ndarray:
-    """A picture at its true scale, mirrored where it is smaller than the block."""
-    if picture is None:
-        return np.full((side, side, 3), _GLASS, np.uint8)
-    if side < BLOCK_PX:
-        return np.asarray(Image.fromarray(_block(picture, mpp, BLOCK_PX)).reduce(BLOCK_PX // side))
-    span = round(BLOCK_PX * mpp / TISSUE_MPP)
-    with Image.open(picture) as image:
-        pixels = np.asarray(image.convert("RGB"))[:span, :span]
-    short = [(0, span - length) for length in pixels.shape[:2]]
-    square = Image.fromarray(np.pad(pixels, (*short, (0, 0)), mode="symmetric"))
-    return np.asarray(square.resize((side, side), Image.Resampling.BICUBIC))
+def _written(path: Path, side_px: int, mpp: float, tile: Callable[[int, int, int], bytes]) -> Path:
+    """In the SVS layout. `tile` gives a level's tile, from the level's factor and its corner."""
+
+    def tiles(size: tuple[int, int], factor: int) -> Iterator[bytes]:
+        for y in range(0, size[1], TILE_PX):
+            yield from map(partial(tile, factor, y=y), range(0, size[0], TILE_PX))
+
+    print(f"Writing {path}", file=sys.stderr)
+    thumbnail = imagecodecs.jpeg8_decode(tile(_FACTORS[-1], 0, 0))
+    return write_svs(path, (side_px, side_px), _FACTORS, tiles, thumbnail, f"MPP = {mpp:g}")
+
+
+def _jpeg(rgb: np.ndarray) -> bytes:
+    pixels = np.ascontiguousarray(rgb)
+    return bytes(imagecodecs.jpeg8_encode(pixels, level=JPEG_QUALITY, subsampling="420"))

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.peers.environments import TIATOOLBOX, WSINFER, program
-from benchmarks.pyramid import TISSUE_MPP, fields
+from benchmarks.pyramid import FIELD_MPP, fields
 from benchmarks.timing import WORK
 
 TILE_PX, MPP = 224, 0.5
@@ -47,7 +47,7 @@ def resnet34() -> Path:
         return folder
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.json").write_text(json.dumps(_CONFIG))
-    side, tiles, labels = round(TILE_PX * MPP / TISSUE_MPP), [], []
+    side, tiles, labels = round(TILE_PX * MPP / FIELD_MPP), [], []
     for label, kind in enumerate(("other", "tumour")):
         for path in fields(kind):
             with Image.open(path) as image:

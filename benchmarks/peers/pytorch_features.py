@@ -18,7 +18,7 @@ if __name__ == "__main__":
 
     with torch.inference_mode():
         embed(tiles[:_BATCH])
-        start = time.perf_counter(), time.process_time()
+        start = time.perf_counter()
         features = torch.cat([embed(batch) for batch in tiles.split(_BATCH)])
-        seconds = time.perf_counter() - start[0], time.process_time() - start[1]
+        seconds = time.perf_counter() - start
     np.savez(sys.argv[3], features=features.numpy(), seconds=seconds)
