@@ -109,6 +109,18 @@ def workbench(work: Path) -> Image.Image:
         return Image.open(BytesIO(page.screenshot()))
 
 
+def scoring(work: Path) -> Image.Image:
+    slide = write_phantom(work / "synthetic A1 Ki-67.svs", 3000, 2400, brown_share=0.25)
+    with lobule.open_cases(work / "scoring.db") as cases:
+        case = cases.assess(cases.attach(cases.add(name="Synthetic example"), slide))
+        cases.rescore(case, 1, leave_out=[(300, 300), (1100, 250), (1000, 900), (350, 1000)])
+    with serving("--store", work / "scoring.db") as served, _browser(1400, 800) as page:
+        page.goto(served.address.replace("/?", f"/cases/{case.id}/slides/1?"))
+        page.wait_for_selector(".index")
+        page.wait_for_timeout(3000)
+        return Image.open(BytesIO(page.screenshot()))
+
+
 def _overlay_of(result: Result, folder: Path) -> Image.Image:
     result.save(folder)
     return Image.open(folder / "overlay.png")
@@ -176,7 +188,7 @@ def _patches(side: int, share: float, random: np.random.Generator) -> np.ndarray
     return (heights < np.quantile(heights[::16, ::16], share))[..., None]
 
 
-PICTURES = (overlay, nuclei, immunostain, classes, evaluation, learning, report, workbench)
+PICTURES = (overlay, nuclei, immunostain, classes, evaluation, learning, report, workbench, scoring)
 
 if __name__ == "__main__":
     by_name = {draw.__name__: draw for draw in PICTURES}
