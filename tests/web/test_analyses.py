@@ -118,7 +118,7 @@ def test_what_is_asked_during_a_run_is_done_after_it(monkeypatch):
         assert may_end.wait(60)
 
     monkeypatch.setattr(Worker, "call", held)
-    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, lambda: None)) as analyses:
         analyses.start(case := cases.add(name="A"))
         while not seen:
             time.sleep(0.01)
@@ -158,7 +158,7 @@ def test_a_restart_keeps_verdicts_and_the_queue(lab, options, tmp_path):
 
 def test_a_failure_names_a_setting_by_its_label(monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda *_, **__: because("no_scale", "give {@mpp}"))
-    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, lambda: None)) as analyses:
         analyses.start(case := cases.add(name="A"))
         wait_for_the_end(analyses, case)
         assert analyses.status(case).message == "give Microns per pixel"
@@ -166,7 +166,7 @@ def test_a_failure_names_a_setting_by_its_label(monkeypatch):
 
 def test_a_deleted_case_leaves_no_failed_row(monkeypatch):
     monkeypatch.setattr(Worker, "call", lambda *_, **__: because("damaged", "it is damaged"))
-    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, lambda: None)) as analyses:
         analyses.start(case := cases.add(name="A"))
         wait_for_the_end(analyses, case)
         assert [(row.title, row.analysis.state) for row in analyses.queued()] == [("A", "failed")]
@@ -175,7 +175,7 @@ def test_a_deleted_case_leaves_no_failed_row(monkeypatch):
 
 
 def test_a_case_that_was_deleted_while_the_server_was_off_leaves_the_queue():
-    with open_cases() as cases, closing(JobQueue(cases.store, None, None)) as analyses:
+    with open_cases() as cases, closing(JobQueue(cases.store, None, lambda: None)) as analyses:
         orders = StoredJobs(place_beside(cases.store, "queue"))
         orders.keep(Job("AAAAA-AAAAA", now(), store=cases.store.where))
         orders.keep(another_stores := Job("BBBBB-BBBBB", now(), store="mongodb://localhost/b"))

@@ -1,12 +1,20 @@
 """Opening the window, or saying in one line why it cannot open."""
 
+from pathlib import Path
+
 from lobule.core.errors import LobuleError, describe
 
 _INSTEAD = "or use lobule serve"
 
 
-def open_window(store: str | None = None, author: str | None = None) -> None:
+def open_window(
+    store: str | None = None, author: str | None = None, model: Path | None = None
+) -> None:
     """Open the desktop window, and return when it is closed."""
+    if model:
+        from lobule.inference.model import load_model
+
+        load_model(model)  # a wrong path is told at once, and not at the first picture
     try:
         import tkinter
     except ImportError as error:
@@ -28,7 +36,7 @@ def open_window(store: str | None = None, author: str | None = None) -> None:
         open_cases(store, author) as cases,
         scratch_folder() as reports,
     ):
-        window = Window(root, cases, reports)
+        window = Window(root, cases, reports, model)
         try:
             root.mainloop()
         finally:

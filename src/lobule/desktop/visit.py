@@ -78,8 +78,8 @@ def look_at(path: Path) -> ChosenPicture:
 class Visit:
     """Keeps the case after each step, so that saving again after a failure makes no second one."""
 
-    def __init__(self, cases: Cases) -> None:
-        self.cases = cases.warning(self._warn_once)
+    def __init__(self, cases: Cases, model: Path | None = None) -> None:
+        self.cases, self._model = cases.warning(self._warn_once), model
         self._is_warned = False
         self.case: Case | None = None
         self._saved: dict[str, tuple[str, int]] = {}
@@ -104,7 +104,9 @@ class Visit:
             self.case = self.cases.attach(
                 self.case, picture.path, stain="H&E", role="", mpp=mpp, progress=progress
             )
-        self.case = self.cases.assess(self.case, ready=assessed, progress=progress)
+        self.case = self.cases.assess(
+            self.case, model=self._model, ready=assessed, progress=progress
+        )
         return self.case
 
     def _warn_once(self, reason: Reason) -> None:

@@ -51,8 +51,8 @@ class Window:
     _assessed: SlideResult | None
     _saved: tuple[dict[str, str], ChosenPicture | None]
 
-    def __init__(self, root: tk.Tk, cases: Cases, reports: Path) -> None:
-        self.root, self.cases, self.reports = root, cases, reports
+    def __init__(self, root: tk.Tk, cases: Cases, reports: Path, model: Path | None = None) -> None:
+        self.root, self.cases, self.reports, self._model = root, cases, reports, model
         self.background = Background(root, self._show_progress)
         root.title("Lobule")
         root.protocol("WM_DELETE_WINDOW", self.close)
@@ -70,7 +70,8 @@ class Window:
         picture, scale = self.picture, self._scale()
 
         def work(progress: Progress) -> tuple[SlideResult, Image.Image]:
-            result = analyse_slide(picture.path, mpp=picture.mpp(scale), progress=progress)
+            model, mpp = self._model or self.cases.models.in_use(), picture.mpp(scale)
+            result = analyse_slide(picture.path, model=model, mpp=mpp, progress=progress)
             return result, result.overlay()
 
         self._run("Assessing", work, lambda made: self._show_result(*made), "picture")
@@ -182,7 +183,7 @@ class Window:
         root.minsize(em(root, 46), min(height, em(root, 36)))
 
     def _begin(self) -> None:
-        self.visit = Visit(self.cases)
+        self.visit = Visit(self.cases, self._model)
         self.picture = self._assessed = None
         self.form.clear()
         self._saved = (self.form.details(), None)
