@@ -15,6 +15,7 @@ from lobule.core.progress import silent
 from lobule.desktop.visit import Visit
 from lobule.inference import model
 from tests.slide_kit import darkness_model, save, scene, write_svs
+from tests.tumour.test_classes import shades_model
 
 
 @pytest.fixture(autouse=True)
@@ -72,6 +73,16 @@ def test_from_an_empty_form_to_a_saved_case_and_its_report(user, tmp_path, monke
     user.click(form.texts["history"])
     user.send("key", "ctrl+z")
     assert not any(form.details().values()) and heat_on_screen(user) == 0
+
+
+def test_the_model_in_use_assesses_and_its_class_is_shown(user, tmp_path, monkeypatch):
+    window, subtypes = user.window, shades_model(tmp_path / "subtypes", ["ductal", "lobular"], [])
+    monkeypatch.setattr(window.cases.models, "in_use", lambda: subtypes)
+    user.choose(write_svs(tmp_path / "slide.svs", [scene()], mpp=8))
+    user.click(window.form.assess)
+    user.until(lambda: window.answer.headline["text"] == "No decision")
+    assert "not a benign result" in window.answer.words["text"]
+    assert "Most probable class: ductal." in window.answer.words["text"]
 
 
 def test_the_window_answers_while_it_assesses_and_can_stop(user, tmp_path, monkeypatch):

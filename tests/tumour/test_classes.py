@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -197,3 +198,9 @@ def test_evaluate_scores_every_class_as_scikit_learn_does(lobule, tmp_path, tumo
     sides = ("--positive", ",".join(tumour)) if tumour else ()
     mapped = json.loads(lobule("evaluate", tmp_path / "run", "--json", *sides).out)["by_class"]
     assert (mapped["confusion"], mapped["n_groups"]) == (by_class["confusion"], 6)
+
+
+def test_a_stored_map_of_several_classes_opens_with_them():
+    result = SlideResult.load(Path(__file__).parents[1] / "stored/slide-result-3")
+    assert (result.decision, result.predicted) == ("suspicious", "in situ")
+    assert list(result.classes.areas_mm2.values()) == pytest.approx([5.12, 1.92, 0.64], abs=0.15)

@@ -262,6 +262,8 @@ class Window:
                 f"mapped as {result.finds}; largest extent {result.largest_extent_mm:.1f} mm; "
                 f"score {two_places(result.score or 0)}."
             )
+        if result.predicted:
+            words += f" Most probable class: {result.predicted}."
         words = f"{words} {result.unseen or ''}".strip()
         self.answer.show(headline, words, overlay, style.tone_of(result.decision))
         self._say("Not saved yet.")
