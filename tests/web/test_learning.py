@@ -26,7 +26,7 @@ TEXTURES = {"benign": "mass", "invasive": "lobules", "normal": "stroma"}
 def archive(tmp_path_factory):
     folder = pictures(tmp_path_factory.mktemp("archive") / "slides", TEXTURES, each=6)
     rows = [
-        {"file": path.stem, "Verdict": path.parent.name, "patient": path.stem}
+        {"file": path.stem, "Seen as": path.parent.name, "patient": path.stem}
         for path in folder.glob("*/*.png")
     ]
     write_rows(folder / "diagnoses.csv", rows)
@@ -68,7 +68,7 @@ def test_a_model_is_learned_compared_used_and_put_aside(visit, api, mosaic, carc
     press(page, "Choose a table or folder")
     page.get_by_role("button", name="diagnoses.csv").click()
     expect(page.locator(".sources")).to_contain_text("Choose the column of the diagnoses")
-    page.get_by_label("Column of the diagnoses").select_option("Verdict")
+    page.get_by_label("Column of the diagnoses").select_option("Seen as")
     expect(page.get_by_label("invasive is tumour")).to_be_checked()
     press(page, "Learn from these slides")
     expect(page.get_by_role("alert").filter(has_text="Nothing was learned")).to_contain_text(

@@ -91,7 +91,7 @@ def test_an_excision_follows_a_core(visit, signed, tmp_path):
     press(page, "Keep it as my own")
     expect(page.get_by_text("is out of date")).to_have_count(0)
 
-    slides.last.get_by_role("link", name="View").click()
+    slides.filter(has_text="B1 node").get_by_role("link", name="View").click()
     expect(page.locator(".panel")).to_contain_text("Read it by eye")
     page.locator("a.back").click()
     follow(page, "1. Left core biopsy")
@@ -104,7 +104,7 @@ def test_an_immunostain_is_scored_shown_and_offered(visit, api, tmp_path):
     page = visit(f"/cases/{case}")
     drop(page, "unnamed.svs", immunostain(tmp_path / "a.svs", 0.3).read_bytes())
     expect(page.locator(".assessment")).to_contain_text("looks like an immunostain: set its stain")
-    press(page, "Label slide 1")
+    press(page, "Label synthetic slide 1")
     dialog(page).get_by_label("Stain").select_option("ki67")
     press(page, "Save")
     page.locator(".offer", has_text="Ki-67").get_by_role("button").click()
