@@ -67,7 +67,7 @@ def test_a_model_is_learned_compared_used_and_put_aside(visit, api, mosaic, carc
     expect(page.get_by_role("button", name="Learn from these cases")).to_be_disabled()
     press(page, "Choose a table or folder")
     page.get_by_role("button", name="diagnoses.csv").click()
-    expect(page.locator(".sources")).to_contain_text("Choose the column of the diagnoses")
+    expect(page.get_by_label("Column of the diagnoses")).to_have_value("")
     page.get_by_label("Column of the diagnoses").select_option("Seen as")
     expect(page.get_by_label("invasive is tumour")).to_be_checked()
     press(page, "Learn from these slides")

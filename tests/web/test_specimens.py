@@ -109,7 +109,7 @@ def test_an_immunostain_is_scored_shown_and_offered(visit, api, tmp_path):
     press(page, "Save")
     page.locator(".offer", has_text="Ki-67").get_by_role("button").click()
     expect(page.locator(".assessment")).to_contain_text("Ki-67: counted by the model on")
-    follow(page, "View")
+    page.get_by_role("link", name="View", exact=True).click()
     expect(page.locator(".panel .ihc")).to_contain_text("Positive tumour nuclei")
     expect(page.locator(".panel")).not_to_contain_text("Heat map")
     expect(page.locator(".nuclei canvas").first).to_be_attached()
