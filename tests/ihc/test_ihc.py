@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 import shapely
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage
 from scipy.spatial import KDTree
 
@@ -62,6 +62,16 @@ def test_another_batch_needs_no_other_setting(tmp_path, change):
     rgb, _, percent = drawn(0.3)
     figures = scored(tmp_path, change(rgb)).figures()
     assert figures["percent_positive"] == pytest.approx(percent, abs=3)
+
+
+def test_black_nuclei_are_not_taken_for_lettering(tmp_path):
+    picture = Image.fromarray(drawn(0)[0][:320, :320])
+    places = [(60, 70), (160, 230), (250, 110)]
+    for x, y in places:
+        ImageDraw.Draw(picture).ellipse((x - 5, y - 13, x + 5, y + 13), (6, 3, 8))
+    nuclei = scored(tmp_path, np.asarray(picture)).detections
+    is_black = nuclei.measured("dab") > 0.6
+    assert KDTree(nuclei.centres[is_black]).query(places)[0].max() < 8
 
 
 def test_the_files_agree_and_the_limit_is_recorded(lobule, tmp_path):

@@ -35,8 +35,11 @@ Area = tuple[slice, slice]
 """Rows and columns."""
 
 
-def find_lettering(slide: Slide) -> Mask | None:
-    """Where a photograph has lettering, on a grid that spans it. None if it has none."""
+def find_lettering(slide: Slide, counterstained: bool = False) -> Mask | None:
+    """Where a photograph has lettering, on a grid that spans it. None if it has none.
+
+    `counterstained` says to expect an immunostain, whose strongest nuclei are pure black.
+    """
     width, height = slide.bounds[2:]
     if not _MIN_SEARCHED_PX <= max(width, height) <= MAX_PHOTOGRAPH_PX:
         return None
@@ -44,7 +47,7 @@ def find_lettering(slide: Slide) -> Mask | None:
     size = max(1, width // shrink), max(1, height // shrink)
     rgb = slide.read(slide.bounds, size).rgb
     found = np.zeros(rgb.shape[:2], bool)
-    for strength, colour in _graphic_colours(rgb):
+    for strength, colour in _graphic_colours(rgb, counterstained):
         for area in _drawn_in(strength, colour):
             if not found[area].all():
                 found[_padded(_box_behind(rgb, area) or area, 3)] = True
@@ -62,14 +65,14 @@ class _Colour(NamedTuple):
     """Whether tissue shows it pure, so that a lone shape proves nothing."""
 
 
-def _graphic_colours(rgb: NDArray[np.uint8]) -> Iterator[tuple[Strength, _Colour]]:
+def _graphic_colours(rgb: NDArray[np.uint8], has_black: bool) -> Iterator[tuple[Strength, _Colour]]:
     red, green, blue = (np.asarray(band) for band in Image.fromarray(rgb).split())
 
     def excess(one: Strength, other: Strength) -> Strength:
         return np.maximum(one, other) - other
 
     purple = np.minimum(red, blue)
-    yield ~np.maximum(red, green), _Colour((150, 215, 242), 225)  # black and blue
+    yield ~np.maximum(red, green), _Colour((150, 215, 242), 225, has_black)  # black and blue
     yield np.minimum(purple, green), _Colour((170, 232, 246), 246, is_in_tissue=True)  # white
     yield excess(green, purple), _Colour((60,), 90)  # green, yellow, orange and cyan
     yield excess(red, np.maximum(green, blue)), _Colour((80, 160), 120)

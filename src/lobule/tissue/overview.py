@@ -39,7 +39,9 @@ class Overview:
     """The dots that burnt-in lettering touches. The light turns it white."""
 
 
-def read_overview(canvas: Canvas, threads: int, progress: Progress) -> Overview:
+def read_overview(
+    canvas: Canvas, threads: int, progress: Progress, counterstained: bool = False
+) -> Overview:
     shape = (math.ceil(canvas.height / DOT_PX), math.ceil(canvas.width / DOT_PX))
     whole = np.empty((canvas.height, canvas.width, 3), np.uint8)
     colour, grain = np.empty((3, *shape), np.uint8), np.empty(shape, np.uint8)
@@ -71,7 +73,7 @@ def read_overview(canvas: Canvas, threads: int, progress: Progress) -> Overview:
         progress("Finding tissue", done, len(parts))
     illumination = find_illumination(_preview(canvas, whole))
     lettering = np.zeros(shape, bool)
-    if (drawn := find_lettering(canvas.slide)) is not None:
+    if (drawn := find_lettering(canvas.slide, counterstained)) is not None:
         illumination = illumination.hiding(drawn)
         shares = Image.fromarray(drawn).convert("L").resize(canvas.box[2:], Image.Resampling.BOX)
         lettering = _by_dot(np.asarray(shares)) > 0

@@ -149,7 +149,7 @@ def find_tissue(
     own_mpp = slide.require_scale().mpp
     if own_mpp > _HARMLESS_ENLARGEMENT * overview_mpp:  # enlarging would pass for blur
         overview_mpp = own_mpp
-    overview = read_overview(Canvas(slide, overview_mpp), threads, progress)
+    overview = read_overview(Canvas(slide, overview_mpp), threads, progress, counterstained)
     if counterstained:
         overview = _with_black_nuclei(overview)
     dots = classify_dots(overview, counterstained)
