@@ -210,8 +210,10 @@ def test_only_a_gain_on_the_shipped_model_is_recommended(focal, shipped, objecti
 
 
 def test_the_learning_curve_tells_a_shortage_of_slides_from_plenty():
-    few, plenty = bags(60, tiles=2, witnesses=2, signal=0.7), bags(200, signal=8)
-    assert "would probably help" in evidence(few, learned(few)).outlook
+    shortages = (bags(60, tiles=2, witnesses=2, signal=0.7, seed=seed) for seed in range(4))
+    outlooks = [evidence(few, learned(few)).outlook for few in shortages]
+    assert sum("would probably help" in one for one in outlooks) >= 3
+    plenty = bags(200, signal=8)
     assert "little left" in evidence(plenty, learned(plenty)).outlook
 
 

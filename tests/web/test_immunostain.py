@@ -73,7 +73,9 @@ def test_the_index_follows_outlines_and_the_limit_and_is_accepted(visit, api, la
     assert api.ok("GET", f"{slide}/score")["kept_limit"] == usual
     percent = index_shown()
     press(page, "Keep the limit, and accept into the case")
-    expect(page.locator(".ihc")).to_contain_text(f"The case records Ki-67 as positive, {percent:g}%")
+    expect(page.locator(".ihc")).to_contain_text(
+        f"The case records Ki-67 as positive, {percent:g}%"
+    )
     report = api.ok("GET", f"/cases/{case}/report", format="html").decode()
     assert "drew 1 area to count and 1 area to leave out" in report
     assert "set the limit of positivity" in report and picture() not in ("", before)

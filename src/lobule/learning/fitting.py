@@ -23,6 +23,8 @@ _TARGET = 8.0
 """The logit by which a tile's own class should lead."""
 _RIDGE = 30.0
 _ROUNDS = 4
+_TILES_FOR_FULL_FOCUS, _SOFTEST_FOCUS = 200, 0.3
+"""A smaller slide's weight is moved less sharply, or the head would learn single tiles by heart."""
 _FIRST_GUESS = 0.3
 """How far the shipped score alone says which tiles explain a label."""
 _PRIOR_WEIGHT, _PRIOR_PATIENTS = 0.3, 12
@@ -130,12 +132,14 @@ def _scorer(tiles: Instances, design: Design) -> tuple[Floats, Floats]:
         return _regression(tiles, everywhere)
     contrast, is_positive = _contrast(design, tiles.classes), np.isin(tiles.labels, design.focus)
     salience = _FIRST_GUESS * tiles.prior * design.is_tumour
+    sizes = np.bincount(tiles.slide)[tiles.slide]
+    sharpness = np.clip(sizes / _TILES_FOR_FULL_FOCUS, _SOFTEST_FOCUS, 1)
     for _ in range(_ROUNDS):
         likeliest = tiles.attention(salience)
         # All of a negative slide is negative, but its most misleading tiles teach the most.
         shares = np.where(is_positive[tiles.slide], likeliest, (likeliest + everywhere) / 2)
         weights, bias = _regression(tiles, shares)
-        salience = tiles.coordinates @ (weights @ contrast).astype(np.float32)
+        salience = sharpness * (tiles.coordinates @ (weights @ contrast).astype(np.float32))
     return weights, bias
 
 
