@@ -7,6 +7,7 @@ IMAGES holds cells/m2c/test/ and cells/tnbc/.
 
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from lobule import find_cells
 from lobule.cells.nuclei import CLASSES
 from lobule.datasets.dataset import Item
 from lobule.evaluation.estimate import Estimate
+from lobule.results.layers import looked_up
+from lobule.tissue.status import Status
 from lobule.training.nuclei.fields import MPP, read_fields
 from lobule.training.nuclei.scoring import Found, scores_of, tally
 
@@ -80,18 +83,24 @@ CHANGES = {
 }
 
 
-def counts(
-    items: Iterable[Item], model: str | None, change=Image.Image.copy, suffix="png"
-) -> np.ndarray:
-    """By field and class."""
-    rows = []
+def counts(items: Iterable[Item], model: str | None) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each change, the counts before and after it, by field and class.
+
+    Tissue that is left out as blurred after the change is in neither.
+    """
+    rows = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"field.{suffix}")
         for item in items:
-            change(Image.open(item.file)).save(path, quality=70, compress_level=1)
-            cells = find_cells(path, mpp=item.mpp, model=model).cells
-            rows.append(np.bincount(cells.classes, minlength=len(CLASSES)))
-    return np.array(rows)
+            usual = find_cells(item.file, mpp=item.mpp, model=model).cells
+            for name, (change, suffix) in CHANGES.items():
+                path = Path(folder, f"field.{suffix}")
+                change(Image.open(item.file)).save(path, quality=70, compress_level=1)
+                result = find_cells(path, mpp=item.mpp, model=model)
+                squares = result.coverage
+                status = looked_up(squares.status, squares.x_edges, squares.y_edges, usual.centres)
+                before = usual[(status != Status.BLUR) & (result.refusal is None)]
+                rows[name].append([[*one.by_class().values()] for one in (before, result.cells)])
+    return {name: tuple(np.swapaxes(own, 0, 1)) for name, own in rows.items()}
 
 
 def main(images: Path, model: str | None) -> None:
@@ -99,13 +108,12 @@ def main(images: Path, model: str | None) -> None:
     for name, items in (("BRCA-M2C", test), ("TNBC", outlined(images / "cells/tnbc"))):
         for score, value in scores(items, model).items():
             print(f"| {name}, {len(items)} fields | {score} | {value} | {value.n:,} |", flush=True)
-    usual = counts(test, model)
-    print(f"| change | all | worst field | {' | '.join(CLASSES)} |")
-    for name, change in CHANGES.items():
-        new = counts(test, model, *change)
-        worst = max(new.sum(1) / usual.sum(1) - 1, key=abs)
+    print(f"| change | nuclei compared | all | worst field | {' | '.join(CLASSES)} |")
+    for name, (usual, new) in counts(test, model).items():
+        seen = usual.sum(1) > 0
+        worst = max(new[seen].sum(1) / usual[seen].sum(1) - 1, key=abs)
         shares = new.sum() / usual.sum() - 1, worst, *(new.sum(0) / usual.sum(0) - 1)
-        print(f"| {name} | {' | '.join(f'{share:+.1%}' for share in shares)} |", flush=True)
+        print(f"| {name} | {usual.sum():,} | {' | '.join(f'{share:+.1%}' for share in shares)} |")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """The shipped network for nuclei still does what its card says, on its validation patients."""
 
-import numpy as np
 import pytest
 
-from benchmarks.cell_scores import CHANGES, counts, dotted, outlined, scores
+from benchmarks.cell_scores import counts, dotted, outlined, scores
 from lobule import find_cells
 from lobule.cells.model import SHIPPED_NUCLEI
 
@@ -25,10 +24,15 @@ def test_outlines(shared):
     assert found["outline F"].value > 0.8 and found["median error of area"].value < 0.15
 
 
-def test_counts_hold_under_another_stain_compression_and_a_shift(validation):
-    usual = counts(validation[:3], None).sum()
-    changed = [counts(validation[:3], None, *change).sum() for change in CHANGES.values()]
-    assert np.abs(np.array(changed) / usual - 1).max() < 0.05
+def test_counts_hold_under_another_stain_blur_compression_and_a_shift(validation):
+    for change, (before, after) in counts(validation[:3], None).items():
+        assert after.sum() == pytest.approx(before.sum(), rel=0.05), change
+
+
+def test_blur_keeps_the_lymphocytes_of_what_is_still_examined(shared):
+    before, after = counts(dotted(shared / "images/cells/m2c/train")[::8], None)["a blur of 1 µm"]
+    assert before[:, 0].sum() > 100
+    assert after[:, 0].sum() == pytest.approx(before[:, 0].sum(), rel=0.1)
 
 
 def test_it_is_small():

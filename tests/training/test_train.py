@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -216,8 +217,13 @@ def test_whole_slides_without_outlines_are_sent_to_learn(lobule, tmp_path):
     assert not (tmp_path / "m").exists()
 
 
-def test_a_model_that_learned_nothing_is_not_recommended(lobule, trained, tmp_path):
-    assert trained.objection is None
+def test_a_good_model_is_recommended_only_on_more_than_one_patient(trained, tmp_path):
+    assert "1 held-out patient(s) do not show" in trained.objection
+    others = evaluate_patches(public_set(tmp_path, patients=8, each=5, seed=1), model=trained.path)
+    assert replace(trained, held_out=others.predictions).objection is None
+
+
+def test_a_model_that_learned_nothing_is_not_recommended(lobule, tmp_path):
     for patient in range(8):
         for name in ("benign", "malignant"):
             for number in range(3):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lobule.cases.analysis.findings import renamed
 from lobule.cases.analysis.measuring import picture_of
+from lobule.cases.attachment import Attachment
 from lobule.cases.case import Case
 from lobule.cases.ids import new_id
 from lobule.cases.reports.anonymous import anonymised
@@ -89,6 +90,15 @@ def write_report(
     return Path(path)
 
 
+def _picture(cases: Cases, case: Case, one: Attachment, analysis: str) -> bytes | None:
+    if one.is_immunostain:
+        from lobule.cases.analysis import scoring
+
+        if analysis == scoring.IHC:
+            return scoring.picture_as_reviewed(cases.store, case.id, one)
+    return picture_of(cases.store, case.id, one, analysis)
+
+
 def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
     pictures = {}
     for one in slides_that_matter(case):
@@ -99,7 +109,7 @@ def _pictures(cases: Cases, case: Case) -> dict[str, Picture]:
             overlay.save(jpeg, "JPEG", quality=88, subsampling=0)
             pictures[one.label] = Picture(jpeg.getvalue(), "jpeg")
         for name in one.measures:
-            if content := picture_of(cases.store, case.id, one, name):
+            if content := _picture(cases, case, one, name):
                 pictures[f"{one.label} {name}"] = Picture(content, "jpeg")
     for name, result in case.assessment.calculations.items():
         if result.chart:

@@ -144,15 +144,8 @@ def _frame(result: "Result") -> Frame:
 
 
 def picture_of(store: Store, case_id: str, one: Attachment, name: str) -> bytes | None:
-    """The analysis's picture for a report, as JPEG, if it has one."""
+    """The picture that the analysis stored for a report, as JPEG, if it has one."""
     measures = one.measures[name]
-    if one.is_immunostain:
-        from lobule.cases.analysis import scoring
-
-        if measures.results and scoring.CLOSE_UPS_FILE in measures.results.sizes:
-            return scoring.picture_as_reviewed(store, case_id, one)
-        if measures.outlines or scoring.LIMIT in measures.options:
-            return None  # it shows the calls from before the review
     if not (measures.results and f"{name}.jpg" in measures.results.sizes):
         return None
     with store.folder(case_id, measures.results) as folder:

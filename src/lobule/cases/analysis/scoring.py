@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 import shapely
 
-from lobule.cases.analysis.measuring import known_figures, notes_of, stored_layers
+from lobule.cases.analysis.measuring import known_figures, notes_of, picture_of, stored_layers
 from lobule.cases.analysis.review import new_rings
 from lobule.cases.attachment import Attachment, CountingOutline, Measures
 from lobule.cases.case import Case
@@ -105,7 +105,9 @@ def rescored(
 def picture_as_reviewed(store: Store, case_id: str, one: Attachment) -> bytes | None:
     """For a report: the close-ups that lie in what is counted, with the calls as they are now."""
     measures = one.measures[IHC]
-    assert measures.results
+    if not (measures.results and CLOSE_UPS_FILE in measures.results.sizes):
+        is_reviewed = measures.outlines or LIMIT in measures.options
+        return None if is_reviewed else picture_of(store, case_id, one, IHC)
     with store.folder(case_id, measures.results) as folder:
         close_ups = unpack_close_ups(folder / CLOSE_UPS_FILE)
     boxes = np.array([close_up.box for close_up in close_ups])
