@@ -52,7 +52,7 @@ def _places() -> np.ndarray:
     x, y = ((edges[:-1] + edges[1:]) / 2 * mpp for edges in (found.x_edges, found.y_edges))
     side = round(FIELD_PX * FIELD_MPP / (x[1] - x[0]))
     tissue = uniform_filter(found.examined.astype(float), side)
-    suspicion = uniform_filter(np.nan_to_num(found.probability), side)
+    suspicion = uniform_filter(np.nan_to_num(found.values), side)
     rows, columns = np.nonzero(tissue[:: side // 2, :: side // 2] > 0.9) * np.array(side // 2)
     return np.c_[x[columns], y[rows]][suspicion[rows, columns].argsort()]
 
