@@ -27,6 +27,7 @@ NO_BIOPSY = "not run: it needs a slide in LOBULE_BENCHMARK_BIOPSY"
 FIELD_PX, FIELD_MPP = 1024, 0.5
 SCANNER_MPP = 0.2527
 _FIELDS = 12
+_TILE_UM = 112
 _FACTORS = (1, 4, 16, 64)
 
 
@@ -87,7 +88,9 @@ def excerpt(side_mm: float, mpp: float) -> Path:
             left, top = (corner_um / (mpp * factor) + (x, y)).astype(int).tolist()
             return _jpeg(Canvas(slide, mpp * factor).read(Box(left, top, TILE_PX, TILE_PX)).rgb)
 
-        return _written(path, round(1000 * side_mm / mpp), mpp, tile)
+        # A whole number of the networks' tiles, as the peers differ on a part of one.
+        side_um = round(1000 * side_mm / _TILE_UM) * _TILE_UM
+        return _written(path, math.ceil(side_um / mpp), mpp, tile)
 
 
 def patchwork(mm2: float) -> Path:
