@@ -1,16 +1,15 @@
 """Trains the shipped nucleus model, as docs/cell-model.md describes.
 
-    python scripts/make_nucleus_model.py IMAGES BIOPSY KERATIN WORK [STEP...]
+    python scripts/make_nucleus_model.py IMAGES BIOPSY WORK [STEP...]
 
-IMAGES holds cells/m2c/train/, cells/tnbc/ and fields/ucsb/. BIOPSY and KERATIN are the Pathology
-Atlas's breast-lobular-carcinoma and the OSKARCK slide of its insidious-lymph-node-metastasis, as
-pyramidal TIFFs. The steps are teacher, student, again and ship; by default, all four.
+IMAGES holds cells/m2c/train/, cells/tnbc/ and fields/ucsb/. BIOPSY is the Pathology Atlas's
+breast-lobular-carcinoma, as a pyramidal TIFF. The steps are teacher, student and ship; by default,
+all three.
 """
 
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,9 +41,9 @@ SQUARE_PX = 320
 CARCINOMA_PX = ((12_400, 16_000), (7_200, 9_000))
 """Across and down at `MPP`, where the biopsy's left section is plainly lobular carcinoma."""
 SMALLEST_LOBULAR_UM2 = 14
-UCSB_MPP, KERATIN_MPP = 0.4, 0.5
-"""By the size of their nuclei, as they state no scale."""
-EPOCHS = (34, 40)
+UCSB_MPP = 0.4
+"""By the size of its nuclei, as it states no scale."""
+EPOCHS = 80
 
 
 def pictures(paths: Iterable[Path], mpp: float, teacher: NucleusModel) -> Iterator[AnnotatedField]:
@@ -78,22 +77,9 @@ def biopsy(path: Path, teacher: NucleusModel) -> Iterator[AnnotatedField]:
 def as_lobular(field: AnnotatedField) -> AnnotatedField:
     """The teacher takes this carcinoma's small, dark, single nuclei for lymphocytes."""
     is_large = area_and_centroid(field.outlines)[0] * MPP**2 > SMALLEST_LOBULAR_UM2
-    return reclassed(field, is_large, LYMPHOCYTE, EPITHELIAL)
-
-
-def node(path: Path, student: NucleusModel) -> Iterator[AnnotatedField]:
-    """The keratin slide's larger lymph node. Without any brown, none of its cells is epithelial."""
-    with open_slide(path, KERATIN_MPP) as slide:
-        for x, y, rgb in squares(slide, 4, 28):
-            field = model_labelled(f"{x},{y}", rgb, student)
-            if (rgb[..., 0] > rgb[..., 2].astype(int) + 30).mean() < 0.01:
-                yield reclassed(field, np.ones(len(field.centres), bool), EPITHELIAL, LYMPHOCYTE)
-
-
-def reclassed(field: AnnotatedField, chosen: np.ndarray, old: int, new: int) -> AnnotatedField:
     shares = field.shares.copy()
-    shares[chosen, new] += shares[chosen, old]
-    shares[chosen, old] = 0
+    shares[is_large, EPITHELIAL] += shares[is_large, LYMPHOCYTE]
+    shares[is_large, LYMPHOCYTE] = 0
     return replace(field, shares=shares, classes=shares.argmax(axis=1))
 
 
@@ -114,23 +100,20 @@ def stained_with_eosin(images: Path, slide: Path, teacher: NucleusModel) -> list
     return [*pictures(ucsb, UCSB_MPP, teacher), *biopsy(slide, teacher)]
 
 
-def main(images: Path, slide: Path, keratin: Path, work: Path, steps: list[str]) -> None:
+def main(images: Path, slide: Path, work: Path, steps: list[str]) -> None:
     data, splits = marked(images, work)
-    teacher, student, finished = work / "teacher", work / "student", work / "nuclei"
-    teach = partial(train_nuclei, data, splits=splits, teacher=teacher, on_epoch=print)
+    teacher, student = work / "teacher", work / "nuclei"
     if "teacher" in steps:
         train(data, teacher, "--method", "nuclei", "--splits", splits)
-    if {"student", "again"} & {*steps}:
-        unmarked = stained_with_eosin(images, slide, load_nucleus_model(teacher))
     if "student" in steps:
-        teach(student, unmarked=unmarked, epochs=EPOCHS[0])
-    if "again" in steps:
-        unmarked += node(keratin, load_nucleus_model(student))
-        teach(finished, unmarked=unmarked, epochs=EPOCHS[1], start_from=student)
+        unmarked = stained_with_eosin(images, slide, load_nucleus_model(teacher))
+        train_nuclei(
+            data, student, splits=splits, teacher=teacher, unmarked=unmarked, epochs=EPOCHS
+        )
     if "ship" in steps:
-        ship(finished, SHIPPED_NUCLEI, CARD)
+        ship(student, SHIPPED_NUCLEI, CARD)
 
 
 if __name__ == "__main__":
-    paths = (Path(name).resolve() for name in sys.argv[1:5])
-    main(*paths, sys.argv[5:] or ["teacher", "student", "again", "ship"])
+    paths = (Path(name).resolve() for name in sys.argv[1:4])
+    main(*paths, sys.argv[4:] or ["teacher", "student", "ship"])
