@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import ClassVar, Unpack
 
 from lobule.cells.cells import described
 from lobule.cells.model import NucleusModelRecord, load_nucleus_model
@@ -65,13 +65,18 @@ class CellOptions(WithinOptions):
 class NucleusAnalysis(DetectionAnalysis[OptionsT, DetectionResultT]):
     """Finds nuclei with the network. A subclass says how to `describe` them."""
 
+    share_of_threshold: ClassVar[float] = 1
+    """Of the card's threshold, which was chosen on H&E."""
+
     @property
     @abstractmethod
     def describe(self) -> Describe: ...
 
     def __init__(self, options: OptionsT, threads: int | None = None) -> None:
         super().__init__(options, threads)
-        self._model = load_nucleus_model(options.model, options.precision)
+        model = load_nucleus_model(options.model, options.precision)
+        threshold = round(self.share_of_threshold * model.card.threshold, 6)
+        self._model = replace(model, card=replace(model.card, threshold=threshold))
 
     @property
     def mpp(self) -> float:

@@ -16,8 +16,8 @@ GRADES = ("negative", "weak", "moderate", "strong")
 _FAINTEST_POSITIVE, _HIGHEST_USUAL_LIMIT = 0.1, 0.35
 _SHARE_OF_STRONG = 0.18
 _MODERATE_FROM, _STRONG_FROM = 0.4, 0.6
-_MIN_EPITHELIAL = 0.15
-_FAINTEST_NUCLEUS = 0.04
+_MIN_EPITHELIAL = 0.1
+_FAINTEST_NUCLEUS, _SMALLEST_NUCLEUS_UM2 = 0.04, 12
 _GREY = (130, 130, 130)
 _COLOURS = ((0, 114, 255), (255, 214, 0), (255, 128, 0), (225, 0, 40), _GREY, _GREY)
 
@@ -75,9 +75,10 @@ def described(
 
 
 def unmixed(raw: Detections) -> tuple[StainedNuclei, StainColours]:
-    """From what `described` gave, less what is too faint to be a nucleus."""
+    """From what `described` gave, less what is too faint or small to be a nucleus."""
     area, densities = raw.measurements[:, 0], raw.measurements[:, 1:]
     colours = estimate_colours(densities)
     measurements = np.c_[colours.unmixed(densities)[:, ::-1], area]
     nuclei = StainedNuclei(**vars(raw) | {"measurements": measurements})
-    return nuclei[np.linalg.norm(densities, axis=1) >= _FAINTEST_NUCLEUS], colours
+    is_plain = np.linalg.norm(densities, axis=1) >= _FAINTEST_NUCLEUS
+    return nuclei[is_plain & (area >= _SMALLEST_NUCLEUS_UM2)], colours
