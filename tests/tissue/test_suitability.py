@@ -111,6 +111,12 @@ def test_real_patches_are_assessed(shared, tmp_path):
     )
 
 
+def test_an_even_sheet_of_lobular_carcinoma_is_not_taken_for_noise(shared, tmp_path):
+    part = np.asarray(Image.open(shared / "faults/microarray.jpg"))[300:560, 900:1160]
+    sheet = np.pad(part, ((0, 260), (0, 260), (0, 0)), "symmetric")
+    assert tissue_of(tmp_path, sheet, 1.011).stain is Stain.H_AND_E
+
+
 def test_an_analysis_of_another_stain_refuses_h_and_e(tmp_path):
     tissue = tissue_of(tmp_path, scene())
     assert tissue.stain is Stain.H_AND_E and tissue.why_unsuitable() is None

@@ -8,6 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lobule.core.reasons import Reason, because
+from lobule.slides.reader import Box
+from lobule.tissue.canvas import Canvas
 from lobule.tissue.dots import Dots
 from lobule.tissue.illumination import GLASS
 from lobule.tissue.morphology import Mask, window_sum
@@ -16,7 +18,8 @@ from lobule.tissue.stain_classifier import PATCH_PX, Kind, kind_probabilities
 
 _MIN_DOTS = 12
 _PATCHES = 64
-_MIN_H_AND_E = 0.5
+_CLOSE_UPS, _CLOSE_UP_MPP = 24, 2.0
+_MIN_H_AND_E, _DOUBTFUL_H_AND_E, _MIN_CLOSE_UP_H_AND_E = 0.5, 0.25, 0.9
 _MIN_SHARP = 0.25
 _SURELY = 0.8
 _MAX_EOSIN = 0.25
@@ -82,7 +85,7 @@ def stain_of(overview: Overview, dots: Dots, counterstained: bool = False) -> St
 
 def stain_at_any_scale(overview: Overview, dots: Dots) -> Stain:
     """For an overview whose scale is a guess. In doubt, it is H&E."""
-    return _stain(overview, dots, dots.stained, _MIN_H_AND_E / 2)
+    return _stain(overview, dots, dots.stained, _DOUBTFUL_H_AND_E)
 
 
 def _stain(overview: Overview, dots: Dots, among: Mask, min_h_and_e: float) -> Stain:
@@ -91,7 +94,25 @@ def _stain(overview: Overview, dots: Dots, among: Mask, min_h_and_e: float) -> S
     kinds = _kinds(overview, among)
     if kinds[Kind.H_AND_E] + kinds[Kind.BLURRED_H_AND_E] >= min_h_and_e:
         return Stain.H_AND_E
-    return _STAIN_OF_KIND[max(_STAIN_OF_KIND, key=lambda kind: kinds[kind])]
+    kind = max(_STAIN_OF_KIND, key=lambda kind: kinds[kind])
+    is_in_doubt = kind is Kind.NOISE and kinds[Kind.H_AND_E] >= _DOUBTFUL_H_AND_E
+    if is_in_doubt and _is_h_and_e_close_up(overview, among):
+        return Stain.H_AND_E
+    return _STAIN_OF_KIND[kind]
+
+
+def _is_h_and_e_close_up(overview: Overview, among: Mask) -> bool:
+    """At low power, an even sheet of single cells, as of lobular carcinoma, passes for noise."""
+    far = overview.canvas
+    near = Canvas(far.slide, max(_CLOSE_UP_MPP, far.slide.require_scale().mpp))
+    if near.mpp > far.mpp / 2 or min(near.width, near.height) < PATCH_PX:
+        return False
+    middles = np.transpose(_spread(overview, among, _CLOSE_UPS)[::-1]) * far.mpp / near.mpp
+    corners = (middles - PATCH_PX // 2).clip(0, np.subtract(near.box[2:], PATCH_PX)).astype(int)
+    boxes = [Box(left, top, PATCH_PX, PATCH_PX) for left, top in corners.tolist()]
+    patches = [overview.illumination.correct(near.read(box).rgb, box, near.box) for box in boxes]
+    kinds = kind_probabilities(np.stack(patches)).mean(axis=0)
+    return bool(kinds[Kind.H_AND_E] >= _MIN_CLOSE_UP_H_AND_E)
 
 
 def _counterstain(overview: Overview, among: Mask) -> Stain:
@@ -118,18 +139,24 @@ def _without_tissue(overview: Overview) -> Stain:
     return Stain.BLANK
 
 
-def _kinds(overview: Overview, among: Mask) -> NDArray:
-    """The mean probability of each `Kind`, over patches that are spread evenly by stain."""
+def _spread(overview: Overview, among: Mask, count: int) -> tuple[NDArray, NDArray]:
+    """The rows and columns of pixels that are spread evenly by stain."""
     stain = window_sum((255 - overview.colour.min(axis=0)) * among, 3) * among
     running = np.cumsum(stain, dtype=np.int64)
-    chosen = np.searchsorted(running, (np.arange(_PATCHES) + 0.5) / _PATCHES * running[-1])
+    chosen = np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])
+    rows, columns = np.divmod(chosen, among.shape[1])
+    return rows * DOT_PX + DOT_PX // 2, columns * DOT_PX + DOT_PX // 2
+
+
+def _kinds(overview: Overview, among: Mask) -> NDArray:
+    """The mean probability of each `Kind`, over patches of the overview."""
     rgb = overview.whole
     if min(rgb.shape[:2]) < PATCH_PX:
         short = [(0, max(PATCH_PX - length, 0)) for length in rgb.shape[:2]]
         rgb = np.pad(rgb, (*short, (0, 0)), mode="symmetric")
     tops, lefts = (
-        (dots * DOT_PX + (DOT_PX - PATCH_PX) // 2).clip(0, length - PATCH_PX)
-        for dots, length in zip(np.divmod(chosen, among.shape[1]), rgb.shape, strict=False)
+        (middles - (PATCH_PX + 1) // 2).clip(0, length - PATCH_PX)
+        for middles, length in zip(_spread(overview, among, _PATCHES), rgb.shape, strict=False)
     )
     patches = sliding_window_view(rgb, (PATCH_PX, PATCH_PX, 3))[tops, lefts, 0]
     return kind_probabilities(patches).mean(axis=0)
