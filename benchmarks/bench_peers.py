@@ -48,6 +48,7 @@ def rows() -> Iterator[Row]:
         yield _agreement(work, tiles, peer, exact.peer_tiles(peer), most=1e-3)
 
     few = Race(excerpt(1.5, SCANNER_MPP), network, few_tiles=True)
+    few.lobule()  # a network's first use decides its arithmetic
     start_up = {"Lobule": few.lobule().seconds}
     few.hand_over(few.lobule_tiles())
     start_up |= {peer: few.peer(peer).seconds for peer in peers}
