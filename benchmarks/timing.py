@@ -82,6 +82,8 @@ def command(*words: object, env: Mapping[str, str] | None = None) -> Callable[[]
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 900:
+        return f"{seconds / 60:.0f} min"
     return f"{seconds:.3g} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
