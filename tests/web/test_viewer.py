@@ -338,6 +338,21 @@ def test_the_list_is_live_and_a_restart_is_shown_and_survived(visit, lab, option
         expect(page.locator("tbody tr")).to_have_count(25)
 
 
+def test_thumbnails_that_wait_leave_connections_for_the_rest(visit, lab, options, tmp_path):
+    with open_cases(tmp_path) as cases:
+        for number in range(8):
+            cases.add_with(lab / "outside.png", {"name": f"{number}"}, link=True)
+    with serving(*options, "--store", tmp_path) as served:
+        page, held = visit("/cases", server=served, may_be_cut_off=True), []
+        page.route("**/slides/1", lambda route: held.append(route))
+        follow(page, "Slides")
+        page.locator(".slide-card").last.hover()
+        page.wait_for_timeout(1000)
+        assert len(held) == 2
+        page.unroute_all()
+        expect(page.locator(".thumbnail img")).to_have_count(8)
+
+
 def test_a_moved_slide_is_pointed_to_and_keeps_its_verdicts(visit, api, lab):
     folder = lab / "slides" / "2026"
     shutil.copy(lab / "slides/two masses.scn", folder / "a.scn")

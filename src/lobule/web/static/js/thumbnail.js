@@ -13,9 +13,27 @@ const loads = new WeakMap();
 const inSight = new IntersectionObserver((entries) => {
   for (const { target } of entries.filter((one) => one.isIntersecting)) {
     inSight.unobserve(target);
-    loads.get(target)();
+    due.push(loads.get(target));
+    loadNext();
   }
 }, { rootMargin: "200px" });
+
+// A browser has six connections. If slow slides took them all, not even Cancel would get through.
+const MOST_AT_ONCE = 2;
+const due = [];
+let loading = 0;
+
+function loadNext() {
+  if (loading >= MOST_AT_ONCE || !due.length) return;
+  loading++;
+  due.shift()().finally(() => (loading--, loadNext()));
+}
+
+async function draw(frame, path) {
+  const picture = h("img", { src: wholeSlide(path, await get(path)), alt: "" });
+  await picture.decode();
+  fill(frame, picture);
+}
 
 /** A slide that cannot be opened keeps its icon; its own page says why. */
 export function thumbnail(path) {
@@ -24,7 +42,7 @@ export function thumbnail(path) {
   const forget = () => frames.delete(path);
   if (frames.size >= MOST_KEPT) frames.clear();
   frames.set(path, frame);
-  loads.set(frame, () => get(path).then((image) => fill(frame, h("img", { src: wholeSlide(path, image), alt: "", onerror: forget })), forget));
+  loads.set(frame, () => draw(frame, path).catch(forget));
   inSight.observe(frame);
   return frame;
 }
