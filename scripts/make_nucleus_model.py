@@ -1,19 +1,22 @@
 """Trains the shipped nucleus model, as docs/cell-model.md describes.
 
-    python scripts/make_nucleus_model.py IMAGES BIOPSY WORK [STEP...]
+    python scripts/make_nucleus_model.py IMAGES BIOPSY ATLAS WORK [STEP...]
 
 IMAGES holds cells/m2c/train/, cells/tnbc/ and fields/ucsb/. BIOPSY is the Pathology Atlas's
-breast-lobular-carcinoma, as a pyramidal TIFF. The steps are teacher, student and ship; by default,
-all three.
+breast-lobular-carcinoma, as a pyramidal TIFF. ATLAS holds three more of its slides: HE3 and HE4 of
+lung-squamous-cell-carcinoma as lung-HE3.tif and lung-HE4.tif, and necrotisinggranuloma as
+granuloma.tif. The steps are teacher, student, necrosis and ship; by default, all four.
 """
 
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from make_slide_models import ship, table, train
+from necrotic_fields import necrotic_fields
 from PIL import Image
 
 from lobule import open_slide, train_nuclei
@@ -29,7 +32,7 @@ from lobule.training.nuclei.teaching import model_labelled
 CARD = {
     "source": (
         "BRCA-M2C (Abousamra et al. 2021); TNBC (Naylor et al. 2019); model-labelled: UCSB "
-        "(Drelie Gelasca et al. 2008) and a core biopsy of the Pathology Atlas"
+        "(Drelie Gelasca et al. 2008) and four slides of the Pathology Atlas"
     ),
     "limits": [
         "It learned on sections of breast carcinoma, and is untested on smears.",
@@ -43,7 +46,7 @@ CARCINOMA_PX = ((12_400, 16_000), (7_200, 9_000))
 SMALLEST_LOBULAR_UM2 = 14
 UCSB_MPP = 0.4
 """By the size of its nuclei, as it states no scale."""
-EPOCHS = 80
+EPOCHS, EPOCHS_WITH_NECROSIS = 80, 40
 
 
 def pictures(paths: Iterable[Path], mpp: float, teacher: NucleusModel) -> Iterator[AnnotatedField]:
@@ -100,20 +103,22 @@ def stained_with_eosin(images: Path, slide: Path, teacher: NucleusModel) -> list
     return [*pictures(ucsb, UCSB_MPP, teacher), *biopsy(slide, teacher)]
 
 
-def main(images: Path, slide: Path, work: Path, steps: list[str]) -> None:
+def main(images: Path, slide: Path, atlas: Path, work: Path, steps: list[str]) -> None:
     data, splits = marked(images, work)
-    teacher, student = work / "teacher", work / "nuclei"
+    teacher, student, finished = work / "teacher", work / "student", work / "nuclei"
     if "teacher" in steps:
         train(data, teacher, "--method", "nuclei", "--splits", splits)
+    teach = partial(train_nuclei, data, splits=splits, teacher=teacher)
+    unmarked = stained_with_eosin(images, slide, load_nucleus_model(teacher))
     if "student" in steps:
-        unmarked = stained_with_eosin(images, slide, load_nucleus_model(teacher))
-        train_nuclei(
-            data, student, splits=splits, teacher=teacher, unmarked=unmarked, epochs=EPOCHS
-        )
+        teach(student, unmarked=unmarked, epochs=EPOCHS)
+    if "necrosis" in steps:
+        both = [*unmarked, *necrotic_fields(atlas, unmarked, load_nucleus_model(teacher))]
+        teach(finished, start_from=student, unmarked=both, epochs=EPOCHS_WITH_NECROSIS)
     if "ship" in steps:
-        ship(student, SHIPPED_NUCLEI, CARD)
+        ship(finished, SHIPPED_NUCLEI, CARD)
 
 
 if __name__ == "__main__":
-    paths = (Path(name).resolve() for name in sys.argv[1:4])
-    main(*paths, sys.argv[4:] or ["teacher", "student", "ship"])
+    paths = (Path(name).resolve() for name in sys.argv[1:5])
+    main(*paths, sys.argv[5:] or ["teacher", "student", "necrosis", "ship"])

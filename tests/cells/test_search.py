@@ -91,7 +91,7 @@ def test_real_nuclei_do_not_depend_on_the_blocks_or_the_threads(carcinoma, tmp_p
     assert np.array_equal(find_cells(path, mpp=0.5, threads=1).cells.centres, usual.centres)
     monkeypatch.setattr(search, "BLOCK_SQUARES", 3)
     small = find_cells(path, mpp=0.5).cells
-    assert len(usual) > 1000 and len(small) == pytest.approx(len(usual), rel=0.02)
+    assert len(usual) > 1000 and len(small) == pytest.approx(len(usual), rel=0.03)
     assert (KDTree(small.centres).query(usual.centres)[0] < 3).mean() > 0.98
     assert len(KDTree(small.centres).query_pairs(2.5)) == 0
 

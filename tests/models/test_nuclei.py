@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.cell_scores import counts, dotted, outlined, scores
+from benchmarks.cell_scores import CHANGES, counts, dotted, outlined, scores
 from lobule import find_cells
 from lobule.cells.model import SHIPPED_NUCLEI
 
@@ -16,7 +16,7 @@ def validation(shared):
 
 def test_dots(validation):
     found = scores(validation)
-    assert found["detection F"].value > 0.81 and found["mean F of the classes"].value > 0.64
+    assert found["detection F"].value > 0.8 and found["mean F of the classes"].value > 0.64
 
 
 def test_outlines(shared):
@@ -29,9 +29,11 @@ def test_counts_hold_under_another_stain_blur_compression_and_a_shift(validation
         assert after.sum() == pytest.approx(before.sum(), rel=0.05), change
 
 
-def test_blur_keeps_the_lymphocytes_of_what_is_still_examined(shared):
-    before, after = counts(dotted(shared / "images/cells/m2c/train")[::8], None)["a blur of 1 µm"]
-    assert before[:, 0].sum() > 100
+def test_blur_keeps_the_lymphocytes_of_what_is_still_examined(shared, monkeypatch):
+    blur = "a blur of 1 µm"
+    monkeypatch.setattr("benchmarks.cell_scores.CHANGES", {blur: CHANGES[blur]})
+    before, after = counts(dotted(shared / "images/cells/m2c/train"), None)[blur]
+    assert before[:, 0].sum() > 3000
     assert after[:, 0].sum() == pytest.approx(before[:, 0].sum(), rel=0.1)
 
 

@@ -55,7 +55,7 @@ class IhcScore(NucleusAnalysis[IhcOptions, IhcResult]):
     stains = (Stain.IMMUNOSTAIN,)
     stage = "Scoring immunostains"
     describe = staticmethod(described)
-    share_of_threshold = 0.83  # a counterstain is pale
+    share_of_threshold = 0.6  # a counterstain is pale
 
     def conclude(
         self, found: Detections, tiler: Tiler, coverage: Coverage
