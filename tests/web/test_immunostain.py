@@ -66,7 +66,7 @@ def test_the_index_follows_outlines_and_the_limit_and_is_accepted(visit, api, la
     page.wait_for_function(f"() => ({INKED})(['.nuclei canvas', -1]) < 2000")
     assert api.ok("GET", f"/cases/{case}")["outdated"].keys() == {"ki67"}
 
-    limit, held = round(float(np.median(dab[counted])), 2), []
+    limit, held = round(float(np.quantile(dab[counted], 0.35)), 2), []
     page.route("**/score?*", lambda route: held.append(route))  # the index needs no answer
     page.get_by_label("Positive from").fill(f"{limit:g}")
     assert index_shown() == index_of(counted, limit)
