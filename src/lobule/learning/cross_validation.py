@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit, softmax
+from threadpoolctl import threadpool_limits
 
 from lobule.core.progress import Progress
 from lobule.datasets.splits import Indices, repeated_folds, repeated_holdout
@@ -46,6 +47,7 @@ class Learned:
     held_out: HeldOut
 
 
+@threadpool_limits.wrap(1, "blas")  # on such small matrices, more threads take longer
 def learn_head(
     examples: Sequence[Example],
     classes: int,
