@@ -109,11 +109,13 @@ def main(images: Path, slide: Path, atlas: Path, work: Path, steps: list[str]) -
     if "teacher" in steps:
         train(data, teacher, "--method", "nuclei", "--splits", splits)
     teach = partial(train_nuclei, data, splits=splits, teacher=teacher)
-    unmarked = stained_with_eosin(images, slide, load_nucleus_model(teacher))
+    if "student" in steps or "necrosis" in steps:
+        labeller = load_nucleus_model(teacher)
+        unmarked = stained_with_eosin(images, slide, labeller)
     if "student" in steps:
         teach(student, unmarked=unmarked, epochs=EPOCHS)
     if "necrosis" in steps:
-        both = [*unmarked, *necrotic_fields(atlas, unmarked, load_nucleus_model(teacher))]
+        both = [*unmarked, *necrotic_fields(atlas, unmarked, labeller)]
         teach(finished, start_from=student, unmarked=both, epochs=EPOCHS_WITH_NECROSIS)
     if "ship" in steps:
         ship(finished, SHIPPED_NUCLEI, CARD)

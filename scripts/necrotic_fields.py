@@ -18,6 +18,7 @@ from lobule.cells.model import NucleusModel
 from lobule.slides.reader import Box
 from lobule.tissue.canvas import Canvas
 from lobule.training.nuclei.fields import MPP, AnnotatedField
+from lobule.training.nuclei.redrawing import optical_density
 from lobule.training.nuclei.teaching import model_labelled
 
 SQUARE_PX = 256
@@ -54,7 +55,7 @@ def _lymphocytes(fields: Sequence[AnnotatedField]) -> Iterator[Sprite]:
     half = _SPRITE_PX // 2
     offsets = np.arange(-half, half) + 0.5
     for field in fields:
-        density = _density(field.pixels)[..., 1]
+        density = optical_density(field.pixels[..., :3].astype(float))[..., 1]
         for at in np.flatnonzero((field.classes == LYMPHOCYTE) & field.is_outlined):
             x, y = centre = field.centres[at].round().astype(int)
             around = density[y - half : y + half, x - half : x + half]
@@ -84,7 +85,7 @@ def _pasted(
     field: AnnotatedField, sprites: Sequence[Sprite], is_dead: bool, random: Random
 ) -> AnnotatedField:
     """Under another stain. Dying nuclei shrink, darken and break up, and their cells turn red."""
-    density = _density(field.pixels)
+    density = optical_density(field.pixels[..., :3].astype(float))
     is_glass = gaussian_filter(density[..., 1], 3) < 0.1
     density *= random.uniform(0.5, 1.3) / np.quantile(density[..., 1], 0.8)
     density[..., 0] += (density[..., 1] - density[..., 0]) * random.uniform(0, 0.65) ** 2
@@ -120,7 +121,3 @@ def _pasted(
         strengths=np.append(field.strengths, np.ones(added)),
         shares=np.vstack([field.shares, np.eye(3)[[LYMPHOCYTE] * added]]),
     )
-
-
-def _density(pixels: np.ndarray) -> np.ndarray:
-    return -np.log(pixels[..., :3].clip(8, 245) / 245)

@@ -20,7 +20,7 @@ Random = np.random.Generator
 
 def as_immunostain(rgb: Picture, outlines: Floats, classes: NDArray, random: Random) -> Picture:
     """Without eosin, under another counterstain, and with brown in some of the nuclei."""
-    density, owners = _density(rgb), _owners(_crumpled(outlines, random), len(rgb))
+    density, owners = optical_density(rgb), _owners(_crumpled(outlines, random), len(rgb))
     inside = owners > 0
     # Red light sees haematoxylin and hardly any eosin, so it holds the chromatin's texture.
     usual = np.median(density[inside, 0]) if inside.sum() > 50 else 0.9
@@ -73,7 +73,7 @@ def as_immunostain(rgb: Picture, outlines: Floats, classes: NDArray, random: Ran
 
 def with_necrosis(rgb: Picture, random: Random) -> tuple[Picture, NDArray[np.bool_]]:
     """With a patch of cracked, granular pink and shrunken nuclei, and where that patch lies."""
-    side, density = len(rgb), _density(rgb)
+    side, density = len(rgb), optical_density(rgb)
     ranked = density[::3, ::3].reshape(-1, 3)
     ranked = ranked[ranked[:, 0].argsort()]
     tenth = len(ranked) // 10
@@ -152,7 +152,7 @@ def _between(random: Random, low: float, high: float) -> float:
     return float(low * (high / low) ** random.random())
 
 
-def _density(rgb: Picture) -> Floats:
+def optical_density(rgb: Picture) -> Floats:
     return -np.log(rgb.clip(8, 245) / np.float32(245))
 
 
